@@ -1,0 +1,161 @@
+"""Builds the config from its layers: preset, file, options, `--set`."""
+
+import difflib
+import os
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from clickrank import storage
+from clickrank.config.plain_yaml import MAX_BYTES, parse_yaml
+from clickrank.config.root import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT, Config
+from clickrank.errors import ConfigError
+from clickrank.stored import refuse_newer
+
+REMEMBERED = "config.yaml"
+_PATH_KEYS = (("workdir",), ("data", "path"), ("release", "serving_dir"))
+
+
+def preset_names() -> list[str]:
+    files = resources.files("clickrank") / "presets"
+    return sorted(file.name.removesuffix(".yaml") for file in files.iterdir() if file.name.endswith(".yaml"))
+
+
+def load_config(
+    path: str | None = None,
+    *,
+    data: str | None = None,
+    preset: str | None = None,
+    workdir: str | None = None,
+    as_of: str | None = None,
+    sets: Sequence[str] = (),
+    remembered: bool = False,
+) -> Config:
+    """Loads, checks and freezes a config. Later layers win: preset, file, keywords, `sets`.
+
+    Args:
+        path: A YAML file. Relative paths in it are relative to its folder.
+        sets: `dotted.key=value` items; the value is YAML.
+        remembered: Without `path`, start from the config of the work folder's last run, if it has one.
+    """
+    if path is None and remembered:
+        workdir = workdir or DEFAULT_WORKDIR
+        kept = storage.join(storage.absolute(workdir), REMEMBERED)
+        path = kept if storage.is_file(kept) else None
+    settings = _read(path) if path else {}
+    options = {"data.path": data, "preset": preset, "workdir": workdir, "window.as_of": as_of}
+    for key, value in options.items():
+        if value is not None:
+            settings = _assign(settings, key.split("."), value, key)
+    for item in sets:
+        key, equals, text = item.partition("=")
+        if not equals or not key.strip():
+            raise ConfigError(f"--set {item}: expected dotted.key=value, such as training.seed=1.")
+        value = text if key == "gate.override" else parse_yaml(text, f"--set {key}")
+        settings = _assign(settings, key.strip().split("."), value, key)
+    settings = _merge(_preset(settings.get("preset", DEFAULT_PRESET)), settings)
+    settings.setdefault("workdir", DEFAULT_WORKDIR)
+    return validate(_anchor(settings, os.getcwd()), path)
+
+
+def validate(settings: Mapping[str, Any], source: str | None = None) -> Config:
+    """The config that `settings` spell out in full, with no preset applied."""
+    refuse_newer(settings.get("format_version"), FORMAT, source or "config")
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        prefix = f"{source}: " if source else ""
+        raise ConfigError("\n".join(prefix + _explain(fault) for fault in error.errors()[:10])) from None
+
+
+def remember(config: Config) -> None:
+    """Stores the config in its work folder, less what holds for one run only."""
+    settings = config.model_dump(mode="json", exclude={"window": {"as_of"}, "gate": {"override"}})
+    settings["workdir"] = "."
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    storage.write_bytes(storage.join(config.workdir, REMEMBERED), text.encode())
+
+
+def _read(path: str) -> dict[str, Any]:
+    try:
+        with storage.open_read(path) as stream:
+            settings = parse_yaml(stream.read(MAX_BYTES + 1), path)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the config: {error.strerror or error}.") from None
+    if not isinstance(settings, dict | None):
+        raise ConfigError(f"{path}: a config is a YAML mapping of sections. To name a log, use --data.")
+    return _anchor(settings or {}, os.path.dirname(storage.absolute(path)))
+
+
+def _preset(name: object) -> dict[str, Any]:
+    if name not in preset_names():
+        raise ConfigError(f"preset: unknown preset {name!r}. Choose from: {', '.join(preset_names())}.")
+    text = (resources.files("clickrank") / "presets" / f"{name}.yaml").read_bytes()
+    return parse_yaml(text, f"preset {name}") or {}
+
+
+def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
+    """Makes the paths absolute, so that they mean the same in every step and on every later day."""
+    for keys in _PATH_KEYS:
+        value: Any = settings
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, str) or not value:
+            continue
+        if "\0" in value or ("://" in value and not storage.is_remote(value)):
+            raise ConfigError(f"{'.'.join(keys)}: must be a local path or a gs:// URI; received {value!r}.")
+        if not storage.is_remote(value):
+            value = folder if value == "." else storage.join(folder, os.path.expanduser(value))
+        settings = _assign(settings, list(keys), storage.absolute(value), ".".join(keys))
+    return settings
+
+
+def _assign(tree: Any, keys: list[str], value: Any, dotted: str) -> Any:
+    if not keys:
+        return _merge(tree, value)
+    key, *rest = keys
+    if isinstance(tree, list) and key.isdecimal() and len(key) < 9 and int(key) < len(tree):
+        return [
+            _assign(item, rest, value, dotted) if at == int(key) else item for at, item in enumerate(tree)
+        ]
+    if not isinstance(tree, dict | None) or len(keys) > 16:
+        raise ConfigError(f"{dotted}: there is no section that could hold {key!r}.")
+    tree = tree or {}
+    return {**tree, key: _assign(tree.get(key), rest, value, dotted)}
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: _merge(base.get(key), value) for key, value in over.items()}
+    return over
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "extra_forbidden":
+        known = _keys_at(fault["loc"][:-1])
+        close = difflib.get_close_matches(str(fault["loc"][-1])[:100], known, n=1)
+        remedy = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known)}."
+        return f"{key}: unknown key. {remedy}"
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if not isinstance(fault["input"], dict):
+        message += f"; received {repr(fault['input'])[:200]}"
+    return f"{key}: {message}." if key else f"{message}."
+
+
+def _keys_at(location: Sequence[Any]) -> list[str]:
+    section: type[BaseModel] = Config
+    for key in location:
+        if key in section.model_fields:
+            section = section_in(section.model_fields[key].annotation) or section
+    return list(section.model_fields)
+
+
+def section_in(annotation: Any) -> type[BaseModel] | None:
+    """The section that a field holds, directly or inside a list, a mapping or an option."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(section_in, get_args(annotation))), None)

@@ -1,0 +1,181 @@
+"""The release ledger: append-only numbered records, each created only if absent.
+
+A release takes three steps, and a kill between any two leaves the ledger and the serving folder agreed:
+
+1. `N.json` claims the version. It names an archive that is already whole. Nothing is live yet.
+2. The model appears in the serving folder. From this moment N is live.
+3. `N.outcome.json` says so for good, whatever happens to the serving folder.
+
+Whoever finds a claim without an outcome finishes it (`settle`). The outcome repeats the record, so
+either file can stand in for the other if one is damaged.
+"""
+
+import logging
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from clickrank import storage
+from clickrank.config import Config
+from clickrank.errors import ClickrankError, InputError
+from clickrank.releases.record import Release
+from clickrank.releases.serving_folder import ServingFolder
+from clickrank.store import is_whole
+from clickrank.stored import DamagedError, Document
+from clickrank.workdir import Workdir
+
+Deploy = Callable[[Release, str], None]
+"""Sends traffic to a release, given its SavedModel's folder. Safe to repeat; if it raises, nothing moved."""
+
+_log = logging.getLogger(__name__)
+
+
+class LiveChangedError(ClickrankError):
+    """Another release or a rollback came first."""
+
+
+class _Outcome(Document):
+    release: Release
+
+
+class _Abandoned(Document):
+    reason: str
+
+
+class Ledger:
+    def __init__(self, config: Config, deploy: Deploy | None = None) -> None:
+        self.workdir = Workdir(config.workdir)
+        self.serving = ServingFolder(
+            config.release.serving_dir or storage.join(config.workdir, "serving", config.name)
+        )
+        self._deploy = deploy
+
+    def releases(self) -> list[Release]:
+        """Every release that went live, oldest first."""
+        return [self._read(version) for version in self._versions()[0]]
+
+    def live(self) -> Release | None:
+        published = self._versions()[0]
+        return self._read(published[-1]) if published else None
+
+    def get(self, version: int) -> Release:
+        published = self._versions()[0]
+        if version not in published:
+            known = ", ".join(map(str, published[-20:])) or "none"
+            raise InputError(f"There is no version {version} in {self.workdir.root}. Versions: {known}.")
+        return self._read(version)
+
+    def require_live(self) -> Release:
+        if live := self.live():
+            return live
+        raise InputError(f"{self.workdir.root} has no release. Run `clickrank run`, or pass --workdir.")
+
+    def archive_dir(self, release: Release) -> str:
+        return storage.join(self.workdir.archives, release.archive)
+
+    def model_dir(self, release: Release) -> str:
+        """Its SavedModel: in the serving folder, or in the archive if it is gone from there."""
+        served = self.serving.has(release.version)
+        return self.serving.path(release.version) if served else self._archived_model(release)
+
+    def push(self, release: Release) -> Release:
+        """Makes `release` live under the next version, provided `release.previous` still is live."""
+        self.settle(restore=False)
+        published, _, highest = self._versions()
+        live = self._read(published[-1]) if published else None
+        if live and (live.archive, live.previous) == (release.archive, release.previous):
+            return live
+        release = release.model_copy(update={"version": highest + 1, "created": datetime.now(UTC)})
+        if (foreign := self.serving.highest()) > highest:
+            raise InputError(
+                f"{self.serving.path(foreign)} is not in this work folder's ledger. "
+                "Give each work folder its own release.serving_dir."
+            )
+        unchanged = (live.version if live else None) == release.previous
+        if not (unchanged and storage.create_if_absent(self._uri(release.version), release.to_bytes())):
+            raise LiveChangedError(
+                f"The live release changed meanwhile (it was {release.previous or 'none'}), "
+                "so nothing was pushed. Run the command again."
+            )
+        self._publish(release)
+        return release
+
+    def rollback(self, version: int | None = None, reason: str | None = None) -> Release:
+        """Releases an earlier model again under a new, highest version, which TensorFlow Serving follows."""
+        self.settle(restore=False)
+        live = self.require_live()
+        version = self._read(live.origin).previous if version is None else version
+        if version is None:
+            raise InputError(f"There is no release before version {live.origin} to roll back to.")
+        target = self.get(version)
+        if target.origin == live.origin:
+            self.settle()
+            return live
+        if not is_whole(self._archived_model(target)):
+            raise InputError(f"Version {version} was pruned or is damaged. See `clickrank releases`.")
+        changes = {"previous": live.version, "restores": target.origin, "reason": reason}
+        return self.push(target.model_copy(update=changes))
+
+    def settle(self, *, restore: bool = True) -> None:
+        """Finishes an interrupted release. With `restore`, also puts back a live model gone from serving."""
+        for version in self._versions()[1]:
+            try:
+                release = self._read(version)
+            except DamagedError as error:
+                if self.serving.has(version):
+                    raise
+                self._abandon(version, error)
+                continue
+            try:
+                self._publish(release)
+            except ClickrankError as error:
+                _log.warning("Version %d was abandoned: %s", version, error)
+        live = self.live() if restore else None
+        if live and not self.serving.is_whole(live.version) and is_whole(self._archived_model(live)):
+            self.serving.publish(self._archived_model(live), live.version)
+
+    def _publish(self, release: Release) -> None:
+        model = self._archived_model(release)
+        if not self.serving.has(release.version):
+            try:
+                if not is_whole(model):
+                    raise ClickrankError(f"{model} is damaged, so it was not released. Run again.")
+                if self._deploy:
+                    self._deploy(release, model)
+            except Exception as error:
+                self._abandon(release.version, error)
+                raise
+            self.serving.publish(model, release.version)
+        storage.create_if_absent(self._uri(release.version, ".outcome"), _Outcome(release=release).to_bytes())
+
+    def _abandon(self, version: int, error: Exception) -> None:
+        storage.create_if_absent(self._uri(version, ".abandoned"), _Abandoned(reason=str(error)).to_bytes())
+
+    def _archived_model(self, release: Release) -> str:
+        return storage.join(self.archive_dir(release), "model")
+
+    def _uri(self, version: int, suffix: str = "") -> str:
+        return storage.join(self.workdir.ledger, f"{version:06d}{suffix}.json")
+
+    def _versions(self) -> tuple[list[int], list[int], int]:
+        """The versions that went live, those without an outcome, and the highest ever claimed."""
+        files: dict[int, set[str]] = {}
+        for name in storage.children(self.workdir.ledger):
+            if match := re.fullmatch(r"(\d+)(|\.outcome|\.abandoned)\.json", name):
+                files.setdefault(int(match[1]), set()).add(match[2])
+        pending = sorted(version for version, kinds in files.items() if kinds == {""})
+        published = [
+            version
+            for version, kinds in sorted(files.items())
+            if ".outcome" in kinds or (version in pending and self.serving.has(version))
+        ]
+        return published, pending, max(files, default=0)
+
+    def _read(self, version: int) -> Release:
+        try:
+            return Release.load(self._uri(version))
+        except (DamagedError, FileNotFoundError) as error:
+            try:
+                return _Outcome.load(self._uri(version, ".outcome")).release
+            except (DamagedError, FileNotFoundError):
+                raise DamagedError(f"{error} Restore the ledger's record from a backup.") from None

@@ -1,0 +1,48 @@
+"""One entry of the release ledger."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from clickrank.stored import Document
+
+
+class TrainedOn(BaseModel):
+    """Rows that a model, or one of the models it continues, has trained on."""
+
+    day: str | None
+    """None for a log without days."""
+    fingerprint: str
+    """Of the files' content."""
+    rows: int
+    """How many leading rows."""
+
+
+class Release(Document):
+    version: int
+    created: datetime
+    run_id: str
+    """The run that trained the model."""
+    archive: str
+    """Its folder below the work folder's `releases`."""
+    fingerprint: str = ""
+    """Of the data, config and code that made it."""
+    previous: int | None = None
+    """The version that was live before."""
+    restores: int | None = None
+    """For a rollback: the version that first released this model."""
+    reason: str | None = None
+    """Given for a gate override or a rollback."""
+    metrics: dict[str, float | None] = {}
+    rows: dict[str, int] = {}
+    train_days: list[str] = []
+    eval_day: str | None = None
+    trained_on: list[TrainedOn] = []
+
+    @property
+    def origin(self) -> int:
+        return self.restores or self.version
+
+    @property
+    def last_training_day(self) -> str | None:
+        return self.train_days[-1] if self.train_days else None

@@ -1,0 +1,79 @@
+"""TensorFlow Serving's layout: a folder of numbered SavedModels, each whole or absent."""
+
+import errno
+import os
+import uuid
+from dataclasses import dataclass
+
+from clickrank import storage, store
+from clickrank.storage.local import flush
+
+_GRAPH = "saved_model.pb"
+
+
+@dataclass(frozen=True)
+class ServingFolder:
+    root: str
+
+    def path(self, version: int) -> str:
+        return storage.join(self.root, str(version))
+
+    def has(self, version: int) -> bool:
+        return storage.is_file(storage.join(self.path(version), _GRAPH))
+
+    def is_whole(self, version: int) -> bool:
+        return store.is_whole(self.path(version))
+
+    def versions(self) -> list[int]:
+        return sorted(int(name) for name in storage.children(self.root) if name.isdecimal())
+
+    def highest(self) -> int:
+        return max(self.versions(), default=0)
+
+    def publish(self, model_dir: str, version: int) -> None:
+        target = self.path(version)
+        if storage.is_remote(target):
+            # An object store has no rename, but a folder is no model until it holds the graph.
+            for name in sorted(storage.walk(model_dir), key=lambda name: name == _GRAPH):
+                storage.copy(storage.join(model_dir, name), storage.join(target, name))
+            return
+        draft = self._draft()
+        try:
+            storage.copy_tree(model_dir, draft)
+            for name in storage.walk(draft):
+                flush(os.path.join(draft, name))
+            os.makedirs(self.root, exist_ok=True)
+            if os.path.exists(target) and not self.is_whole(version):
+                self.withdraw(version)
+            os.rename(draft, target)
+            flush(self.root)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Otherwise a peer has published it.
+                raise
+        finally:
+            storage.remove(draft)
+
+    def withdraw(self, version: int) -> None:
+        target = self.path(version)
+        if storage.is_remote(target):
+            storage.remove(storage.join(target, _GRAPH))
+        else:
+            target = self._draft()
+            os.rename(self.path(version), target)
+        storage.remove(target)
+
+    def drafts(self) -> list[str]:
+        """What killed pushes have left behind."""
+        parent, prefix = self._draft_place()
+        return [os.path.join(parent, name) for name in storage.children(parent) if name.startswith(prefix)]
+
+    def _draft(self) -> str:
+        parent, prefix = self._draft_place()
+        return os.path.join(parent, prefix + uuid.uuid4().hex)
+
+    def _draft_place(self) -> tuple[str, str]:
+        """Beside the folder if a rename can come from there, so that it never holds a partial model."""
+        root = os.path.realpath(self.root)
+        parent, name = os.path.split(root)
+        beside = not os.path.ismount(root) and (os.access(parent, os.W_OK) or not os.path.exists(parent))
+        return (parent if beside else root), f".{name}.draft-"

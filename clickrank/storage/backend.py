@@ -1,0 +1,43 @@
+"""What a file system or an object store must offer."""
+
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple, Protocol
+
+
+class FileInfo(NamedTuple):
+    size: int
+    modified: float
+    """Seconds since the epoch."""
+    stamp: str
+    """Changes whenever the file does."""
+    checksum: str | None = None
+    """A digest of the content, where the store keeps one."""
+
+
+class Backend(Protocol):
+    """Faults are `OSError`s; an absent file is a `FileNotFoundError`."""
+
+    def open_read(self, uri: str) -> BinaryIO:
+        """A seekable stream."""
+
+    def open_write(self, uri: str) -> AbstractContextManager[BinaryIO]:
+        """The file appears whole when the block ends without an error, and otherwise not at all."""
+
+    def create_if_absent(self, uri: str, content: bytes) -> bool:
+        """Of several callers, exactly one gets True."""
+
+    def stat(self, uri: str) -> FileInfo: ...
+
+    def is_file(self, uri: str) -> bool: ...
+
+    def children(self, uri: str) -> list[str]:
+        """Sorted names of the files and folders directly in a folder; none for a file or an absent folder."""
+
+    def walk(self, uri: str) -> dict[str, int]:
+        """The size of every file below a folder, by relative path, sorted."""
+
+    def remove(self, uri: str) -> None:
+        """Removes a file, or a folder with all it holds. An absent one is no fault."""
+
+    def copy(self, source: str, target: str, link: bool) -> None:
+        """Copies within the backend. With `link`, the two files may share their storage."""

@@ -1,0 +1,150 @@
+"""The stored account of one run: what `run --json`, the webhook and the report are made from."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from clickrank.stored import Document
+from clickrank.training_job import TrainingResult
+
+Status = Literal["running", "released", "held", "unchanged", "failed"]
+
+
+class Estimate(BaseModel):
+    """A figure with its confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Check(BaseModel):
+    """One rule of the data checks or the gate, applied once."""
+
+    name: str
+    subject: str = ""
+    """The day and column, or the slice. Empty for all evaluation rows."""
+    passed: bool
+    value: float | None = None
+    limit: float | None = None
+    message: str
+    """A sentence with the figure and the limit."""
+
+
+class BadRow(BaseModel):
+    file: str
+    line: int
+    reason: str
+
+
+class DayReport(BaseModel):
+    name: str
+    role: Literal["train", "seen", "eval"]
+    """`seen`: in the window, but the live model has already trained on it."""
+    rows: int
+    clicks: int
+    bad_rows: int
+    fingerprint: str
+    parsed: bool
+    """False if it came from the day store."""
+    bad_examples: list[BadRow] = []
+    bad_rows_file: str | None = None
+    """Relative to the work folder."""
+
+
+class TableReport(BaseModel):
+    column: str
+    encoding: str
+    rows: int
+    unknown_share: float | None = None
+    """Of the evaluation rows' tokens."""
+
+
+class Scores(BaseModel):
+    """One model on one set of rows. A figure that cannot be computed is None."""
+
+    auc: Estimate | None = None
+    log_loss: Estimate | None = None
+    calibration: Estimate | None = None
+    """Predicted clicks over observed clicks."""
+    not_finite: int = 0
+    """Rows whose score was NaN or no probability."""
+
+
+class Comparison(BaseModel):
+    """The candidate and the live model on the same rows."""
+
+    column: str | None = None
+    value: str | None = None
+    rows: int
+    clicks: int
+    candidate: Scores
+    live: Scores | None = None
+    auc_change: Estimate | None = None
+    log_loss_change: Estimate | None = None
+
+
+class Curves(BaseModel):
+    """Points (x, y), at most a few hundred for each curve."""
+
+    roc: list[tuple[float, float]] = []
+    """False and true positive rate."""
+    precision_recall: list[tuple[float, float]] = []
+    """Recall and precision."""
+    calibration: list[tuple[float, float]] = []
+    """Predicted and observed click rate."""
+
+
+class Evaluation(BaseModel):
+    overall: Comparison
+    slices: list[Comparison] = []
+    curves: dict[Literal["candidate", "live"], Curves] = {}
+    importance: dict[str, float] = {}
+    """By column: the rise in log loss when its values are shuffled among a sample of rows."""
+
+
+class RunSummary(Document):
+    """Each step fills in its part, so a held or failed run has only the earlier ones."""
+
+    run_id: str
+    started: datetime
+    seconds: float = 0
+    status: Status = "running"
+    reasons: list[str] = []
+    """Why it was held, or what failed."""
+    failed_step: str | None = None
+    exit_code: int = 0
+    version: int | None = None
+    """The release that this run made, or found unchanged."""
+    baseline_version: int | None = None
+    warm_start: bool = False
+    override: str | None = None
+    notes: list[str] = []
+    """Warnings, and choices that the run made."""
+    steps: dict[str, float] = {}
+    reused: list[str] = []
+    """Steps whose whole result came from the store."""
+    days: list[DayReport] = []
+    data_checks: list[Check] = []
+    tables: list[TableReport] = []
+    training: TrainingResult | None = None
+    evaluation: Evaluation | None = None
+    gate: list[Check] = []
+    config: dict[str, Any] = {}
+    fingerprints: dict[str, str] = {}
+    """`run`, `data`, `config` and `code`."""
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return {
+            "train": sum(day.rows for day in self.days if day.role == "train"),
+            "eval": sum(day.rows for day in self.days if day.role == "eval"),
+            "bad": sum(day.bad_rows for day in self.days if day.role != "seen"),
+        }
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        scores = self.evaluation.overall.candidate if self.evaluation else Scores()
+        figures = {"auc": scores.auc, "log_loss": scores.log_loss, "calibration": scores.calibration}
+        return {name: figure.value if figure else None for name, figure in figures.items()}

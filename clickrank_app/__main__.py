@@ -1,0 +1,3 @@
+from clickrank_app.cli import main
+
+main()

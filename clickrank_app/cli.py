@@ -1,0 +1,38 @@
+"""The `clickrank` command: its subcommands, and how errors become messages and exit codes."""
+
+import importlib
+import os
+import sys
+
+import typer
+
+from clickrank.errors import ClickrankError
+
+COMMANDS = ("run", "inspect", "init", "synth", "score", "serve", "releases", "report", "vertex", "doctor")
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Turn click logs into a served click-through-rate model, and keep it fresh.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        if os.path.exists(os.path.join(os.path.dirname(__file__), "commands", f"{name}.py")):
+            importlib.import_module(f"clickrank_app.commands.{name}").register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="clickrank")
+    except Exception as error:
+        if "--verbose" in sys.argv and not isinstance(error, ClickrankError):
+            raise
+        known = isinstance(error, ClickrankError | OSError)
+        text = str(error) if known else f"{type(error).__name__}: {error}\nAdd --verbose for the traceback."
+        print("error: " + text.replace("\n", "\n       "), file=sys.stderr)
+        sys.exit(error.exit_code if isinstance(error, ClickrankError) else 1)

@@ -1,0 +1,3 @@
+"""The pipeline's steps as TFX components."""
+
+import clickrank  # noqa: F401  (selects Keras 2 before TensorFlow loads)
