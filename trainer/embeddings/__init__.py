@@ -1,0 +1,1 @@
+"""Embedding tables: one interface, several back ends."""

@@ -1,0 +1,108 @@
+"""What the model asks of its embedding tables, whichever back end holds them.
+
+A model has up to two parts that read tables: the deep part's embeddings, and the linear part, which is
+the same thing with rows of width one that start at zero. Each part has one back end for its static
+tables and one for its dynamic tables.
+"""
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import tensorflow as tf
+
+from clickrank.config import Config
+from clickrank.config.optimizer import SparseOptimizerConfig
+from clickrank.feature_spec import Feature, FeatureSpec
+
+Batch = Mapping[str, tf.Tensor]
+"""The columns that `clickrank.feature_spec` describes."""
+
+RowSources = Mapping[str, np.ndarray]
+"""By vocabulary table: for each of its rows, the row of the earlier model's table to start from."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a back end is built from."""
+
+    name: Literal["embeddings", "linear"]
+    config: Config
+    spec: FeatureSpec
+    features: Sequence[Feature]
+    """Those that this back end serves."""
+    widths: Mapping[str, int]
+    """By table."""
+    stddevs: Mapping[str, float]
+    """By table: the deviation of its truncated-normal start. Zero for the linear part."""
+    optimizer: SparseOptimizerConfig
+    new_optimizer: Callable[[], tf.keras.optimizers.legacy.Optimizer] | None
+    """Builds `optimizer` with this run's rate and schedule. None when the model is only to be served."""
+
+
+class Lookup(NamedTuple):
+    """The forward half of a training step."""
+
+    values: tf.Tensor
+    """float32 [B, sum(widths)]: each feature's pooled row, side by side."""
+    sources: list[Any]
+    """The tensors or variables whose gradients `update` needs."""
+    fetched: Any = None
+    """Whatever else `update` needs, so that it looks nothing up again."""
+
+
+class Embeddings(tf.Module, abc.ABC):
+    """A set of tables with their optimizer.
+
+    All state exists once the constructor returns, and a `tf.train.Checkpoint` of the object holds it.
+    One built without an optimizer restores from the checkpoint of one built with it.
+    Steps are traced without AutoGraph, so control flow on tensors uses `tf.cond` and `tf.while_loop`.
+    """
+
+    widths: Sequence[int]
+    """Of each feature's share of the values, in their order there. It depends on the `Part` alone."""
+
+    @staticmethod
+    @abc.abstractmethod
+    def estimate_bytes(part: Part) -> int:
+        """The memory that tables and optimizer state will need. Allocates nothing."""
+
+    def prepare(self, batch: Batch) -> Batch:
+        """Adds columns to a batch on the host, before it reaches `lookup` or `read`."""
+        return batch
+
+    @abc.abstractmethod
+    def lookup(self, batch: Batch, tape: tf.GradientTape) -> Lookup:
+        """Reads the rows for a training step, while `tape` records. Watches its own sources."""
+
+    @abc.abstractmethod
+    def update(self, lookup: Lookup, gradients: Sequence[Any]) -> None:
+        """Applies the gradients of `lookup.sources`. Called once a step, in each replica."""
+
+    @abc.abstractmethod
+    def read(self, batch: Batch) -> tf.Tensor:
+        """The values for evaluation. Changes nothing."""
+
+    def maintain(self) -> None:
+        """Housekeeping. Called eagerly between groups of steps, and after the last one."""
+
+    @abc.abstractmethod
+    def carry_over(self, previous: Self, sources: RowSources) -> None:
+        """Takes the rows and optimizer state of an earlier model's back end. Eager."""
+
+    @abc.abstractmethod
+    def serving(self) -> tf.Module:
+        """A module that maps a batch of any size to what `read` gives, with stock ops only.
+
+        It tracks no optimizer state and no Keras layer.
+        """
+
+    @abc.abstractmethod
+    def count_weights(self) -> tuple[int, int]:
+        """The table entries that are exactly zero, and the entries in all. Eager."""
+
+    def statistics(self) -> dict[str, dict[str, int]]:
+        """For each table that grows: `size`, `admitted` and `evicted`. Eager."""
+        return {}
