@@ -1,8 +1,71 @@
+"""The package and what it depends on. `make pins` turns these ranges into requirements/*.txt."""
+
+import re
+from pathlib import Path
+
 from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+PACKAGES = ["clickrank", "clickrank_app", "components", "pipeline", "trainer", "transforms"]
+
+RUNTIME = [
+    "apache-beam[gcp]>=2.78,<3",
+    "croniter>=8",
+    "fastapi>=0.115",
+    "filelock>=3.13",
+    "google-cloud-aiplatform>=1.165,<2",
+    "google-cloud-storage>=3,<4",
+    "jinja2>=3.1,<4",
+    "kfp>=2.16,<3",
+    "matplotlib>=3.9,<4",
+    "numpy>=2,<3",
+    "prometheus-client>=0.20",
+    "pyarrow>=18,<19",
+    "pydantic>=2.9,<3",
+    "pyyaml>=6,<7",
+    "rich>=13",
+    "scipy>=1.13,<2",
+    "tensorboard>=2.20",  # tf.summary needs it, and TensorFlow does not bring it.
+    "tensorflow~=2.21.0",
+    "tensorflow-recommenders~=0.7.7",
+    "tensorflow-transform~=1.21.0",
+    "tf-keras~=2.21.0",
+    "tfx~=1.21.0",
+    "typer>=0.15",
+    "uvicorn>=0.30",
+]
+
+DEVELOPMENT = [
+    "httpx",
+    "hypothesis",
+    "import-linter",
+    "lightgbm",
+    "mypy",
+    "psutil",
+    "pytest",
+    "ruff",
+    "scikit-learn",
+    "types-pyyaml",
+    "uv",
+]
 
 setup(
     name="clickrank",
-    version="1.0.0",
-    packages=find_packages(exclude=["tests*", "benchmarks*"]),
-    entry_points={"console_scripts": ["clickrank = clickrank_app.cli:main"]},
+    version=re.findall(r'^__version__ = "(.+)"', (ROOT / "clickrank/__init__.py").read_text(), re.M)[0],
+    description="A TFX pipeline that turns click logs into a served CTR model and retrains it daily.",
+    # The releases of ML Metadata and TFDV that run on an older glibc have no wheels past 3.11.
+    python_requires=">=3.11,<3.12",
+    packages=find_packages(include=[pattern for name in PACKAGES for pattern in (name, f"{name}.*")]),
+    package_data={
+        "clickrank": [f"**/*.{kind}" for kind in ("yaml", "json", "j2", "jinja", "html", "css")],
+        "clickrank_app.installation": ["requirements/*.txt"],
+    },
+    install_requires=RUNTIME,
+    extras_require={"dev": DEVELOPMENT},
+    entry_points={
+        "console_scripts": [
+            "clickrank = clickrank_app.cli:main",
+            "clickrank-setup = clickrank_app.installation.installer:main",
+        ]
+    },
 )

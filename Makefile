@@ -1,0 +1,49 @@
+# Every target makes what it needs. `make` alone lists them.
+PYTHON ?= python3.11
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: help install demo test lint faults bench pins check-install check-image
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+install: $(READY) ## Make .venv, with the pinned dependencies and the development tools
+
+$(READY): setup.py $(wildcard requirements/*.txt)
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	$(BIN)/clickrank-setup --dev
+	touch $@
+
+demo: $(READY) ## Generate click logs and run the pipeline on them, under ./demo
+	rm -rf demo/work demo/generated.tsv
+	mkdir -p demo
+	$(BIN)/clickrank synth --rows 100000 --out demo/generated.tsv
+	$(BIN)/clickrank run --data demo/generated.tsv --workdir demo/work
+	@echo "These logs are generated, not real: the figures show that the pipeline works, not how well it predicts."
+
+test: $(READY) ## Run the tests; CLICKRANK_TEST_DATA adds those on real logs
+	$(BIN)/pytest
+
+lint: $(READY) ## Check style, types and the order of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+faults: $(READY) ## Run the whole fault suite
+	$(BIN)/pytest tests/faults --all-faults
+
+bench: $(READY) ## Run every benchmark (hours; ARGS=--quick for minutes)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+pins: $(READY) ## Rewrite requirements/*.txt from setup.py
+	UV=$(BIN)/uv scripts/pin_requirements.sh $(ARGS)
+
+check-install: ## Install from a wheel and a git URL, here and on Debian 13, and release a model (as root)
+	PYTHON=$(PYTHON) scripts/check_install.sh
+
+check-image: ## Build the Dockerfile on Debian 13 with buildah, and run the pipeline in it (as root)
+	scripts/check_image.sh
