@@ -1,0 +1,1 @@
+"""What a log looks like: measured by `inspect`, turned into a config by `init`, imitated by `synth`."""

@@ -1,0 +1,52 @@
+"""`clickrank synth`."""
+
+import dataclasses
+from typing import Annotated
+
+import typer
+
+from clickrank_app.options import Json, Verbose, print_json
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(synth)
+
+
+def synth(
+    rows: Annotated[int, typer.Option(metavar="N", min=1, help="Rows to write; with --days, rows per day.")],
+    out: Annotated[str, typer.Option(metavar="PATH", help="A file; with --days or --files, a folder.")],
+    profile: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A profile from `inspect --out`, or a schema.")
+    ] = None,
+    days: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Write day_0, day_1, ... with drift.")
+    ] = None,
+    files: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Split the rows, or each day, into N files.")
+    ] = None,
+    file_format: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="tsv, csv (either with .gz or .zst) or parquet. The default follows the name of --out.",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the rows.")] = 0,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Generate click logs, Criteo-shaped by default."""
+    from clickrank.synth import write_logs
+
+    written = write_logs(
+        out, rows, seed=seed, days=days, profile=profile, files=files, file_format=file_format
+    )
+    if as_json:
+        print_json(dataclasses.asdict(written))
+        return
+    where = written.files[0] if len(written.files) == 1 else f"{len(written.files)} files in {out}"
+    print(f"Wrote {written.rows:,} rows to {where}.")
+    if written.positives is not None:
+        best = f" The best AUC that a model can reach is {written.best_auc:.4f}." if written.best_auc else ""
+        print(f"{written.positives:,} are clicks ({written.positives / written.rows:.1%}).{best}")
