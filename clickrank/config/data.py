@@ -1,12 +1,17 @@
 """The `data` section: where the logs are, and how to parse them."""
 
-from typing import Literal
+import codecs
+from collections import Counter
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from clickrank.config.section import Section
 
 Kind = Literal["label", "dense", "categorical", "multi_hot", "weight", "key", "slice", "ignore"]
+
+MAX_COLUMNS = 10_000
+MAX_LIST_LENGTH = 10_000
 
 
 class Column(Section):
@@ -18,12 +23,26 @@ class Column(Section):
     """`key` is copied to scores, `slice` serves only the gate, `ignore` holds a place."""
     threshold: float | None = None
     """For a label: a number at or above this is a click."""
-    width: int = Field(1, ge=1)
+    width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
     """For a dense column: how many numbers it holds."""
     separator: str = Field(",", min_length=1)
     """What separates the items of a multi-hot or vector column in a text file."""
-    max_length: int = Field(16, ge=1)
+    max_length: int = Field(16, ge=1, le=MAX_LIST_LENGTH)
     """For a multi-hot column: the model sees the first this many tokens."""
+    whole_numbers: bool = False
+    """For a column of tokens that are whole numbers: read `260.0` as the token `260`."""
+
+    @model_validator(mode="after")
+    def _fits_kind(self) -> Self:
+        if not self.name.strip() or "\0" in self.name:
+            raise ValueError(f"a column needs a visible name; received {self.name!r}")
+        if self.threshold is not None and self.kind != "label":
+            raise ValueError(f"only a label has a threshold; {self.name!r} is {self.kind}")
+        if self.width > 1 and self.kind != "dense":
+            raise ValueError(f"only a dense column has a width; {self.name!r} is {self.kind}")
+        if self.whole_numbers and self.kind in ("label", "dense", "weight"):
+            raise ValueError(f"whole_numbers is for columns of tokens; {self.name!r} is {self.kind}")
+        return self
 
 
 CRITEO_COLUMNS = (
@@ -38,10 +57,69 @@ class DataConfig(Section):
 
     path: str | None = None
     """A file, a glob, or a folder of files or days."""
-    columns: tuple[Column, ...] = CRITEO_COLUMNS
+    columns: tuple[Column, ...] = Field(CRITEO_COLUMNS, max_length=MAX_COLUMNS)
     """In file order where the log has no header. The default is Criteo's layout."""
     max_bad_fraction: float = Field(0.01, ge=0, le=1)
     """Share of a day's rows that may be set aside as bad."""
+    format: Literal["auto", "text", "parquet", "tfrecord"] = "auto"
+    """`text` is TSV or CSV. The default tells by content, as it does for gzip and zstd."""
+    delimiter: str | None = None
+    """The character between fields. The default finds tab, comma, semicolon, bar or Ctrl-A."""
+    header: bool | None = None
+    """Whether a line names the columns. The default looks for one."""
+    skip_lines: int | None = Field(None, ge=0, le=1000)
+    """Lines above the header, or above the first row. The default skips what looks like a title."""
+    encoding: str | None = None
+    """Such as `cp1252`. The default is UTF-8, or UTF-16 or UTF-32 where the file shows it."""
+    quotes: bool = True
+    """Whether double quotes may enclose a field. If false, they are text like any other."""
+    short_rows: Literal["bad", "pad"] = "bad"
+    """`pad` takes the fields that a short row lacks for stripped empty ones."""
+    index_column: bool | None = None
+    """Whether rows start with an extra field that neither the header nor `columns` names."""
+    labelled: bool | None = None
+    """Whether a file with no header holds the label. The default tells by its number of fields."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. The default is a point, and refuses a file in which points may group thousands."""
+    thousands: Literal[",", ".", " ", "'"] | None = None
+    """The mark between groups of three digits, if numbers have one."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = "\t" if value in ("tab", "\\t") else value
+        if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n\0'):
+            raise ValueError(f"must be `tab`, or one ASCII character that is no quote; received {value!r}")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            "a".encode(value)  # Refuses codecs that are not for text, such as `hex`.
+        except (LookupError, ValueError):
+            raise ValueError(f"must be an encoding such as utf-8 or cp1252; received {value!r}") from None
+        return codecs.lookup(value).name.removesuffix("-sig")
+
+    @model_validator(mode="after")
+    def _columns_agree(self) -> Self:
+        names = Counter(column.name.strip().casefold() for column in self.columns)
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"columns need names that differ in more than case; {twice[0]!r} is used twice")
+        if (labels := len(self.of_kind("label"))) != 1:
+            raise ValueError(f"columns needs exactly one of kind label; received {labels}")
+        if (weights := len(self.of_kind("weight"))) > 1:
+            raise ValueError(f"columns may hold one of kind weight; received {weights}")
+        if not self.inputs:
+            raise ValueError("columns needs at least one of kind dense, categorical or multi_hot")
+        if self.thousands == (self.decimal or "."):
+            raise ValueError(f"thousands and decimal must differ; both are {self.thousands!r}")
+        for column in self.of_kind("dense"):
+            if column.width > 1 and column.separator in (self.decimal or ".", self.thousands):
+                raise ValueError(f"the separator of {column.name!r} is also a mark inside numbers")
+        return self
 
     def of_kind(self, *kinds: Kind) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]
