@@ -58,8 +58,6 @@ _KERAS_KEYS = {
 
 def learning_rate(config: OptimizerConfig, batch_size: int) -> float | WarmupPolynomialDecay:
     """The constant rate, or the schedule for this global batch size."""
-    if config.learning_rate is None:
-        raise ValueError(f"The {config.name} optimizer needs a learning rate; received None.")
     if config.schedule is None:
         return config.learning_rate
     peak = config.learning_rate * batch_size / REFERENCE_BATCH

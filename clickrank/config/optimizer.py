@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from clickrank.config.section import Section
 
@@ -18,6 +18,7 @@ OWN_KEYS: dict[str, tuple[str, ...]] = {
     "nadam": _ADAM_KEYS,
 }
 _SHARED_KEYS = ("name", "learning_rate", "schedule")
+_USUAL_RATES = {"sgd": 0.01, "adagrad": 0.05, "ftrl": 0.05, "adadelta": 1.0}
 
 
 class ScheduleConfig(Section):
@@ -49,8 +50,8 @@ class OptimizerConfig(Section):
 
     name: Literal["sgd", "adagrad", "adam", "ftrl", "rmsprop", "adadelta", "adamax", "nadam"] = "adam"
     """Naming another optimizer than the preset's drops the preset's other keys for it."""
-    learning_rate: float | None = Field(None, gt=0)
-    """Null means `training.learning_rate`."""
+    learning_rate: float = Field(0.001, gt=0)
+    """For an optimizer named without one: SGD 0.01, Adagrad and FTRL 0.05, Adadelta 1, the others 0.001."""
     schedule: ScheduleConfig | None = None
     """Without one the rate is constant, and does not scale with the batch size."""
     l1: float | None = Field(None, ge=0)
@@ -78,10 +79,15 @@ class OptimizerConfig(Section):
         """The keys that are set, other than name, rate and schedule."""
         return self.model_dump(exclude=set(_SHARED_KEYS), exclude_none=True)
 
-    @field_validator("name", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _any_case(cls, name: Any) -> Any:
-        return name.lower() if isinstance(name, str) else name
+    def _usual_rate(cls, fields: Any) -> Any:
+        name = fields.get("name", cls.model_fields["name"].default) if isinstance(fields, dict) else None
+        if not isinstance(name, str):
+            return fields
+        name = name.lower()
+        usual = {"learning_rate": _USUAL_RATES[name]} if name in _USUAL_RATES else {}
+        return usual | fields | {"name": name}
 
     @model_validator(mode="after")
     def _keys_fit(self) -> Self:

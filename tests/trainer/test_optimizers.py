@@ -113,8 +113,3 @@ def test_tpu_embedding_takes_each_table_optimizer_with_its_schedule(name):
     descend(optimizer, 1)
     assert type(translated).__name__.lower() == name
     assert float(translated.learning_rate()) == 1
-
-
-def test_the_rate_must_be_resolved_first():
-    with pytest.raises(ValueError, match="needs a learning rate"):
-        build_optimizer(OptimizerConfig(), 2048)

@@ -38,3 +38,7 @@ def test_only_another_name_replaces_an_optimizer():
     assert not names_another_optimizer({"name": "ftrl", "l1": 1}, {"name": "FTRL"})
     assert not names_another_optimizer({"name": "ftrl", "l1": 1}, {"l2": 1})
     assert not names_another_optimizer({"name": "ads"}, {"name": "feed"})
+
+
+def test_a_rate_that_is_left_out_suits_the_optimizer():
+    assert [OptimizerConfig(name=name).learning_rate for name in ("adam", "Adagrad")] == [0.001, 0.05]

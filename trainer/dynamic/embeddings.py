@@ -1,0 +1,112 @@
+"""The dynamic tables of one part of the model, behind the interface of the static ones."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import tensorflow as tf
+
+from clickrank.config.dynamic import DynamicTable
+from trainer.dynamic.index import buckets_for
+from trainer.dynamic.initializer import Initializer, configured, start_pool
+from trainer.dynamic.layout import Layout, in_order
+from trainer.dynamic.serving import FrozenTables, read_values
+from trainer.dynamic.tables import Tables
+from trainer.embeddings.interface import Batch, Embeddings, Lookup, Part, RowSources
+from trainer.updates import SLOTS
+
+_BUCKET_BYTES = 2 * 8 + 3 * 4
+
+
+class DynamicEmbeddings(Embeddings):
+    """Tables that map a 64-bit key to a row, and grow as keys arrive.
+
+    Args:
+        initializers: By table, in place of the config's: a number, a Keras initializer or a callable.
+    """
+
+    def __init__(self, part: Part, initializers: Mapping[str, Initializer] | None = None) -> None:
+        super().__init__()
+        initializers = initializers or {}
+        features = sorted(part.features, key=lambda feature: feature.start)
+        self.widths = tuple(part.widths[feature.table] for feature in features)
+        if strangers := set(initializers) - {feature.table for feature in features}:
+            raise ValueError(f"Initializers must name dynamic tables; received {sorted(strangers)}.")
+        layouts, groups = [], []
+        for names in _alike(part, initializers):
+            first = names[0]
+            settings, width = _settings(part, first), part.widths[first]
+            usual = configured(settings, part.stddevs[first], part.config.training.seed)
+            starts = start_pool(initializers.get(first, usual), width, first)
+            groups.append(Tables(names, settings, starts, part.new_optimizer))
+            layouts.append(Layout([feature for feature in features if feature.table in names], names, width))
+        self._layouts, self.groups = tuple(layouts), groups
+
+    @staticmethod
+    def estimate_bytes(part: Part) -> int:
+        """At `initial_size`: how many ids will come is not known before training."""
+        total = 0
+        for name in {feature.table for feature in part.features}:
+            settings = _settings(part, name)
+            rows = min(settings.initial_size, settings.max_rows)
+            total += rows * part.widths[name] * 4 * (1 + SLOTS[part.optimizer.name])
+            total += buckets_for(rows) * _BUCKET_BYTES
+        return total
+
+    def lookup(self, batch: Batch, tape: tf.GradientTape) -> Lookup:
+        values, sources, numbers = [], [], []
+        for layout, tables in zip(self._layouts, self.groups, strict=True):
+            with tape.stop_recording():
+                tokens = layout.tokens(batch["keys"])
+                fetched = tables.fetch(tokens.tables, tokens.keys)
+            tape.watch(fetched.rows)
+            values.append(layout.pool(fetched.rows, fetched.places, tokens))
+            sources.append(fetched.rows)
+            numbers.append(fetched.numbers)
+        return Lookup(in_order(values, self._layouts), sources, numbers)
+
+    def update(self, lookup: Lookup, gradients: Sequence[Any]) -> None:
+        for tables, numbers, gradient in zip(self.groups, lookup.fetched, gradients, strict=True):
+            if isinstance(gradient, tf.IndexedSlices):
+                gradient = tf.math.unsorted_segment_sum(gradient.values, gradient.indices, tf.size(numbers))
+            tables.rows.apply(numbers, gradient)
+
+    def read(self, batch: Batch) -> tf.Tensor:
+        return read_values(batch, self._layouts, [(t.index, t.rows.weights) for t in self.groups])
+
+    def maintain(self) -> None:
+        for tables in self.groups:
+            tables.maintain()
+
+    def carry_over(self, previous: Self, sources: RowSources) -> None:
+        for tables in self.groups:
+            for earlier in previous.groups:
+                tables.take(earlier)
+        self.maintain()
+
+    def serving(self) -> tf.Module:
+        return FrozenTables(self._layouts, self.groups)
+
+    def count_weights(self) -> tuple[int, int]:
+        owned = [tables.rows.in_use().numpy()[1:] for tables in self.groups]
+        return sum(int((rows == 0).sum()) for rows in owned), sum(rows.size for rows in owned)
+
+    def statistics(self) -> dict[str, dict[str, int]]:
+        return {name: counts for tables in self.groups for name, counts in tables.statistics().items()}
+
+
+def _settings(part: Part, table: str) -> DynamicTable:
+    settings = part.config.dynamic.for_table(table)
+    if part.name == "linear":
+        return settings.model_copy(
+            update={"width": 1, "initializer": 0.0, "initializer_args": {}, "default": 0.0}
+        )
+    return settings
+
+
+def _alike(part: Part, initializers: Mapping[str, Initializer]) -> list[list[str]]:
+    """The tables' names, grouped by their settings. One with an initializer of its own stays alone."""
+    groups: dict[object, list[str]] = {}
+    for name in dict.fromkeys(feature.table for feature in part.features):
+        traits = (part.widths[name], part.stddevs[name], _settings(part, name).model_dump_json())
+        groups.setdefault(name if name in initializers else traits, []).append(name)
+    return list(groups.values())
