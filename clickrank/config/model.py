@@ -1,7 +1,107 @@
 """The `model` section: the shape of the network."""
 
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+
 from clickrank.config.section import Section
+
+
+def _one_message(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValidationError:
+        raise ValueError("must be a whole number above 0, or a list with one for each table") from None
+
+
+Size = Annotated[int, Field(ge=1, lt=1 << 31)]
+PerTable = Annotated[Size | Annotated[tuple[Size, ...], Field(min_length=1)], WrapValidator(_one_message)]
+Initializer = Literal[
+    "truncated_normal",
+    "random_normal",
+    "random_uniform",
+    "glorot_normal",
+    "glorot_uniform",
+    "he_normal",
+    "he_uniform",
+    "lecun_normal",
+    "lecun_uniform",
+    "orthogonal",
+    "zeros",
+    "ones",
+]
+
+
+class DcnConfig(Section):
+    """The cross layers of the `multi_layer_dcn` interaction."""
+
+    layers: int = Field(2, ge=1, le=64)
+    """How many are stacked."""
+    rank: Size = 16
+    """Of each layer's low-rank kernel."""
+    use_bias: bool = True
+    """Give each layer a bias."""
+    kernel_initializer: Initializer = "truncated_normal"
+    """The Keras initializer of the kernels."""
+    bias_initializer: Initializer = "zeros"
+    """The Keras initializer of the biases."""
+
+
+class SparseCoreConfig(Section):
+    """Limits for the `tpu` embedding layer on a SparseCore. Set all three, or none for TensorFlow's own."""
+
+    max_ids_per_chip_per_sample: Size | None = None
+    """Most ids of one example that one chip handles."""
+    max_ids_per_table: PerTable | None = None
+    """Most ids of a batch in one partition of a table: one number, or one for each table."""
+    max_unique_ids_per_table: PerTable | None = None
+    """The same for distinct ids."""
+    allow_id_dropping: bool = False
+    """Drop the ids beyond a limit, where the step would otherwise fail."""
+    initialize_tables_on_host: bool = False
+    """Draw the starting rows on the host and not on the TPU."""
+
+    @property
+    def is_set(self) -> bool:
+        return self.max_ids_per_table is not None
+
+    @model_validator(mode="after")
+    def _all_or_none(self) -> Self:
+        limits = ("max_ids_per_chip_per_sample", "max_ids_per_table", "max_unique_ids_per_table")
+        missing = [name for name in limits if getattr(self, name) is None]
+        if missing and (
+            len(missing) < len(limits) or self.allow_id_dropping or self.initialize_tables_on_host
+        ):
+            raise ValueError(f"takes effect only with all three limits. Also set {', '.join(missing)}")
+        return self
 
 
 class ModelConfig(Section):
     """The shape of the network."""
+
+    deep: bool = True
+    """Have the deep part: embeddings, bottom MLP, interaction and top MLP."""
+    linear: bool = True
+    """Have the linear (wide) part: one weight for each token, bucket and dense value."""
+    interaction: Literal["dot", "cross", "multi_layer_dcn"] = "multi_layer_dcn"
+    """`dot` is DLRM's, `cross` one full-rank cross layer, `multi_layer_dcn` DCN-v2's."""
+    embedding_dim: PerTable = 8
+    """One width, or one for each token column's table. Dense buckets take the largest."""
+    embedding_stddev: float | None = Field(0.01, gt=0)
+    """The deviation of the embeddings' truncated-normal start. `null` is 1/sqrt(width)."""
+    bottom_mlp: tuple[Size, ...] = (16,)
+    """Layer sizes for the dense values. With none they reach the interaction as they are."""
+    top_mlp: tuple[Size, ...] = (64, 32, 1)
+    """Layer sizes after the interaction. The last is 1."""
+    concat_dense: bool = True
+    """Append the bottom MLP's output to the interaction's."""
+    skip_gather: bool = True
+    """For `dot`: zero the repeated half of the products and keep it, which is faster on a TPU."""
+    dcn: DcnConfig = DcnConfig()
+    embedding_layer: Literal["fused", "partial_tpu", "tpu"] = "fused"
+    """`fused` is the fastest off a TPU; the others are TFRS's `PartialTPUEmbedding` and `TPUEmbedding`."""
+    size_threshold: int = Field(50_000, ge=-1)
+    """For `partial_tpu`: tables of up to this many rows stay Keras tables. With -1 all do."""
+    pipelining: bool = False
+    """Overlap embedding and dense execution on a TPU."""
+    sparse_core: SparseCoreConfig = SparseCoreConfig()

@@ -1,6 +1,9 @@
 """Combinations of model, features and training that cannot work."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from clickrank.config.dynamic import check_dynamic, shaping_settings
+from clickrank.config.model import PerTable
 
 if TYPE_CHECKING:
     from clickrank.config.root import Config
@@ -8,8 +11,157 @@ if TYPE_CHECKING:
 
 def check_model(config: "Config") -> None:
     """Raises a `ValueError` that starts with the key at fault."""
+    check_dynamic(config)
+    model = config.model
+    if not (model.deep or model.linear):
+        raise ValueError("model.deep: with model.linear off as well, there is no model. Turn one on")
+    if model.deep:
+        _check_shapes(config)
+        _check_embedding_layer(config)
+    _check_strategy(config)
+    _check_groups(config)
 
 
 def warm_start_conflicts(live: "Config", new: "Config") -> list[str]:
     """The `model`, `training` and `dynamic` settings that keep `new` from continuing `live`'s weights."""
-    return []
+    before, after = _shaping_settings(live), _shaping_settings(new)
+    return [
+        f"{key} was {before[key]}, and is now {value}"
+        for key, value in after.items()
+        if key in before and before[key] != value
+    ]
+
+
+def token_tables(config: "Config") -> dict[str, bool]:
+    """The token columns' tables in config order, and whether each is dynamic."""
+    columns = config.data.of_kind("categorical", "multi_hot")
+    encodings = {column.name: config.features.for_tokens(column) for column in columns}
+    return {tokens.table or name: tokens.encoding == "dynamic" for name, tokens in encodings.items()}
+
+
+def for_each_table(setting: PerTable, tables: int) -> list[int]:
+    return [setting] * tables if isinstance(setting, int) else list(setting)
+
+
+def token_widths(config: "Config") -> list[int]:
+    tables = token_tables(config)
+    widths = for_each_table(config.model.embedding_dim, len(tables))
+    return [
+        (config.dynamic.for_table(name).width if dynamic else None) or width
+        for width, (name, dynamic) in zip(widths, tables.items(), strict=True)
+    ]
+
+
+def largest(setting: PerTable) -> int:
+    """What the tables of dense buckets take from a per-table setting."""
+    return setting if isinstance(setting, int) else max(setting)
+
+
+def _bucket_tables(config: "Config") -> int:
+    dense = config.data.of_kind("dense")
+    return sum(column.width for column in dense if config.features.for_dense(column).buckets != "none")
+
+
+def _check_shapes(config: "Config") -> None:
+    model, tables = config.model, len(token_tables(config))
+    if model.top_mlp[-1:] != (1,):
+        raise ValueError(f"model.top_mlp: must end in 1, the click's logit; received {list(model.top_mlp)}")
+    for key, setting in {
+        "embedding_dim": model.embedding_dim,
+        "sparse_core.max_ids_per_table": model.sparse_core.max_ids_per_table,
+        "sparse_core.max_unique_ids_per_table": model.sparse_core.max_unique_ids_per_table,
+    }.items():
+        if isinstance(setting, tuple) and len(setting) != tables:
+            raise ValueError(
+                f"model.{key}: the list has {len(setting)} items, but the token columns have {tables} tables. "
+                "Give one number, or one for each table"
+            )
+    if model.interaction == "dot":
+        _check_dot(config)
+
+
+def _check_dot(config: "Config") -> None:
+    model, has_dense = config.model, bool(config.data.of_kind("dense"))
+    buckets = _bucket_tables(config)
+    if len(config.data.of_kind("categorical", "multi_hot")) + buckets + has_dense < 2:
+        raise ValueError("model.interaction: dot needs two vectors to multiply, but has one. Use cross")
+    widths = sorted({*token_widths(config), *([largest(model.embedding_dim)] if buckets else [])})
+    if len(widths) > 1:
+        raise ValueError(f"model.embedding_dim: the dot interaction needs equal widths; received {widths}")
+    if has_dense and list(model.bottom_mlp[-1:]) != widths:
+        raise ValueError(
+            f"model.bottom_mlp: for the dot interaction it must end in model.embedding_dim ({widths[0]}); "
+            f"received {list(model.bottom_mlp)}"
+        )
+
+
+def _check_embedding_layer(config: "Config") -> None:
+    model, optimizer = config.model, config.training.embedding_optimizer
+    if model.sparse_core.is_set and model.embedding_layer != "tpu":
+        raise ValueError(f"model.sparse_core: needs model.embedding_layer tpu, not {model.embedding_layer}")
+    if model.embedding_layer == "fused":
+        if model.pipelining:
+            raise ValueError("model.pipelining: needs model.embedding_layer tpu or partial_tpu, not fused")
+        if config.training.strategy == "tpu":
+            raise ValueError("model.embedding_layer: on a TPU it must be tpu or partial_tpu, not fused")
+        return
+    key = {"ftrl": "l2_shrinkage", "adagrad": "epsilon"}.get(optimizer.name)
+    if key and getattr(optimizer, key):
+        raise ValueError(
+            f"training.embedding_optimizer.{key}: the {model.embedding_layer} embedding layer has no such "
+            f"setting for {optimizer.name}. Remove it, or use model.embedding_layer fused"
+        )
+    if optimizer.initial_accumulator == 0:
+        raise ValueError(
+            f"training.embedding_optimizer.initial_accumulator: the {model.embedding_layer} embedding layer "
+            "needs it above 0"
+        )
+
+
+def _check_strategy(config: "Config") -> None:
+    training = config.training
+    if training.strategy != "one_device" and any(token_tables(config).values()):
+        raise ValueError(
+            f"training.strategy: dynamic tables live in one host's memory, and cannot work with "
+            f"{training.strategy}. Use one_device, or the vocabulary or hash encoding"
+        )
+    if len(set(training.devices)) < len(training.devices):
+        raise ValueError(f"training.devices: a device is named twice in {list(training.devices)}")
+    if training.strategy == "one_device" and len(training.devices) > 1:
+        raise ValueError(
+            "training.devices: one_device takes one. For several, set training.strategy to mirrored"
+        )
+    if training.strategy == "tpu" and training.devices:
+        raise ValueError(
+            "training.devices: the tpu strategy uses every core of training.tpu. Remove the list"
+        )
+    if training.strategy == "tpu" and training.precision == "mixed_float16":
+        raise ValueError("training.precision: a TPU has no float16. Use mixed_bfloat16")
+
+
+def _check_groups(config: "Config") -> None:
+    columns = config.data.of_kind("categorical")
+    known = [column.name for column in columns if config.features.for_tokens(column).encoding != "dynamic"]
+    for name in config.training.auc_by:
+        if name not in known:
+            raise ValueError(
+                f"training.auc_by: {name!r} is not a categorical column with a static table. "
+                f"Choose from: {', '.join(known[:60])}"
+            )
+
+
+def _shaping_settings(config: "Config") -> dict[str, Any]:
+    """What decides which weights exist, and what they mean."""
+    model = config.model
+    settings: dict[str, Any] = {"deep": model.deep, "linear": model.linear}
+    if model.deep:
+        settings |= model.model_dump(mode="json", include={"interaction", "top_mlp", "embedding_layer"})
+        widths = token_widths(config) + [largest(model.embedding_dim)] * bool(_bucket_tables(config))
+        settings["embedding_dim"] = widths[0] if len(set(widths)) == 1 else widths
+        if config.data.of_kind("dense"):
+            settings |= model.model_dump(mode="json", include={"bottom_mlp", "concat_dense"})
+        if model.interaction == "dot":
+            settings["skip_gather"] = model.skip_gather
+        if model.interaction == "multi_layer_dcn":
+            settings |= {f"dcn.{key}": getattr(model.dcn, key) for key in ("layers", "rank", "use_bias")}
+    return {f"model.{key}": value for key, value in settings.items()} | shaping_settings(config)

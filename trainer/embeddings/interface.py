@@ -21,7 +21,7 @@ Batch = Mapping[str, tf.Tensor]
 """The columns that `clickrank.feature_spec` describes."""
 
 RowSources = Mapping[str, np.ndarray]
-"""By vocabulary table: for each of its rows, the row of the earlier model's table to start from."""
+"""By static table: for each of its rows, the row of the earlier model's table to start from."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Part:
     optimizer: SparseOptimizerConfig
     new_optimizer: Callable[[], tf.keras.optimizers.legacy.Optimizer] | None
     """Builds `optimizer` with this run's rate and schedule. None when the model is only to be served."""
+    replica_batch: int = 1
+    """Rows that one replica sees in a step."""
 
 
 class Lookup(NamedTuple):
@@ -56,7 +58,7 @@ class Lookup(NamedTuple):
 class Embeddings(tf.Module, abc.ABC):
     """A set of tables with their optimizer.
 
-    All state exists once the constructor returns, and a `tf.train.Checkpoint` of the object holds it.
+    All state exists once `build` returns, and a `tf.train.Checkpoint` of the object holds it.
     One built without an optimizer restores from the checkpoint of one built with it.
     Steps are traced without AutoGraph, so control flow on tensors uses `tf.cond` and `tf.while_loop`.
     """
@@ -68,6 +70,9 @@ class Embeddings(tf.Module, abc.ABC):
     @abc.abstractmethod
     def estimate_bytes(part: Part) -> int:
         """The memory that tables and optimizer state will need. Allocates nothing."""
+
+    def build(self) -> None:
+        """Creates the state that must wait until any checkpoint has been attached."""
 
     def prepare(self, batch: Batch) -> Batch:
         """Adds columns to a batch on the host, before it reaches `lookup` or `read`."""

@@ -1,0 +1,35 @@
+"""`python -m trainer --job URI`: training alone, for a machine that has no TFX."""
+
+import argparse
+import sys
+
+from clickrank import progress, storage
+from clickrank.errors import ClickrankError, InputError
+from clickrank.training_job import TrainingJob
+
+
+class _Printer(progress.Listener):
+    def message(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m trainer", description="Train the model of a saved job.")
+    parser.add_argument("--job", required=True, metavar="URI", help="the job's JSON file, local or gs://")
+    uri = parser.parse_args().job
+    try:
+        if not storage.is_file(uri):
+            raise InputError(f"--job {uri}: there is no such file.")
+        job = TrainingJob.load(uri)
+        from trainer.task import train  # TensorFlow takes seconds to load.
+
+        with progress.listening(_Printer()):
+            train(job)
+    except ClickrankError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_code
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

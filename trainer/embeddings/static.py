@@ -1,0 +1,136 @@
+"""What the back ends for tables of a fixed size share."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+from clickrank.feature_spec import Feature
+from trainer.embeddings.interface import Batch, Embeddings, Lookup, Part, RowSources
+from trainer.embeddings.pooling import pool
+from trainer.updates import SLOTS, create_state
+
+
+@dataclasses.dataclass(frozen=True)
+class Place:
+    """Where a table's rows lie."""
+
+    variable: tf.Variable
+    first_row: int = 0
+
+
+class StaticEmbeddings(Embeddings):
+    """Tables in ordinary variables, which a Keras optimizer updates row by row."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(name=part.name)
+        self.part = part
+        self.optimizer = part.new_optimizer() if part.new_optimizer else None
+
+    @staticmethod
+    def estimate_bytes(part: Part) -> int:
+        entries = sum(part.spec.table(name).rows * width for name, width in part.widths.items())
+        return 4 * entries * (1 + SLOTS[part.optimizer.name])
+
+    @abc.abstractmethod
+    def places(self) -> dict[str, Place]:
+        """By table, in the order of the values. Not on a TPU, whose tables are sharded."""
+
+    @abc.abstractmethod
+    def trained(self) -> list[tf.Variable]:
+        """The variables that take gradients."""
+
+    def build(self) -> None:
+        if self.optimizer:
+            create_state(self.optimizer, self.trained())
+
+    def lookup(self, batch: Batch, tape: tf.GradientTape) -> Lookup:
+        return Lookup(self.read(batch), self.trained())
+
+    def update(self, lookup: Lookup, gradients: Sequence[Any]) -> None:
+        if self.part.config.training.strategy == "tpu":
+            # XLA has no sparse optimizer kernels. These are the small tables that each core holds whole.
+            gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        assert self.optimizer
+        self.optimizer.apply_gradients(zip(gradients, lookup.sources, strict=True))
+
+    def carry_over(self, previous: Self, sources: RowSources) -> None:
+        assert self.optimizer and previous.optimizer
+        same_optimizer = self.part.optimizer.name == previous.part.optimizer.name
+        slots = self.optimizer.get_slot_names() if same_optimizer else []
+        self.optimizer.iterations.assign(previous.optimizer.iterations)
+        before = previous.places()
+        for name, place in self.places().items():
+            if name not in sources:
+                continue
+            old, source = before[name], sources[name]
+            rows = np.arange(len(source))
+            _copy_rows(old.variable, source + old.first_row, place.variable, rows + place.first_row)
+            # A new token starts from the unknown row's weights, but that row's long history would freeze it.
+            reserved = self.part.spec.table(name).reserved
+            own = (rows < reserved) | (source >= reserved)
+            for slot in slots:
+                _copy_rows(
+                    previous.optimizer.get_slot(old.variable, slot),
+                    source[own] + old.first_row,
+                    self.optimizer.get_slot(place.variable, slot),
+                    rows[own] + place.first_row,
+                )
+
+    def serving(self) -> tf.Module:
+        places = self.places()
+        order = {name: at for at, name in enumerate(places)}
+        return Gather(sorted(self.part.features, key=lambda feature: order[feature.table]), places)
+
+    def count_weights(self) -> tuple[int, int]:
+        zeros = sum(int(tf.size(v, tf.int64) - tf.math.count_nonzero(v)) for v in self.trained())
+        return zeros, sum(self.part.spec.table(name).rows * width for name, width in self.part.widths.items())
+
+
+class Gather(tf.Module):
+    """Looks features up in few ops: one gather serves a run of one-hot features that share a variable."""
+
+    def __init__(self, features: Sequence[Feature], places: Mapping[str, Place]) -> None:
+        super().__init__()
+        self.tables: list[tf.Variable] = []
+        self._runs: list[_Run] = []
+        for feature in features:
+            place = places[feature.table]
+            same_variable = bool(self.tables) and self.tables[-1] is place.variable
+            if not same_variable:
+                self.tables.append(place.variable)
+            if not same_variable or feature.multi_hot or self._runs[-1].combiner:
+                self._runs.append(_Run(len(self.tables) - 1, feature.combiner if feature.multi_hot else None))
+            self._runs[-1].slots += range(feature.start, feature.start + feature.length)
+            self._runs[-1].first_rows += [place.first_row] * feature.length
+
+    def __call__(self, batch: Batch) -> tf.Tensor:
+        values = [run.values(self.tables[run.table], batch["ids"]) for run in self._runs]
+        return values[0] if len(values) == 1 else tf.concat(values, axis=1)
+
+
+@dataclasses.dataclass
+class _Run:
+    table: int
+    combiner: str | None
+    slots: list[int] = dataclasses.field(default_factory=list)
+    first_rows: list[int] = dataclasses.field(default_factory=list)
+
+    def values(self, table: tf.Variable, ids: tf.Tensor) -> tf.Tensor:
+        if self.slots != list(range(ids.shape[1])):
+            ids = tf.gather(ids, self.slots, axis=1)
+        # Padding reads the missing value's row, for which a multi-hot feature has no other use.
+        rows = tf.maximum(ids, 0) if self.combiner else ids
+        if table.shape[0] > tf.int32.max:
+            rows = tf.cast(rows, tf.int64)
+        found = tf.gather(table, rows + self.first_rows)
+        if self.combiner:
+            return pool(found, ids, self.combiner)
+        return tf.reshape(found, [-1, len(self.slots) * table.shape[1]])
+
+
+def _copy_rows(source: tf.Variable, old: np.ndarray, target: tf.Variable, new: np.ndarray) -> None:
+    target.scatter_update(tf.IndexedSlices(tf.gather(source, old), tf.constant(new)))

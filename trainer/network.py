@@ -1,0 +1,78 @@
+"""The deep part's dense layers: TFRS's ranking model, on embeddings that are already looked up.
+
+DLRM: arXiv 1906.00091. DCN-v2: arXiv 2008.13535.
+"""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+
+import tensorflow as tf
+import tensorflow_recommenders as tfrs
+import tf_keras as keras
+
+from clickrank.config.model import ModelConfig
+
+_interactions = tfrs.layers.feature_interaction
+
+
+class RankingNetwork(tfrs.experimental.models.Ranking):
+    """Maps `dense` [B, dense_width] and `embeddings` [B, sum(widths)], of which one may be absent, to logits [B].
+
+    TFRS's own `call` squeezes away the batch axis of a single row, and needs both inputs.
+    """
+
+    def __init__(self, model: ModelConfig, dense_width: int, widths: Sequence[int], precision: str) -> None:
+        with _policy(precision):
+            bottom = keras.layers.Identity()
+            if dense_width and model.bottom_mlp:
+                bottom = tfrs.layers.blocks.MLP(list(model.bottom_mlp), final_activation="relu")
+            top = tfrs.layers.blocks.MLP(list(model.top_mlp))
+        super().__init__(
+            embedding_layer=None,
+            bottom_stack=bottom,
+            feature_interaction=_interaction(model),
+            top_stack=top,
+            concat_dense=model.concat_dense and dense_width > 0,
+            task=tfrs.tasks.Ranking(),
+        )
+        self._vectors = len(widths) if model.interaction == "dot" else None
+        shapes = {"dense": dense_width, "embeddings": sum(widths)}
+        self({name: tf.zeros([1, width]) for name, width in shapes.items() if width})
+
+    def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        vectors = []
+        if "embeddings" in inputs:
+            values = inputs["embeddings"]
+            vectors = tf.split(values, self._vectors, axis=1) if self._vectors else [values]
+        if "dense" in inputs:
+            vectors.append(tf.cast(self._bottom_stack(inputs["dense"]), tf.float32))
+        crossed = self._feature_interaction(vectors if self._vectors else tf.concat(vectors, axis=1))
+        if self._concat_dense:
+            crossed = tf.concat([vectors[-1], crossed], axis=1)
+        return tf.reshape(tf.cast(self._top_stack(crossed), tf.float32), [-1])
+
+
+def _interaction(model: ModelConfig) -> keras.layers.Layer:
+    """Always float32: TFRS's cross layers cannot mix precisions."""
+    if model.interaction == "dot":
+        return _interactions.DotInteraction(skip_gather=model.skip_gather)
+    if model.interaction == "cross":
+        return _interactions.Cross()
+    return _interactions.MultiLayerDCN(
+        projection_dim=model.dcn.rank,
+        num_layers=model.dcn.layers,
+        use_bias=model.dcn.use_bias,
+        kernel_initializer=model.dcn.kernel_initializer,
+        bias_initializer=model.dcn.bias_initializer,
+    )
+
+
+@contextlib.contextmanager
+def _policy(name: str) -> Iterator[None]:
+    """TFRS's MLP hands no dtype to its layers, so they can only take Keras's global one."""
+    before = keras.mixed_precision.global_policy()
+    keras.mixed_precision.set_global_policy(name)
+    try:
+        yield
+    finally:
+        keras.mixed_precision.set_global_policy(before)

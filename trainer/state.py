@@ -1,0 +1,67 @@
+"""The folder that training leaves: weights, optimizer state, and all that is needed to rebuild the model."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from clickrank import feature_spec, storage
+from clickrank.config import Config
+from clickrank.errors import ClickrankError
+from clickrank.feature_spec import FeatureSpec, keys_uri, load_spec
+from clickrank.stored import Document
+from trainer.checkpoints import PREFIX
+from trainer.model import ClickModel
+from trainer.updates import Pace
+
+FILE_NAME = "state.json"
+_SECTIONS = {"data": {"columns"}, "features": True, "model": True, "dynamic": True, "training": True}
+
+
+class SavedState(Document):
+    settings: dict[str, Any]
+    """The config sections that shape the model."""
+    pace: Pace
+    steps: int
+    """Behind these weights, with those of the models that they continue."""
+
+    @property
+    def config(self) -> Config:
+        return Config.model_validate(self.settings)
+
+
+def save_state(
+    model: ClickModel, config: Config, pace: Pace, steps: int, features_dir: str, folder: str
+) -> None:
+    storage.remove(folder)
+    with storage.uploaded(folder) as local:
+        model.save(storage.join(local, PREFIX))
+    spec = load_spec(features_dir)
+    spec.save(storage.join(folder, feature_spec.FILE_NAME))
+    for at, table in enumerate(spec.tables):
+        if table.kind == "vocabulary":
+            storage.copy(keys_uri(features_dir, at), keys_uri(folder, at), link=True)
+    settings = config.model_dump(mode="json", include=_SECTIONS)  # type: ignore[arg-type]
+    SavedState(settings=settings, pace=pace, steps=steps).save(storage.join(folder, FILE_NAME))
+
+
+def read_state(folder: str) -> tuple[SavedState, FeatureSpec]:
+    uri = storage.join(folder, FILE_NAME)
+    if not storage.is_file(uri):
+        raise ClickrankError(f"{folder}: there is no trained model here: {FILE_NAME} is missing.")
+    return SavedState.load(uri), load_spec(folder)
+
+
+def load_model(folder: str, *, optimizers: bool) -> ClickModel:
+    """Rebuilds the model on a CPU, whatever trained it."""
+    state, spec = read_state(folder)
+    config = state.config
+    with tf.device("CPU:0"), storage.downloaded(folder) as local:
+        model = ClickModel(config, spec, state.pace if optimizers else None)
+        try:
+            # TensorFlow brings a SparseCore's rows to a CPU, but not their optimizer state.
+            full_match = not (optimizers and config.training.strategy == "tpu")
+            model.restore(storage.join(local, PREFIX), full_match=full_match)
+        except (AssertionError, ValueError, IndexError, RuntimeError, tf.errors.OpError) as error:
+            reason = str(error).partition("\n")[0][:300]
+            raise ClickrankError(f"{folder}: cannot restore the model's weights: {reason}") from None
+    return model
