@@ -11,8 +11,8 @@ from clickrank.config.load import load_config, validate
 from clickrank.report import charts, render_report, write_report
 from clickrank.summary import Check, Comparison, Curves, Estimate, Evaluation, RunSummary, Scores
 from clickrank.training_job import HistoryPoint
-from tests.report import sample_run
-from tests.report.sample_run import STARTED, TAG
+from tests.clickrank.report import sample_run
+from tests.clickrank.report.sample_run import STARTED, TAG
 
 
 def text_of(page):

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from clickrank.report import write_report
-from tests.report import sample_run
-from tests.report.browser import chromium_page
+from tests.clickrank.report import sample_run
+from tests.clickrank.report.browser import chromium_page
 
 COMPLAINTS = (
     "Log.entryAdded",

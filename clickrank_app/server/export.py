@@ -1,0 +1,57 @@
+"""Loads an exported model for serving."""
+
+import numpy as np
+import tensorflow as tf
+from clickrank.signature import ModelInputs
+from google.protobuf import json_format
+from tensorflow.core.protobuf import saved_model_pb2
+from transforms.scorer import Scorer
+
+from clickrank import storage
+from clickrank.errors import ClickrankError
+from clickrank_app.server.model import EXAMPLES, Model
+from clickrank_app.server.refusals import BadRequest
+from clickrank_app.server.signatures import signatures
+
+
+def load_export(model_dir: str, version: int) -> Model:
+    """The export in `model_dir`, warmed up."""
+    try:
+        model = _load(model_dir, version)
+        model.warm_up()
+    except ClickrankError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ClickrankError(f"{model_dir} cannot be served: {type(error).__name__}: {reason}") from error
+    return model
+
+
+def _load(model_dir: str, version: int) -> Model:
+    scorer = Scorer(model_dir)
+    inputs = ModelInputs.load(storage.join(model_dir, "assets.extra", "inputs.json"))
+    saved = saved_model_pb2.SavedModel.FromString(
+        storage.read_bytes(storage.join(model_dir, "saved_model.pb"))
+    )
+    definitions = {
+        name: json_format.MessageToDict(
+            definition, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        )
+        for name, definition in saved.meta_graphs[0].signature_def.items()
+    }
+
+    def score_examples(examples: list[bytes]) -> np.ndarray:
+        try:
+            return scorer.score_examples(examples)
+        except tf.errors.InvalidArgumentError as error:
+            raise BadRequest(
+                f"Column {EXAMPLES!r} holds a tf.Example that does not fit: {_cause(error)}"
+            ) from None
+
+    columns = {inputs.key(column.name): column for column in inputs.columns}
+    return Model(version, signatures(columns, scorer.score, score_examples), definitions)
+
+
+def _cause(error: tf.errors.OpError) -> str:
+    """What TensorFlow says, without the trace before it and the node's name after it."""
+    return ascii(error.message.partition("\n\t [[")[0].strip().rpartition("\n")[2][:300])

@@ -1,0 +1,146 @@
+"""TensorFlow Serving's REST routes, Vertex AI's two, and those for health and metrics."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+import orjson
+import prometheus_client
+from aiohttp import web
+
+from clickrank_app.server.addresses import Addresses
+from clickrank_app.server.json_request import parse_json_request
+from clickrank_app.server.model import Model
+from clickrank_app.server.refusals import BadRequest, Refusal, TooLarge, TooSlow, Unavailable, shown
+from clickrank_app.server.service import Service
+
+_Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+_MODEL_PATHS = ("/v1/models/{name:[^/:]+}", "/v1/models/{name:[^/:]+}/versions/{version:[^/:]+}")
+
+_log = logging.getLogger(__name__)
+
+
+def rest_app(service: Service, addresses: Addresses) -> web.Application:
+    routes = _Routes(service)
+    gets: dict[str, _Handler] = {
+        "/health": routes.alive,
+        "/ready": routes.ready,
+        "/metrics": routes.metrics,
+        "/monitoring/prometheus/metrics": routes.metrics,
+    }
+    posts: dict[str, _Handler] = {}
+    for path in _MODEL_PATHS:
+        gets |= {path: routes.status, f"{path}/metadata": routes.metadata}
+        posts[f"{path}:predict"] = routes.predict
+    if addresses.health_route:
+        gets[addresses.health_route] = routes.ready
+    if addresses.predict_route:
+        posts[addresses.predict_route] = routes.predict
+    app = web.Application(client_max_size=service.limits.max_body_bytes, middlewares=[_errors_as_json])
+    app.add_routes([web.get(path, handler) for path, handler in gets.items()])
+    app.add_routes([web.post(path, handler) for path, handler in posts.items()])
+    return app
+
+
+class _Routes:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def alive(self, _request: web.Request) -> web.Response:
+        return _json({"status": "alive"})
+
+    async def ready(self, _request: web.Request) -> web.Response:
+        if self._service.stopping:
+            raise Unavailable("The server is stopping.")
+        return _json({"status": "ready", "model_version": self._service.model().version})
+
+    async def metrics(self, _request: web.Request) -> web.Response:
+        text = prometheus_client.generate_latest(self._service.metrics.registry)
+        return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+
+    async def status(self, request: web.Request) -> web.Response:
+        return _json(self._service.status(self._model(request)))
+
+    async def metadata(self, request: web.Request) -> web.Response:
+        model = self._model(request)
+        spec = {"name": self._service.name, "signature_name": "", "version": str(model.version)}
+        return _json(
+            {"model_spec": spec, "metadata": {"signature_def": {"signature_def": model.signature_defs}}}
+        )
+
+    async def predict(self, request: web.Request) -> web.Response:
+        started = time.perf_counter()
+        self._service.rest_requests += 1
+        try:
+            response = await self._predict(request)
+        except Exception as error:
+            response = _refuse(error)
+        finally:
+            self._service.rest_requests -= 1
+        if self._service.stopping:
+            response.force_close()
+        self._service.metrics.answered("rest", str(response.status), time.perf_counter() - started)
+        return response
+
+    async def _predict(self, request: web.Request) -> web.Response:
+        limits = self._service.limits
+        if self._service.rest_requests > limits.max_requests:
+            raise Unavailable(
+                f"The server is busy with {limits.max_requests} requests (serving.max_requests)."
+            )
+        self._service.batcher.require_room()
+        body = await self._body(request)
+        model = self._model(request)
+        parsed, key = parse_json_request(body, model, limits.max_rows)
+        scores = await self._service.batcher.score(parsed)
+        return _json({key: scores, "model_version": model.version})
+
+    async def _body(self, request: web.Request) -> bytes:
+        limits = self._service.limits
+        try:
+            if (request.content_length or 0) <= limits.max_body_bytes:
+                async with asyncio.timeout(limits.read_seconds):
+                    return await request.read()
+        except web.HTTPRequestEntityTooLarge:
+            pass  # A chunked or compressed body shows its size only as it arrives.
+        except TimeoutError:
+            raise TooSlow(
+                f"The body did not arrive in {limits.read_seconds:g} s (serving.read_seconds)."
+            ) from None
+        except (web.RequestPayloadError, ConnectionError):
+            raise BadRequest("The body is cut short, or is not encoded as its headers say.") from None
+        raise TooLarge(
+            f"The body is over serving.max_body_bytes, which is {limits.max_body_bytes}. Split it."
+        )
+
+    def _model(self, request: web.Request) -> Model:
+        return self._service.model(request.match_info.get("name"), request.match_info.get("version"))
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: _Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPException as error:
+        remedy = "Scores come from POST /v1/models/NAME:predict."
+        return _json(
+            {"error": f"{error.reason}: {request.method} {shown(request.path)}. {remedy}"}, error.status
+        )
+    except Exception as error:
+        return _refuse(error)
+
+
+def _refuse(error: Exception) -> web.Response:
+    if not isinstance(error, Refusal):
+        _log.error("A request failed.", exc_info=error)
+        error = Refusal("The server failed on this request. See its log.")
+    response = _json({"error": str(error)}, error.http_status)
+    if isinstance(error, Unavailable):
+        response.headers["Retry-After"] = "1"
+    return response
+
+
+def _json(value: object, status: int = 200) -> web.Response:
+    body = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    return web.Response(body=body, status=status, content_type="application/json")

@@ -1,0 +1,125 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from clickrank import store
+from clickrank.config.load import load_config
+from clickrank.releases.ledger import Ledger
+from clickrank.releases.record import Release
+from clickrank_app.server.follower import Follower
+from tests.clickrank_app.server.fakes import (
+    COLUMNS,
+    PREDICT,
+    FakeScorer,
+    fake_server,
+    new_service,
+    wait_until,
+)
+
+LAYOUTS = {"all": COLUMNS, "price only": {"price": COLUMNS["price"]}}
+
+
+def load(model_dir, version):
+    return FakeScorer(LAYOUTS[Path(model_dir, "saved_model.pb").read_text()]).model(version)
+
+
+def release(ledger, layout):
+    live = ledger.live()
+    archive = f"after-{live and live.version}"
+    model = Path(ledger.workdir.archives, archive, "model")
+    model.mkdir(parents=True)
+    (model / "saved_model.pb").write_text(layout)
+    store.seal(str(model))
+    record = Release(version=0, created=datetime.now(UTC), run_id="r", archive=archive)
+    ledger.push(record.model_copy(update={"previous": live and live.version}))
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    ledger = Ledger(load_config(workdir=str(tmp_path)))
+    release(ledger, "all")
+    return ledger
+
+
+@pytest.fixture
+def service():
+    service = new_service(poll_seconds=0.01)
+    service.swap(FakeScorer().model(1))
+    return service
+
+
+def test_a_release_with_other_columns_and_a_rollback_lose_no_request(ledger, service):
+    done, versions = threading.Event(), set()
+
+    def client(server, price):
+        seen = []
+        while not done.is_set():
+            answer = server.http.post(PREDICT, json={"instances": [{"price": price}]}).json()
+            assert answer["predictions"] == [price / 1024]
+            seen.append(answer["model_version"])
+            versions.add(seen[-1])
+        assert seen == sorted(seen)
+
+    with (
+        fake_server(service, follower=Follower(ledger, load, service)) as server,
+        ThreadPoolExecutor(4) as pool,
+    ):
+        clients = [pool.submit(client, server, price) for price in (64, 128, 256, 512)]
+        try:
+            wait_until(lambda: 1 in versions)
+            release(ledger, "price only")
+            wait_until(lambda: 2 in versions)
+            with_site = {"instances": [{"site": "a"}]}
+            assert server.http.post(PREDICT, json=with_site).status_code == 400
+            ledger.rollback()
+            wait_until(lambda: 3 in versions)
+            assert server.http.post(PREDICT, json=with_site).status_code == 200
+        finally:
+            done.set()
+        for finished in clients:
+            finished.result()
+
+
+def test_a_queued_request_is_scored_by_the_version_that_parsed_it(service):
+    new = FakeScorer(LAYOUTS["price only"])
+    with fake_server(service) as server, ThreadPoolExecutor(3) as pool:
+        server.scorer.may_score.clear()
+        answers = [pool.submit(server.http.post, PREDICT, json={"instances": [{}]})]
+        wait_until(lambda: server.scorer.batches)
+        for queued in (1, 2):
+            answers.append(pool.submit(server.http.post, PREDICT, json={"instances": [{}]}))
+            wait_until(lambda queued=queued: server.metric("clickrank_queued_rows") == queued)
+            service.swap(new.model(2))
+        server.scorer.may_score.set()
+        assert [answer.result().json()["model_version"] for answer in answers] == [1, 1, 2]
+        assert (len(server.scorer.batches), len(new.batches)) == (2, 1)
+
+
+def test_a_release_that_will_not_load_leaves_the_old_one_and_is_tried_again_later(ledger, service, caplog):
+    follower = Follower(ledger, load, service)
+    release(ledger, "damaged")
+    assert not any(follower.poll() for _ in range(40))
+    assert service.model().version == 1
+    assert service.metrics.registry.get_sample_value("clickrank_load_failures_total") == 2
+    assert caplog.messages == ["Version 2 did not load, so version 1 goes on serving: 'damaged'"]
+    release(ledger, "all")
+    assert follower.poll()
+    assert service.model().version == 3
+
+
+def test_a_ledger_that_cannot_be_read_leaves_the_old_one(ledger, service, caplog):
+    for record in Path(ledger.workdir.ledger).iterdir():
+        record.write_text("{")
+    assert not Follower(ledger, load, service).poll()
+    assert "version 1 goes on serving" in caplog.text
+
+
+def test_a_model_that_gives_no_probability_fails_its_warm_up():
+    scorer = FakeScorer()
+    scorer.model().warm_up()
+    scorer.score = lambda batch: batch["price"].to_numpy(zero_copy_only=False)
+    with pytest.raises(ValueError, match="no probability"):
+        scorer.model().warm_up()

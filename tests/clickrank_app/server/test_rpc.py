@@ -1,0 +1,99 @@
+import math
+
+import grpc
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow_serving.apis import (
+    get_model_metadata_pb2,
+    get_model_status_pb2,
+    model_service_pb2_grpc,
+    prediction_service_pb2_grpc,
+)
+
+from clickrank.errors import InputError
+from tests.clickrank_app.server.fakes import POISON, fake_server, new_service
+from tests.clickrank_app.server.grpc_client import channel_to, predict, predict_request
+
+
+@pytest.fixture(scope="module")
+def server():
+    with fake_server(new_service(max_body_bytes=1000, max_rows=4)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def channel(server):
+    with channel_to(server.grpc) as channel:
+        yield channel
+
+
+def test_tensors_mean_what_they_mean_to_the_export(server, channel):
+    inputs = {
+        "price": [256.0, math.nan],
+        "place": np.array([[1, 2], [3, 4]]),
+        "ad_id": [" é ", ""],
+        "tags": [["a", ""], ["", ""]],
+    }
+    request = predict_request(inputs, version={"value": 1})
+    request.inputs["age"].CopyFrom(tf.make_tensor_proto(7.0, shape=[2]))
+    assert predict(channel, request) == ([0.25, 0], 1)
+    assert server.scorer.batches[-1].to_pylist() == [
+        {"price": 256, "age": 7, "place": [1, 2], "site": None, "ad id": "é", "tags": ["a"]},
+        {"price": None, "age": 7, "place": [3, 4], "site": None, "ad id": None, "tags": []},
+    ]
+    assert server.metric("clickrank_requests_total", protocol="grpc", code="OK") >= 1
+
+
+def test_the_examples_signature(channel):
+    request = predict_request({"examples": [b"\xff" * 256]}, signature_name="serving_examples")
+    assert predict(channel, request) == ([0.25], 1)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "spec", "code", "message"),
+    [
+        ({"prize": [1.0]}, {}, "INVALID_ARGUMENT", "'prize'"),
+        ({"price": ["1"]}, {}, "INVALID_ARGUMENT", "'price' takes DT_FLOAT; received DT_STRING"),
+        ({"price": [True]}, {}, "INVALID_ARGUMENT", "'price' takes DT_FLOAT; received DT_BOOL"),
+        ({"price": [math.inf]}, {}, "INVALID_ARGUMENT", "'price' takes a finite"),
+        ({"site": [1]}, {}, "INVALID_ARGUMENT", "'site' takes DT_STRING"),
+        ({"site": [b"\xff"]}, {}, "INVALID_ARGUMENT", "'site' takes UTF-8"),
+        ({"place": [[1.0]]}, {}, "INVALID_ARGUMENT", "'place' takes a tensor of shape [rows, 2]"),
+        ({"price": [1.0], "age": [1.0, 2.0]}, {}, "INVALID_ARGUMENT", "'price' has 1 rows"),
+        ({"price": [1.0] * 5}, {}, "RESOURCE_EXHAUSTED", "max_rows"),
+        ({"site": ["a" * 1001]}, {}, "RESOURCE_EXHAUSTED", "1000"),
+        ({"price": [1.0]}, {"name": "other"}, "NOT_FOUND", "'ads'"),
+        ({"price": [1.0]}, {"version": {"value": 0}}, "NOT_FOUND", "Version 1 is"),
+        ({"price": [1.0]}, {"version_label": "canary"}, "NOT_FOUND", "'canary'"),
+        ({"site": [POISON]}, {}, "INTERNAL", "model failed"),
+    ],
+)
+def test_refusals(channel, inputs, spec, code, message):
+    with pytest.raises(grpc.RpcError) as raised:
+        predict(channel, predict_request(inputs, **spec))
+    assert raised.value.code().name == code
+    assert message in raised.value.details()
+
+
+def test_status_and_metadata(channel):
+    models = model_service_pb2_grpc.ModelServiceStub(channel)
+    ask = get_model_status_pb2.GetModelStatusRequest
+    (status,) = models.GetModelStatus(ask(model_spec={"name": "ads"})).model_version_status
+    assert (status.version, status.state) == (1, status.AVAILABLE)
+    with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
+        models.GetModelStatus(ask(model_spec={"name": "other"}))
+
+    request = get_model_metadata_pb2.GetModelMetadataRequest(model_spec={"name": "ads"})
+    metadata = prediction_service_pb2_grpc.PredictionServiceStub(channel).GetModelMetadata(request).metadata
+    definitions = get_model_metadata_pb2.SignatureDefMap()
+    assert metadata["signature_def"].Unpack(definitions)
+    assert definitions.signature_def["serving_default"].inputs["price"].dtype == tf.float32.as_datatype_enum
+
+
+def test_a_second_server_never_shares_the_port(server):
+    taken = int(server.grpc.rpartition(":")[2])
+    with fake_server(grpc_ports=(taken, 0)) as second:
+        assert second.grpc != server.grpc
+    with pytest.raises(InputError, match="another --grpc-port"), fake_server(grpc_ports=(taken,)):
+        pass
