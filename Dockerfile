@@ -10,10 +10,9 @@ FROM ${BEAM_IMAGE} AS beam
 
 
 FROM ${BASE_IMAGE} AS base
-COPY requirements/dev.txt /tmp/dev.txt
 RUN useradd --create-home --uid 10001 clickrank \
     && python3.11 -m venv /opt/clickrank \
-    && /opt/clickrank/bin/pip install --no-cache-dir --constraint /tmp/dev.txt uv
+    && /opt/clickrank/bin/pip install --no-cache-dir uv==0.13.15
 ENV VIRTUAL_ENV=/opt/clickrank \
     PATH=/opt/clickrank/bin:$PATH \
     PYTHONUNBUFFERED=1 \

@@ -7,32 +7,42 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 PACKAGES = ["clickrank", "clickrank_app", "components", "pipeline", "trainer", "transforms"]
+DATA_FILES = ["*.yaml", "*.html", "*.css"]
 
 RUNTIME = [
+    "aiohttp>=3.10",
     "apache-beam[gcp]>=2.78,<3",
     "croniter>=8",
-    "fastapi>=0.115",
     "filelock>=3.13",
+    "google-api-core>=2.20,<3",
+    "google-auth>=2.30,<3",
     "google-cloud-aiplatform>=1.165,<2",
     "google-cloud-storage>=3,<4",
+    "grpcio>=1.60",
     "jinja2>=3.1,<4",
     "kfp>=2.16,<3",
-    "matplotlib>=3.9,<4",
+    "leather>=0.4",
+    "markupsafe>=2.1",
     "numpy>=2,<3",
+    "orjson>=3.9",
+    "packaging>=22",
     "prometheus-client>=0.20",
+    "protobuf>=6.31.1,<7",
     "pyarrow>=18,<19",
     "pydantic>=2.9,<3",
     "pyyaml>=6,<7",
+    "requests>=2.32,<3",
     "rich>=13",
     "scipy>=1.13,<2",
     "tensorboard>=2.20",  # tf.summary needs it, and TensorFlow does not bring it.
     "tensorflow~=2.21.0",
     "tensorflow-recommenders~=0.7.7",
+    "tensorflow-serving-api>=2.19",
     "tensorflow-transform~=1.21.0",
     "tf-keras~=2.21.0",
     "tfx~=1.21.0",
     "typer>=0.15",
-    "uvicorn>=0.30",
+    "zstandard>=0.22",
 ]
 
 DEVELOPMENT = [
@@ -57,7 +67,7 @@ setup(
     python_requires=">=3.11,<3.12",
     packages=find_packages(include=[pattern for name in PACKAGES for pattern in (name, f"{name}.*")]),
     package_data={
-        "clickrank": [f"**/*.{kind}" for kind in ("yaml", "json", "j2", "jinja", "html", "css")],
+        **{name: [f"**/{pattern}" for pattern in DATA_FILES] for name in PACKAGES},
         "clickrank_app.installation": ["requirements/*.txt"],
     },
     install_requires=RUNTIME,

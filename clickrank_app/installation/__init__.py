@@ -1,1 +1,1 @@
-"""Which dependencies belong on this system, installing them, and checking them. Standard library only."""
+"""Which dependencies belong on this system, installing them, and checking them."""

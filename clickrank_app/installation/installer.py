@@ -1,6 +1,7 @@
 """`clickrank-setup`: installs the pinned dependencies beside a clickrank that came with `--no-deps`.
 
 pip cannot resolve TFX 1.21 on a glibc older than 2.39, and a wheel's metadata cannot depend on glibc.
+This runs before any dependency is there, so it and `pins` use the standard library alone.
 """
 
 import argparse
