@@ -100,7 +100,7 @@ class CustomJobConfig(Section):
 
     @property
     def on_tpu(self) -> bool:
-        return "tpu" in self.machine_type
+        return bool(re.match(r"cloud-tpu|ct\d|tpu", self.machine_type))
 
     @model_validator(mode="after")
     def _hardware_exists(self) -> Self:

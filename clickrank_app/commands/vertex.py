@@ -1,0 +1,151 @@
+"""`compile`, `submit` and `promote`: the pipeline and its endpoint on Vertex AI."""
+
+import json
+import os
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clickrank_app import options
+from clickrank_app.commands import schedule
+from clickrank_app.vertex_spec import compiled, tell
+
+if TYPE_CHECKING:
+    from clickrank.config import Config
+
+
+def register(app: typer.Typer) -> None:
+    app.command("compile")(compile_)
+    app.command()(submit)
+    app.add_typer(schedule.commands(), name="schedule")
+    app.command()(promote)
+
+
+def compile_(
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where the spec goes: YAML, or JSON for *.json.")],
+    config_file: options.ConfigFile = None,
+    data: options.Data = None,
+    preset: options.Preset = None,
+    workdir: options.Workdir = None,
+    sets: options.Sets = None,
+    as_of: options.AsOf = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write the pipeline as a KFP v2 spec. Needs no credentials and no network."""
+    import yaml
+
+    from clickrank import storage
+    from clickrank.config import load_config
+    from pipeline.vertex.readiness import gaps
+
+    config = load_config(config_file, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets or ())
+    _check_out(out, config_file)
+    spec = compiled(config, verbose)
+    as_yaml = not out.lower().endswith(".json")
+    text = yaml.safe_dump(spec, width=120) if as_yaml else json.dumps(spec, indent=1, sort_keys=True)
+    storage.write_bytes(storage.absolute(out), text.encode())
+    warnings = list(gaps(config))
+    for warning in warnings:
+        tell(f"warning: before this spec can run: {warning}")
+    if as_json:
+        options.print_json({"spec": out, "tasks": sorted(spec["root"]["dag"]["tasks"]), "warnings": warnings})
+    else:
+        print(out)
+
+
+def _check_out(out: str, config_file: str | None) -> None:
+    from clickrank.errors import InputError
+
+    if not out or out.endswith("/") or os.path.isdir(out):
+        raise InputError(f"--out: must name a file, such as pipeline.yaml; received {out!r}.")
+    if config_file and os.path.realpath(out) == os.path.realpath(config_file):
+        raise InputError(f"--out: {out} is the config. Choose another file, such as pipeline.yaml.")
+
+
+def submit(
+    config_file: options.ConfigFile = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow the steps, and exit as `run` would.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the request; send nothing.")] = False,
+    job_id: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Name the job. With the same ID, a repeat starts no other."),
+    ] = None,
+    data: options.Data = None,
+    preset: options.Preset = None,
+    workdir: options.Workdir = None,
+    sets: options.Sets = None,
+    as_of: options.AsOf = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Run the pipeline once on Vertex AI."""
+    from clickrank.config import load_config
+    from pipeline.vertex.readiness import require_ready
+
+    config = load_config(
+        config_file, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets or (), remembered=True
+    )
+    require_ready(config)
+
+    from pipeline.vertex import jobs
+
+    name = jobs.job_id(config, job_id)
+    request = jobs.job_request(config, compiled(config, verbose), name)
+    if dry_run:
+        options.print_json(jobs.as_sent(request))
+        return
+    client = jobs.Jobs(config)
+    if client.create(request) or not job_id:
+        tell(f"Job {name} was submitted.")
+    else:
+        tell(f"Job {name} exists, so nothing was submitted.")
+    link = jobs.console_link(config, name)
+    if wait:
+        tell(link)
+        raise typer.Exit(_follow(client, name, config, as_json))
+    if as_json:
+        options.print_json({"job": name, "console": link})
+    else:
+        print(link)
+
+
+def _follow(client: Any, name: str, config: "Config", as_json: bool) -> int:
+    from clickrank_app.outcome import show
+
+    try:
+        return show(client.follow(name, tell), config, as_json)
+    except KeyboardInterrupt:
+        tell(f"The job goes on. To follow it again, add --job-id {name}.")
+        raise
+
+
+def promote(
+    config_file: options.ConfigOption = None,
+    workdir: options.Workdir = None,
+    sets: options.Sets = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """End a canary: send all of the Vertex AI endpoint's traffic to the live release."""
+    from clickrank import storage
+    from clickrank.config import load_config
+    from clickrank.errors import ConfigError
+    from clickrank.releases.ledger import Ledger
+    from components.vertex.endpoint import deployer
+
+    config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
+    deploy = deployer(config)
+    if not deploy:
+        raise ConfigError("vertex.endpoint: must be set, and workdir must be the pipeline's gs:// folder.")
+
+    from components.vertex.deployment import Deployment
+
+    ledger = Ledger(config, deploy)
+    ledger.settle()
+    live = ledger.require_live()
+    Deployment(config).promote(live, storage.join(ledger.archive_dir(live), "model"))
+    if as_json:
+        options.print_json({"version": live.version, "traffic_percent": 100})
+    else:
+        print(f"Version {live.version} has all the traffic.")

@@ -1,0 +1,1 @@
+"""The pipeline on Vertex AI: its KFP spec, jobs and schedules."""

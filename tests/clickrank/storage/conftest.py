@@ -1,0 +1,1 @@
+from tests.cloud.fixtures import bucket  # noqa: F401

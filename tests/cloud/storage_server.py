@@ -1,0 +1,132 @@
+"""Cloud Storage's JSON API for one bucket: generations, preconditions, ranges, pages and long copies."""
+
+import base64
+import hashlib
+import itertools
+import json
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import google_crc32c
+
+from tests.cloud.loopback import Loopback, Refusal, json_reply
+
+BUCKET = "bucket"
+_OBJECT = r"/storage/v1/b/(?P<bucket>[^/]+)/o/(?P<name>[^/]+)"
+
+
+@dataclass
+class Stored:
+    content: bytes
+    generation: int
+    fields: dict = field(default_factory=dict)
+
+
+class StorageServer(Loopback):
+    ROUTES = (
+        ("GET", r"/storage/v1/b/(?P<bucket>[^/]+)", "bucket"),
+        ("GET", r"/storage/v1/b/(?P<bucket>[^/]+)/o", "list"),
+        ("GET", _OBJECT, "get"),
+        ("GET", "/download" + _OBJECT, "download"),
+        ("DELETE", _OBJECT, "delete"),
+        ("POST", _OBJECT + r"/rewriteTo/b/[^/]+/o/(?P<target>[^/]+)", "rewrite"),
+        ("POST", r"/upload/storage/v1/b/(?P<bucket>[^/]+)/o", "upload"),
+        ("PUT", r"/session/(?P<session>\d+)", "upload_chunk"),
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.objects, self.page_size = {}, 1000
+        self._sessions, self._generations = [], itertools.count(1)
+
+    def put(self, name, content, **fields):
+        hashes = {
+            "md5Hash": hashlib.md5(content).digest(),
+            "crc32c": google_crc32c.Checksum(content).digest(),
+        }
+        fields |= {key: base64.b64encode(value).decode() for key, value in hashes.items()}
+        fields["updated"] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}Z"
+        self.objects[name] = Stored(content, next(self._generations), fields)
+        return self._resource(name)
+
+    def answer(self, method, request):
+        if request.path.get("bucket", BUCKET) != BUCKET:
+            raise Refusal(404, "The specified bucket does not exist.")
+        return super().answer(method, request)
+
+    def bucket(self, request):
+        return json_reply({"name": BUCKET, "location": "US"})
+
+    def list(self, request):
+        prefix, entries = request.query.get("prefix", ""), set()
+        for name in self.objects:
+            if name.startswith(prefix):
+                head, slash, _ = name.removeprefix(prefix).partition("/")
+                folded = slash and "delimiter" in request.query
+                entries.add((prefix + head + "/", True) if folded else (name, False))
+        rest = sorted(entry for entry in entries if entry[0] > request.query.get("pageToken", ""))
+        page = rest[: self.page_size]
+        reply = {
+            "items": [self._resource(name) for name, folded in page if not folded],
+            "prefixes": [name for name, folded in page if folded],
+        }
+        return json_reply(reply | ({"nextPageToken": page[-1][0]} if len(rest) > len(page) else {}))
+
+    def get(self, request):
+        self._find(request)
+        return json_reply(self._resource(request.path["name"]))
+
+    def download(self, request):
+        stored = self._find(request)
+        headers = {"x-goog-generation": stored.generation}
+        if wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("Range", "")):
+            return 206, headers, stored.content[int(wanted[1]) : int(wanted[2]) + 1]
+        headers["x-goog-hash"] = f"crc32c={stored.fields['crc32c']},md5={stored.fields['md5Hash']}"
+        return 200, headers, stored.content
+
+    def delete(self, request):
+        self._find(request)
+        del self.objects[request.path["name"]]
+        return 204, {}, b""
+
+    def rewrite(self, request):
+        content = self._find(request).content
+        progress = {"totalBytesRewritten": "0", "objectSize": str(len(content))}
+        if len(content) > 1 << 20 and "rewriteToken" not in request.query:
+            return json_reply(progress | {"done": False, "rewriteToken": "more"})
+        return json_reply(progress | {"done": True, "resource": self.put(request.path["target"], content)})
+
+    def upload(self, request):
+        if request.query["uploadType"] == "resumable":
+            self._sessions.append((request.query, json.loads(request.body), bytearray()))
+            return json_reply({}, Location=f"{self.url}/session/{len(self._sessions) - 1}")
+        boundary = re.search(r'boundary="(.+)"', request.headers["Content-Type"])[1].encode()
+        fields, content = (
+            part.split(b"\r\n\r\n", 1)[1][:-2] for part in request.body.split(b"--" + boundary)[1:3]
+        )
+        return self._create(request.query, json.loads(fields), content)
+
+    def upload_chunk(self, request):
+        query, fields, content = self._sessions[int(request.path["session"])]
+        content += request.body
+        if not request.headers["Content-Range"].endswith(f"/{len(content)}"):
+            return 308, {"Range": f"bytes=0-{len(content) - 1}"}, b""
+        return self._create(query, fields, bytes(content))
+
+    def _create(self, query, fields, content):
+        name = fields.pop("name")
+        if query.get("ifGenerationMatch") == "0" and name in self.objects:
+            raise Refusal(412, "At least one of the pre-conditions you specified did not hold.")
+        return json_reply(self.put(name, content, **fields))
+
+    def _find(self, request):
+        stored = self.objects.get(request.path["name"])
+        if not stored or int(request.query.get("generation", stored.generation)) != stored.generation:
+            raise Refusal(404, f"No such object: {BUCKET}/{request.path['name']}")
+        return stored
+
+    def _resource(self, name):
+        stored = self.objects[name]
+        sizes = {"size": str(len(stored.content)), "generation": str(stored.generation)}
+        return {"bucket": BUCKET, "name": name, **sizes, **stored.fields}
