@@ -89,7 +89,7 @@ class DataConfig(Section):
     def _one_character(cls, value: str | None) -> str | None:
         value = "\t" if value in ("tab", "\\t") else value
         if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n\0'):
-            raise ValueError(f"must be `tab`, or one ASCII character that is no quote; received {value!r}")
+            raise ValueError("must be `tab`, or one ASCII character that is no quote")
         return value
 
     @field_validator("encoding")
@@ -100,7 +100,7 @@ class DataConfig(Section):
         try:
             "a".encode(value)  # Refuses codecs that are not for text, such as `hex`.
         except (LookupError, ValueError):
-            raise ValueError(f"must be an encoding such as utf-8 or cp1252; received {value!r}") from None
+            raise ValueError("must be an encoding such as utf-8 or cp1252") from None
         return codecs.lookup(value).name.removesuffix("-sig")
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Parses a block of whole records: by Arrow's CSV parser where it is regular, by compute kernels where not."""
+"""Parses a block of whole records: by Arrow's CSV parser if it is regular, by compute kernels if not."""
 
 import codecs
 from collections.abc import Iterator

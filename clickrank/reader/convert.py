@@ -92,10 +92,6 @@ def _vector(values: pa.Array, column: Column, data: DataConfig, faults: Faults) 
 
 
 def _convert(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> pa.Array:
-    if column.kind == "label":
-        return _label(values, column, chunk, faults)
-    if column.kind == "weight":
-        return _weight(values, column, chunk, faults)
     if column.kind == "multi_hot":
         return _multi_hot(values, column, faults)
     if column.width > 1:
@@ -105,6 +101,10 @@ def _convert(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> 
         many = " values, expected one (make the column multi_hot, or give it a width)"
         faults.add(lengths > 1, f"{column.name} has ", pa.array(lengths), many)
         values = items.take(pa.array(np.cumsum(lengths) - 1, mask=lengths != 1))
+    if column.kind == "label":
+        return _label(values, column, chunk, faults)
+    if column.kind == "weight":
+        return _weight(values, column, chunk, faults)
     if column.kind == "dense":
         return as_numbers(values, column.name, chunk.data, faults)
     return as_tokens(values, column, faults)
@@ -133,5 +133,5 @@ def convert(
     text = printable(texts().take(positions), _BAD_TEXT_LENGTH) if texts else pa.repeat("", len(positions))
     line = (positions if starts is None else starts[positions]) + 1
     bad = pa.table([line, positions, faults.reasons(), text], schema=BAD_SCHEMA)
-    keys = {c.name: rows.column(c.name).take(positions) for c in columns if c.kind == "key"}
-    return Parsed(chunk.uri, rows.filter(~faults.bad), bad, lines, dict(faults.warnings), keys)
+    tokens = {c.name: rows.column(c.name).take(positions) for c in columns if arrow_type(c) == pa.string()}
+    return Parsed(chunk.uri, rows.filter(~faults.bad), bad, lines, dict(faults.warnings), tokens)

@@ -9,7 +9,7 @@ from clickrank.reader.names import count_known
 from clickrank.reader.numbers import FALSE, MISSING, NUMBER, TRUE
 from clickrank.reader.sample import TITLE_ROWS, Row, Sample, usual_width
 
-_VALUE = re.compile(f"{NUMBER}|[+-]?[0-9][0-9.,' ]*|{TRUE}|{FALSE}|{MISSING}")
+_VALUE = re.compile(f"{NUMBER}|[+\u2212-]?[0-9][0-9.,'\\s]*|{TRUE}|{FALSE}|{MISSING}")
 
 
 def is_value(cell: str) -> bool:
@@ -53,43 +53,61 @@ def _is_numbering(row: Row) -> bool:
 def _named_header(rows: list[Row], data: DataConfig) -> int | None:
     known = [count_known(row.cells, data.columns) for row in rows[:TITLE_ROWS]]
     best = known.index(max(known))
-    filled = sum(map(bool, rows[best].cells))
-    return best if known[best] >= min(2, len(data.inputs)) and known[best] > filled / 2 else None
+    cells = rows[best].cells
+    convincing = known[best] > sum(map(bool, cells)) / 2 or (
+        known[best] > 2 and not any(map(is_value, cells))
+    )
+    return best if known[best] >= min(2, len(data.inputs)) and convincing else None
+
+
+def _names_tokens(row: Row, below: list[Row]) -> bool:
+    """For a table with no numbers: whether the row's words are not among those that its columns repeat."""
+    columns = list(zip(*(other.cells for other in below if len(other.cells) == len(row.cells)), strict=True))
+    repetitive = any(len(set(column)) * 4 <= len(column) for column in columns)
+    return repetitive and all(c and c not in column for c, column in zip(row.cells, columns, strict=True))
+
+
+def _looks_like_header(row: Row, below: list[Row], width: int, data: DataConfig) -> bool:
+    wordy = not any(map(is_value, row.cells))
+    if _is_numbering(row) or (wordy and count_known(row.cells, data.columns)):
+        return True
+    if len(row.cells) == width - 1:
+        below = [other._replace(cells=other.cells[1:]) for other in below]
+    fills = len(row.cells) > width / 2
+    return fills and (_names_numbers(row, below) or (wordy and _names_tokens(row, below)))
+
+
+def _count_titles(rows: list[Row], width: int, data: DataConfig) -> int:
+    titles, most = 0, min(TITLE_ROWS, len(rows) - 1)
+    while titles < most and _is_title(rows[titles], rows[titles + 1 :], width):
+        titles += 1
+    # Above a header, any line of another length than the table's is a title.
+    table = next((at for at in range(titles, most) if len(rows[at].cells) == width), titles)
+    if table > titles and _looks_like_header(rows[table], rows[table + 1 :], width, data):
+        return table
+    return titles
 
 
 def _find(sample: Sample, data: DataConfig) -> tuple[int, bool]:
     """How many rows are titles, and whether a header follows them."""
     rows, width = sample.rows, usual_width(sample.rows)
-    titles = 0
-    if data.skip_lines is None:
-        while titles < min(TITLE_ROWS, len(rows) - 1) and _is_title(rows[titles], rows[titles + 1 :], width):
-            titles += 1
+    titles = _count_titles(rows, width, data) if data.skip_lines is None else 0
     named = None if data.header is False else _named_header(rows, data)
     if named is not None and named <= titles:
         return named, True
     if named is not None and data.skip_lines is None:
-        if not any(len(row.cells) == width and any(map(is_value, row.cells)) for row in rows[titles:named]):
-            return named, True
-        if rows[named].text != rows[titles].text:
+        if any(len(row.cells) == width and any(map(is_value, row.cells)) for row in rows[titles:named]):
             raise DataError(
                 f"{sample.layout.uri}:{rows[named].line}: this header has what look like rows above it. "
                 f"Move it to the top, or set data.skip_lines: {rows[named].line - 1} to leave them out."
             )
-    first, below = rows[titles], rows[titles + 1 :]
-    if data.header is not None:
-        return titles, data.header
-    wordy = not any(map(is_value, first.cells))
-    known = wordy and count_known(first.cells, data.columns) > 0
-    shifted = [row._replace(cells=row.cells[1:]) for row in below] if len(first.cells) == width - 1 else below
-    headed = known or _is_numbering(first) or _names_numbers(first, shifted)
-    if (
-        not headed
-        and data.skip_lines is None
-        and not any(cell for row in rows[:titles] for cell in row.cells)
+        return named, True
+    if data.header or (
+        data.header is None and _looks_like_header(rows[titles], rows[titles + 1 :], width, data)
     ):
-        # With no title or header above them, bare delimiters may be a row with every value missing.
-        return 0, False
-    return titles, headed
+        return titles, True
+    # With no title or header above them, bare delimiters may be a row with every value missing.
+    return (titles if any(any(row.cells) for row in rows[:titles]) else 0), False
 
 
 def _ends_with_delimiter(rows: list[Row], fields: int) -> bool:

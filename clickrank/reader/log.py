@@ -72,8 +72,9 @@ def _refuse_grouping_points(sample: Sample, columns: Binding) -> None:
         if likely and all(_GROUPED.fullmatch(c) for c, _ in pointed) and max(map(len, whole)) <= 3:
             cell, line = pointed[0]
             raise DataError(
-                f"{sample.layout.uri}:{line}: {column.name} is {cell!r}, where the point may group thousands. "
-                "If so, set data.decimal: ',' and data.thousands: '.'. If not, set data.decimal: '.'."
+                f"{sample.layout.uri}:{line}: {column.name} is {cell!r}, where the point may group "
+                "thousands. If so, set data.decimal: ',' and data.thousands: '.'. "
+                "If not, set data.decimal: '.'."
             )
 
 

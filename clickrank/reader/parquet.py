@@ -47,7 +47,7 @@ def _check_type(uri: str, column: Column, kind: pa.DataType) -> None:
     item = kind.value_type if is_list(kind) else kind
     numeric = column.kind in ("label", "dense", "weight")
     unfit = pa.types.is_nested(item) or isinstance(item, pa.BaseExtensionType)
-    if unfit or (numeric and pa.types.is_temporal(item)) or (is_list(kind) and column.kind == "key"):
+    if unfit or (numeric and pa.types.is_temporal(item)):
         raise DataError(
             f"{uri}: column {column.name!r} is stored as {kind}, which cannot be read as {column.kind}. "
             "Give it another kind in data.columns, or store it as numbers or text."

@@ -36,8 +36,8 @@ class Parsed:
     lines: int
     """Lines consumed, header and blank ones too. In a binary format, a line is a row."""
     warnings: dict[str, int] = field(default_factory=dict)
-    bad_keys: dict[str, pa.Array] = field(default_factory=dict)
-    """By key column: the values of the bad rows, null where they cannot be told."""
+    bad_tokens: dict[str, pa.Array] = field(default_factory=dict)
+    """By column of single tokens: the values of the bad rows, null where they cannot be told."""
     size: int = 0
     """About how many of the file's stored bytes were consumed."""
 

@@ -14,7 +14,7 @@ from clickrank.reader.names import without_lone_weight
 from clickrank.reader.numbers import FALSE, TRUE
 from clickrank.reader.sample import Row, Sample
 
-_LABEL = re.compile(f"[01](?:[.,]0*)?|{TRUE}|{FALSE}")
+_LABEL = re.compile(f"[01](?:[.,]0*)?(?:[eE][+-]?0+)?|{TRUE}|{FALSE}")
 _ENOUGH_ROWS = 20
 
 
@@ -27,9 +27,9 @@ def _suits(cell: str, column: Column) -> bool:
 
 
 def suits(rows: list[Row], columns: Sequence[Column], shift: int = 0) -> bool:
-    """Whether nearly all rows have labels and numbers where these columns want them."""
+    """Whether most rows have labels and numbers where these columns want them."""
     rows = [row for row in rows if any(row.cells)]
-    return sum(all(map(_suits, row.cells[shift:], columns)) for row in rows) >= 0.9 * len(rows)
+    return sum(all(map(_suits, row.cells[shift:], columns)) for row in rows) >= 0.7 * len(rows)
 
 
 def _has_index(sample: Sample, data: DataConfig) -> bool:

@@ -59,10 +59,8 @@ def _head(layout: Layout, lines: int) -> tuple[bytes, bool]:
     if (start := long_line(head)) is not None:
         line = head.count(b"\n", 0, start) + 1
         raise DataError(f"{layout.uri}:{line}: {LONG_LINE}.")
-    *whole, rest = (head if more or head.endswith(b"\n") else head + b"\n").split(b"\n", lines)
-    return head[: sum(map(len, whole)) + len(whole)] + (
-        b"" if head.endswith(b"\n") or rest else b"\n"
-    ), returns
+    head = head if more else head + b"\n"
+    return head[: len(head) - len(head.split(b"\n", lines)[-1])], returns
 
 
 def _rows(head: bytes, start: int, dialect: Dialect) -> list[Row]:

@@ -93,8 +93,8 @@ class Source:
             if not self._compression or error.errno:
                 raise
             raise Damaged(
-                f"the {self._compression} data is truncated or damaged after this line ({str(error).strip()})."
-                " Copy the file again"
+                f"the {self._compression} data is truncated or damaged from about here on "
+                f"({str(error).strip()}). Copy the file again"
             ) from error
 
     def _decode(self, raw: bytes) -> bytes:
