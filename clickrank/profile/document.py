@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from clickrank import storage
-from clickrank.config.data import Kind
+from clickrank.config.data import MAX_LIST_LENGTH, Kind
 from clickrank.config.plain_yaml import parse_yaml
 from clickrank.config.section import Section
 from clickrank.errors import ConfigError
@@ -53,7 +53,7 @@ class ColumnProfile(Section):
     list_length: Lengths | None = None
     separator: str | None = Field(None, min_length=1)
 
-    width: int | None = Field(None, ge=1, le=1 << 16)
+    width: int | None = Field(None, ge=1, le=MAX_LIST_LENGTH)
     min: float | None = None
     max: float | None = None
     mean: float | None = None

@@ -9,6 +9,7 @@ import pyarrow as pa
 from clickrank import progress, storage
 from clickrank.errors import InputError
 from clickrank.profile.document import Profile
+from clickrank.reader import find_files
 from clickrank.synth.criteo import criteo_profile
 from clickrank.synth.generator import Generator
 from clickrank.synth.rules import check_schema
@@ -23,6 +24,8 @@ class Written:
     positives: int | None
     best_auc: float | None
     """What the planted model itself reaches on these rows. None without both clicks and other rows."""
+    others: list[str]
+    """Files that were in the folder already, and will be read together with these."""
 
 
 def write_logs(
@@ -65,8 +68,11 @@ def write_logs(
         for part, uri in enumerate(uris):
             write_file(uri, file_format, profile, supply.take((rows + len(uris) - 1 - part) // len(uris)))
         written += uris
-    best = generator.best
-    return Written(written, rows * (days or 1), best.clicks if best else None, best.value if best else None)
+    best, ours = generator.best, set(written)
+    others = [uri for uri in find_files(out) if uri not in ours] if days or files else []
+    return Written(
+        written, rows * (days or 1), best.clicks if best else None, best.value if best else None, others
+    )
 
 
 def _format(out: str, asked: str | None, is_folder: bool) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from clickrank.config.data import MAX_LIST_LENGTH
 from clickrank.errors import ConfigError
 from clickrank.profile.document import TOKEN_KINDS, ColumnProfile, Profile
 from clickrank.synth.numbers import value_range
@@ -94,5 +95,7 @@ def _token_faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, s
             f"only {most:,} tokens have these lengths, not {wanted:,}. Raise token_length.max",
         )
     items = (column.list_length or DEFAULT_LIST_LENGTH).max if column.kind == "multi_hot" else 1
+    if items > MAX_LIST_LENGTH:
+        yield "list_length.max", f"a list holds at most {MAX_LIST_LENGTH:,} items; received {items:,}"
     if items * lengths.max > MAX_FIELD_CHARACTERS:
         yield "token_length.max", f"a field holds at most {MAX_FIELD_CHARACTERS:,} characters"

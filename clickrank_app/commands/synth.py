@@ -1,6 +1,7 @@
 """`clickrank synth`."""
 
 import dataclasses
+import sys
 from typing import Annotated
 
 import typer
@@ -38,10 +39,15 @@ def synth(
 ) -> None:
     """Generate click logs, Criteo-shaped by default."""
     from clickrank.synth import write_logs
+    from clickrank_app.progress_bar import progress_bar
 
-    written = write_logs(
-        out, rows, seed=seed, days=days, profile=profile, files=files, file_format=file_format
-    )
+    with progress_bar("Writing"):
+        written = write_logs(
+            out, rows, seed=seed, days=days, profile=profile, files=files, file_format=file_format
+        )
+    if written.others:
+        others = f"{len(written.others):,} other files, such as {written.others[0]}"
+        print(f"warning: {out} also holds {others}. A run on the folder reads them too.", file=sys.stderr)
     if as_json:
         print_json(dataclasses.asdict(written))
         return

@@ -1,0 +1,49 @@
+"""`clickrank init`."""
+
+import shlex
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from clickrank_app.column_hints import Kinds, Label, Threshold, parse_hints, tell
+from clickrank_app.options import Json, Preset, Sets, Verbose, print_json
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(init)
+
+
+def init(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A log, a glob or a folder.")],
+    out: Annotated[str, typer.Option(metavar="CONFIG", help="The file to write.")] = "clickrank.yaml",
+    label: Label = None,
+    threshold: Threshold = None,
+    kinds: Kinds = None,
+    preset: Preset = None,
+    sets: Sets = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write a commented config for a log."""
+    from clickrank.profile.starter import write_config
+    from clickrank_app.progress_bar import progress_bar
+
+    with progress_bar("Reading"):
+        hints = parse_hints(label, threshold, kinds)
+        starter = write_config(path, out, hints, preset=preset, sets=sets or (), force=force)
+    data, profile = starter.config.data, starter.survey.profile
+    if as_json:
+        columns = {column.name: column.kind for column in data.columns}
+        print_json({"config": out, "rows": profile.rows, "columns": columns, "warnings": starter.warnings})
+    else:
+        inputs = ", ".join(f"{n} {kind}" for kind, n in Counter(it.kind for it in data.inputs).items())
+        print(f"Wrote {out}: {profile.rows:,} rows, label {data.label.name!r}, {inputs}.")
+        print(f"Check the columns' kinds, then: clickrank run {shlex.quote(out)}")
+    notable = [it for it in starter.survey.guesses if it.why and it.column not in data.inputs]
+    tell(
+        "note",
+        [f"{it.column.name} is {it.column.kind}: {it.why}." for it in notable if it.column in data.columns],
+    )
+    tell("warning", starter.warnings)

@@ -1,0 +1,53 @@
+"""`clickrank inspect`."""
+
+from typing import Annotated
+
+import typer
+
+from clickrank.errors import InputError
+from clickrank_app.column_hints import Kinds, Label, Threshold, parse_hints, tell
+from clickrank_app.options import ConfigOption, Data, Json, Sets, Verbose, print_json
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(inspect)
+
+
+def inspect(
+    path: Annotated[
+        str | None,
+        typer.Argument(metavar="[PATH]", help="A log, a glob or a folder. The default is the config's."),
+    ] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Store the profile, for `synth`.")] = None,
+    config: ConfigOption = None,
+    data: Data = None,
+    label: Label = None,
+    threshold: Threshold = None,
+    kinds: Kinds = None,
+    sets: Sets = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Profile a log: its rows, its click rate and each of its columns."""
+    from clickrank.config.load import load_config
+    from clickrank.profile.survey import survey_log
+    from clickrank_app.profile_table import print_profile
+    from clickrank_app.progress_bar import progress_bar
+
+    settings = load_config(config, sets=sets or ()).data
+    path = path or data or settings.path
+    if not path:
+        raise InputError("Name a log: clickrank inspect PATH.")
+    with progress_bar("Reading"):
+        survey = survey_log(path, settings, parse_hints(label, threshold, kinds), output=out)
+    if out:
+        survey.profile.save(out)
+    if as_json:
+        print_json(survey.profile.as_json())
+    else:
+        print_profile(survey.profile)
+    tell(
+        "note",
+        [f"{it.column.name}: {it.why}." for it in survey.guesses if it.column.kind == "label" and it.why],
+    )
+    tell("warning", survey.warnings)
