@@ -4,7 +4,7 @@ They are the `legacy` ones: TFRS's TPU embedding layers and `CompositeOptimizer`
 run TensorFlow's fused and sparse kernels.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 import tf_keras as keras
@@ -12,7 +12,7 @@ import tf_keras as keras
 from clickrank.config.optimizer import OptimizerConfig
 from trainer.schedule import REFERENCE_BATCH, WarmupPolynomialDecay
 
-Optimizer = keras.optimizers.legacy.Optimizer
+Optimizer: TypeAlias = keras.optimizers.legacy.Optimizer
 
 
 class Adam(keras.optimizers.legacy.Adam):

@@ -1,0 +1,94 @@
+"""Training jobs on generated logs, with the same tokens in dynamic, hashed or vocabulary tables.
+
+They skip the pipeline, whose start-up would outlast the training that is measured.
+"""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tensorflow as tf
+
+from clickrank.config import Config
+from clickrank.feature_spec import FILE_NAME, Feature, FeatureSpec, Table
+from clickrank.reader import read_log
+from clickrank.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
+
+Columns = dict[str, np.ndarray]
+_BUCKETS = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Log:
+    config: Config
+    keys: np.ndarray
+    dense: np.ndarray
+    labels: np.ndarray
+
+    @classmethod
+    def read(cls, path: str, config: Config) -> "Log":
+        rows = pa.Table.from_batches([parsed.rows for parsed in read_log(path, config.data)])
+        tokens, dense, (label,) = (
+            [rows[column.name] for column in config.data.of_kind(kind)]
+            for kind in ("categorical", "dense", "label")
+        )
+        keys = [tf.strings.to_hash_bucket_fast(t.fill_null("").to_numpy(), (1 << 63) - 1) for t in tokens]
+        values = np.log1p(np.abs(np.stack([column.fill_null(0).to_numpy() for column in dense], axis=1)))
+        return cls(config, np.stack(keys, axis=1), values, label.to_numpy().astype(np.float32))
+
+    def encoded(
+        self, kind: Literal["dynamic", "hash", "identity"], size: int = 0
+    ) -> tuple[FeatureSpec, Columns]:
+        """For `hash`, `size` is a table's rows; for `identity`, the sightings that give a token its own."""
+        names = [column.name for column in self.config.data.of_kind("categorical")]
+        columns = {"dense": self.dense / 4, "label": self.labels, "weight": np.ones_like(self.labels)}
+        ids, rows = [], [size if kind == "hash" else 0] * len(names)
+        if kind == "dynamic":
+            columns["keys"] = self.keys
+        elif kind == "hash":
+            ids = list(self.keys.T % size)
+        else:
+            ids = [_numbered(keys, size) for keys in self.keys.T]
+            rows = [int(numbers.max()) + 1 for numbers in ids]
+        tables = [Table(name=name, kind=kind, rows=count) for name, count in zip(names, rows, strict=True)]
+        features = [Feature(name=name, table=name, start=at) for at, name in enumerate(names)]
+        for column, values in zip(self.config.data.of_kind("dense"), self.dense.T, strict=True):
+            tables.append(Table(name=column.name, kind="buckets", rows=_BUCKETS))
+            features.append(Feature(name=column.name, table=column.name, start=len(ids)))
+            ids.append(np.minimum(3 * values, _BUCKETS - 1))
+        columns["ids"] = np.stack(ids, axis=1).astype(np.int32)
+        return FeatureSpec(dense_width=self.dense.shape[1], tables=tables, features=features), columns
+
+
+def write_job(
+    folder: Path, config: Config, spec: FeatureSpec, columns: Columns, after: TrainingJob | None = None
+) -> TrainingJob:
+    spec.save(str(folder / FILE_NAME))
+    arrays: dict[str, Any] = {
+        name: pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1]) if array.ndim > 1 else array
+        for name, array in columns.items()
+    }
+    shard = Shard(uri=str(folder / "rows.parquet"), rows=len(columns["label"]))
+    pq.write_table(
+        pa.table(arrays), shard.uri, row_group_size=16_384, compression="none", use_dictionary=False
+    )
+    warm_start = None
+    if after:
+        state_dir = f"{after.output_dir}/{STATE_DIR}"
+        warm_start = WarmStart(config=after.config, features_dir=after.features_dir, state_dir=state_dir)
+    return TrainingJob(
+        config=config,
+        features_dir=str(folder),
+        shards=[shard],
+        output_dir=str(folder / "out"),
+        warm_start=warm_start,
+    )
+
+
+def _numbered(keys: np.ndarray, min_count: int) -> np.ndarray:
+    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    frequent = counts >= min_count
+    return (frequent.cumsum() * frequent)[places]
