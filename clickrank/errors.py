@@ -22,3 +22,9 @@ class DataError(InputError):
 
 
 EXIT_HELD = 3
+
+
+class HeldError(ClickrankError):
+    """A model must not be released, though nothing is broken: training diverged, for one."""
+
+    exit_code = EXIT_HELD

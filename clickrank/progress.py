@@ -1,6 +1,7 @@
 """How work in this process tells a front end where it stands. Without a listener it costs nothing."""
 
 import contextlib
+import threading
 from collections.abc import Iterator
 
 
@@ -30,3 +31,22 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listeners.remove(listener)
+
+
+class _Meter:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._done, self._total, self._text = 0, 0, ""
+
+    def begin(self, total: int, text: str) -> None:
+        self._done, self._total, self._text = 0, total, text
+        self.add(0)
+
+    def add(self, amount: int) -> None:
+        with self._lock:
+            self._done += amount
+            current().advanced(self._done, self._total, self._text)
+
+
+meter = _Meter()
+"""Adds up the work of a Beam stage's threads. Workers in other processes go uncounted."""

@@ -13,8 +13,8 @@ class WindowConfig(Section):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    pattern: str = r"^day[_-]?(\d+)(?:[._-].*)?$|(?<!\d)(\d{4}[-/_]?\d\d[-/_]?\d\d)(?!\d)"
-    """Finds the day in a path below `data.path`. Its group is a day number or a date."""
+    pattern: str | None = r"(?:^|/)day[_-]?(\d+)|(?<![0-9a-f])(20\d\d[-/_]?[01]\d[-/_]?[0-3]\d)(?!\d)"
+    """Its group finds a day's number or date in a path below `data.path`. `null`: the files are one log."""
     marker: str | None = None
     """A day is complete once it has this file (`DAY/_SUCCESS`, or `FILE._SUCCESS` beside a day's file)."""
     train_days: int = Field(7, ge=1)
@@ -30,7 +30,9 @@ class WindowConfig(Section):
 
     @field_validator("pattern")
     @classmethod
-    def _has_a_group(cls, pattern: str) -> str:
+    def _has_a_group(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
         try:
             groups = re.compile(pattern).groups
         except (re.error, OverflowError, RecursionError) as error:

@@ -18,9 +18,9 @@ from datetime import UTC, datetime
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError, InputError
+from clickrank.releases.archive import Archive
 from clickrank.releases.record import Release
 from clickrank.releases.serving_folder import ServingFolder
-from clickrank.store import is_whole
 from clickrank.stored import DamagedError, Document
 from clickrank.workdir import Workdir
 
@@ -70,13 +70,13 @@ class Ledger:
             return live
         raise InputError(f"{self.workdir.root} has no release. Run `clickrank run`, or pass --workdir.")
 
-    def archive_dir(self, release: Release) -> str:
-        return storage.join(self.workdir.archives, release.archive)
+    def archive(self, release: Release) -> Archive:
+        return Archive(storage.join(self.workdir.archives, release.archive))
 
     def model_dir(self, release: Release) -> str:
         """Its SavedModel: in the serving folder, or in the archive if it is gone from there."""
         served = self.serving.has(release.version)
-        return self.serving.path(release.version) if served else self._archived_model(release)
+        return self.serving.path(release.version) if served else self.archive(release).model
 
     def push(self, release: Release) -> Release:
         """Makes `release` live under the next version, provided `release.previous` still is live."""
@@ -111,7 +111,7 @@ class Ledger:
         if target.origin == live.origin:
             self.settle()
             return live
-        if not is_whole(self._archived_model(target)):
+        if not self.archive(target).has_model():
             raise InputError(f"Version {version} was pruned or is damaged. See `clickrank releases`.")
         changes = {"previous": live.version, "restores": target.origin, "reason": reason}
         return self.push(target.model_copy(update=changes))
@@ -131,14 +131,14 @@ class Ledger:
             except ClickrankError as error:
                 _log.warning("Version %d was abandoned: %s", version, error)
         live = self.live() if restore else None
-        if live and not self.serving.is_whole(live.version) and is_whole(self._archived_model(live)):
-            self.serving.publish(self._archived_model(live), live.version)
+        if live and not self.serving.is_whole(live.version) and self.archive(live).has_model():
+            self.serving.publish(self.archive(live).model, live.version)
 
     def _publish(self, release: Release) -> None:
-        model = self._archived_model(release)
+        model = self.archive(release).model
         if not self.serving.has(release.version):
             try:
-                if not is_whole(model):
+                if not self.archive(release).has_model():
                     raise ClickrankError(f"{model} is damaged, so it was not released. Run again.")
                 if self._deploy:
                     self._deploy(release, model)
@@ -150,9 +150,6 @@ class Ledger:
 
     def _abandon(self, version: int, error: Exception) -> None:
         storage.create_if_absent(self._uri(version, ".abandoned"), _Abandoned(reason=str(error)).to_bytes())
-
-    def _archived_model(self, release: Release) -> str:
-        return storage.join(self.archive_dir(release), "model")
 
     def _uri(self, version: int, suffix: str = "") -> str:
         return storage.join(self.workdir.ledger, f"{version:06d}{suffix}.json")

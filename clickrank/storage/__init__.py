@@ -7,6 +7,7 @@ import posixpath
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 from clickrank.storage.backend import Backend, FileInfo
@@ -85,8 +86,13 @@ def copy(source: str, target: str, *, link: bool = False) -> None:
 
 
 def copy_tree(source: str, target: str, *, link: bool = False) -> None:
-    for name in walk(source):
-        copy(join(source, name), join(target, name), link=link)
+    copy_files({join(source, name): join(target, name) for name in walk(source)}, link=link)
+
+
+def copy_files(targets: dict[str, str], *, link: bool = False) -> None:
+    """Copies each key to its value, several at a time: an object store answers each request slowly."""
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda source: copy(source, targets[source], link=link), targets))
 
 
 @contextlib.contextmanager

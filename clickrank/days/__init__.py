@@ -1,0 +1,1 @@
+"""Logs as days: finding them, fingerprinting them, and keeping them parsed."""
