@@ -1,7 +1,7 @@
 """Works out the columns of a log that no config describes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -29,13 +29,19 @@ class Hints:
 
 def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Guess]:
     """In file order. There is no label among them if it cannot be told."""
+    # A line of words alone is a header only if one of them is a known name.
+    named = Column.model_construct(name=hints.label or "click", kind="ignore")
+    data = data.model_copy(update={"columns": (*CRITEO_COLUMNS, named)})
     layout = reader.sniff(files[0], data)
     if layout.is_criteo and layout.header is None and hints == Hints():
         return [Guess(column) for column in CRITEO_COLUMNS]
     sample = _sample(files, layout, data)
-    if not layout.is_criteo and layout.header is None and hints == Hints() and _has_criteo_tokens(sample):
+    if not layout.is_criteo and layout.header is None and _has_criteo_tokens(sample):
         # Criteo's layout with something amiss. The reader will say what, and name the setting for it.
-        return [Guess(column) for column in CRITEO_COLUMNS]
+        if layout.fields != len(CRITEO_COLUMNS):
+            return [Guess(column) for column in CRITEO_COLUMNS]
+        layout = replace(layout, is_criteo=True)
+        sample = dict(zip(layout.names, sample.values(), strict=True))
     kinds = {named_column(name, list(sample), "--kind"): kind for name, kind in hints.kinds.items()}
     labels = {name for name, kind in kinds.items() if kind == "label"}
     labels |= {named_column(hints.label, list(sample), "--label")} if hints.label else set()
@@ -66,7 +72,11 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
             Guess(known[0].model_copy(update={"name": name})) if known else guess_column(name, values, data)
         )
 
-    return [guess(name, values) for name, values in sample.items()]
+    guesses = [guess(name, values) for name, values in sample.items()]
+    if not headed and data.header is None and not any(it.numeric_share(data) for it in sample.values()):
+        warning = "the first line was read as a row. If it names the columns, set data.header: true"
+        guesses[0] = replace(guesses[0], warning=warning)
+    return guesses
 
 
 def _sample(files: list[str], layout: reader.Layout, data: DataConfig) -> dict[str, Values]:

@@ -1,6 +1,6 @@
 """Guesses one column's kind from its name and its first values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from clickrank.reader.numbers import FALSE, NUMBER, TRUE
 _DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})"
 _PACKED_DATE = r"(?:19|20)?\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])?"
 _EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?|20\d{12}"
+_WITH_UNIT = r"-?\p{Sc} ?-?[\d.,]+|-?[\d.,]+ ?[%\p{Sc}]"
 _MARKED = r"[+-]?(?:\d+(?:[.,]\d+)?|\d{1,3}(?:[.,' \x{a0}\x{202f}]\d{3})+(?:[.,]\d+)?)"
 
 
@@ -30,6 +31,7 @@ class Guess:
     moves_with_time: bool = False
     settled: bool = True
     """False for tokens that the whole log may yet show to be row ids."""
+    warning: str = ""
 
 
 def guess_column(name: str, values: Values, data: DataConfig) -> Guess:
@@ -50,11 +52,18 @@ def guess_column(name: str, values: Values, data: DataConfig) -> Guess:
     if not names.is_code(name) and values.share(_MARKED) >= NEARLY_ALL > values.share(NUMBER):
         raise DataError(
             f"{values.uri}: column {name!r} holds values such as {values.first_unlike(NUMBER)!r}. "
-            "If they are numbers, set data.decimal or data.thousands to their marks, "
-            f"as in --set \"data.decimal=','\". If they are lists, add --kind {f'{name}=multi_hot'!r}."
+            "If they are numbers, set data.decimal or data.thousands to the mark that they use "
+            f"(--set \"data.KEY=','\"). If they are lists, add --kind {f'{name}=multi_hot'!r}."
         )
     if separator := find_separator(values):
-        return as_kind(name, "dense" if vector_width(values, separator) else "multi_hot", values)
+        guess = as_kind(name, "dense" if vector_width(values, separator) else "multi_hot", values)
+        if values.share(r"(?s)[\[{(].*[\]})]") >= NEARLY_ALL:
+            warning = "the lists' brackets and quotes are read as part of their items. Export them without"
+            return replace(guess, warning=warning)
+        return guess
+    if values.share(_WITH_UNIT) >= NEARLY_ALL:
+        warning = "numbers with a currency or percent sign are read as tokens. Export them without the sign"
+        return Guess(Column(name=name, kind="categorical"), warning=warning)
     return Guess(Column(name=name, kind="categorical"), settled=False)
 
 

@@ -22,6 +22,8 @@ def hash_tokens(tokens: pa.StringArray) -> np.ndarray:
     """`tokens` holds no null."""
     offsets, text = token_bytes(tokens)
     starts, sizes = offsets[:-1], np.diff(offsets)
+    if np.all(sizes == 8):  # Criteo's tokens: the same hashes, with nothing to gather or mask.
+        return mix(text.view("<u8")) + np.uint64(8 * int(_ODD) % 2**64)
     padded = np.concatenate([text, np.zeros(8, np.uint8)])
     words_at = np.ndarray(len(text) + 1, "<u8", padded, strides=(1,))
     hashes = mix(words_at[starts] & _KEEP_BYTES[np.minimum(sizes, 8)])

@@ -81,6 +81,7 @@ def survey_log(
         for parsed in _read(files, data, True, label_as=Column(name=label, kind="dense")):
             tallies[label].add(parsed.rows[label])
     notes = [f"{text} (count: {count:,})." for text, count in warnings.items()]
+    notes += [f"{guess.column.name}: {guess.warning}." for guess in guesses if guess.warning]
     if first_bad:
         notes.insert(0, f"{first_bad.file}:{first_bad.line}: {first_bad.reason}. Bad rows left out: {bad:,}.")
     found = {name: tally.profile() for name, tally in tallies.items()}

@@ -142,7 +142,8 @@ class NumberTally:
     def _keep_sample(self, numbers: np.ndarray) -> None:
         """Every number so far has had the same chance to be in the sample."""
         if self._sample_rate < 1:
-            numbers = numbers[self._rng.random(len(numbers), np.float32) < self._sample_rate]
+            count = self._rng.binomial(len(numbers), self._sample_rate)
+            numbers = self._rng.choice(numbers, count, replace=False, shuffle=False)
         self._sample = np.concatenate([self._sample, numbers])
         while len(self._sample) > self._sample_limit:
             self._sample = self._sample[self._rng.random(len(self._sample), np.float32) < 0.5]

@@ -108,3 +108,30 @@ def test_real_short_rows_name_the_setting_that_reads_them(real_data):
         clickrank("inspect", real_data / "forms/short_rows.tsv")
     found = clickrank_json("inspect", real_data / "forms/short_rows.tsv", "--set", "data.short_rows=pad")
     assert (found["rows"], found["positives"]) == (100, 36)
+
+
+def test_criteo_with_other_labels_keeps_its_columns(criteo, tmp_path):
+    lines = criteo.read_text().splitlines(True)
+    (tmp_path / "log").write_text("".join("-1" + line[1:] if line[0] == "0" else line for line in lines))
+    found, clean = clickrank_json("inspect", tmp_path / "log"), clickrank_json("inspect", criteo)
+    assert (found["positives"], found["columns"]["label"]["threshold"]) == (clean["positives"], 1)
+    assert list(found["columns"].items())[1:] == list(clean["columns"].items())[1:]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("user,site\nu1,a\nu2,b\n", "data.header: true"),
+        ("click\ttags\n1\t['a', 'b']\n0\t['b']\n", "tags: the lists' brackets"),
+        ("click,price\n1,$3.50\n0,$12\n", "price: numbers with a currency"),
+    ],
+)
+def test_a_doubtful_reading_is_pointed_out(tmp_path, text, warning):
+    (tmp_path / "log").write_text(text)
+    assert warning in clickrank("inspect", tmp_path / "log").stderr
+
+
+def test_a_header_alone_is_not_a_row(tmp_path):
+    (tmp_path / "log").write_text("click,site\n")
+    with pytest.raises(DataError, match="no rows"):
+        clickrank("inspect", tmp_path / "log")

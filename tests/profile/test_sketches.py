@@ -17,6 +17,11 @@ def test_tokens_hash_alike_only_if_they_are_equal(tokens):
     assert hash_tokens(pa.array(tokens)[1:]).tolist() == hashes[1:]
 
 
+def test_a_token_of_eight_bytes_hashes_alike_in_any_company():
+    alone, mixed = pa.array(["a", "68fd1e64", "80e26c9b"])[1:], pa.array(["68fd1e64", "80e26c9b", "a"])
+    assert hash_tokens(alone).tolist() == hash_tokens(mixed).tolist()[:2]
+
+
 def test_swapped_words_hash_apart():
     a, b, c = "a" * 8, "b" * 8, "c" * 8
     assert len(set(hash_tokens(pa.array([a + b + c, a + c + b, b + a + c, c + b + a])))) == 4

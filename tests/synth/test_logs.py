@@ -1,5 +1,6 @@
 import gzip
 import re
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -111,3 +112,10 @@ def test_a_schema_that_cannot_be_met_names_its_key(tmp_path, column, message):
 def test_options_that_disagree_are_refused(tmp_path, name, options, message):
     with pytest.raises(InputError, match=message):
         write_logs(tmp_path / name, 10, profile=SMALL, **options)
+
+
+def test_the_documented_schema_is_generated(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "synthetic-data.md").read_text()
+    (tmp_path / "schema.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    written = write_logs(tmp_path / "log.csv", 20_000, profile=tmp_path / "schema.yaml")
+    assert (written.positives, written.best_auc) == pytest.approx((1000, 0.78), rel=0.06)
