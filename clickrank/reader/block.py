@@ -16,8 +16,9 @@ from clickrank.reader.parsed import Parsed
 from clickrank.reader.records import matches
 
 
-def _count(block: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+def _has_lone_return(block: bytes) -> bool:
+    codes = np.frombuffer(block, np.uint8)
+    return bool((codes[np.flatnonzero(codes == ord("\r")) + 1] != ord("\n")).any())
 
 
 def _is_regular(block: bytes, chunk: Chunk) -> bool:
@@ -26,7 +27,7 @@ def _is_regular(block: bytes, chunk: Chunk) -> bool:
     return not (
         b"\0" in block
         or block.startswith(codecs.BOM_UTF8)
-        or (b"\r" in block and _count(block, "\r") != block.count(b"\r\n"))
+        or (b"\r" in block and _has_lone_return(block))
         or (layout.header_text and layout.header_text in block)
         or (layout.dialect.has_quotes(block) and not layout.dialect.is_regular(block))
         or layout.dialect.width == 1
@@ -117,7 +118,7 @@ def _irregular(text: pa.Array, starts: np.ndarray, lines: int, chunk: Chunk) -> 
 
 def parse_block(block: bytes, chunk: Chunk) -> Iterator[Parsed]:
     """Each result counts lines from its own start."""
-    dialect, lines = chunk.layout.dialect, _count(block, "\n")
+    lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     if raw := _regular_columns(block, chunk, lines):
         parsed = convert(chunk, raw, Faults(lines), lines)
         labels = [index for index, (column, _) in enumerate(chunk.columns) if column.kind == "label"]
@@ -125,7 +126,7 @@ def parse_block(block: bytes, chunk: Chunk) -> Iterator[Parsed]:
         if not parsed.bad.num_rows and not any(parsed.rows.column(index).null_count for index in labels):
             yield parsed
             return
-    records = dialect.records(block)
+    records = chunk.layout.dialect.records(block)
     bounds = np.append(records.lines, lines)
     for start in range(0, len(records.text), chunk.max_rows):
         end = min(start + chunk.max_rows, len(records.text))

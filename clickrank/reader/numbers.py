@@ -14,6 +14,7 @@ from clickrank.reader.tokens import as_text
 MISSING = r"(?i:null|none|na|n/a|#n/a|<na>|\\n|[+-]?nan(?:\(\w*\))?)"
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 TRUE, FALSE = "(?i:true|yes)", "(?i:false|no)"
+_USUAL_NULLS = pa.array(["NULL", "null", "NA", "\\N", "None"])
 _SPACES = "[ \u00a0\u2009\u202f]"
 
 
@@ -36,6 +37,8 @@ def _respell(text: pa.Array, data: DataConfig) -> pa.Array:
 
 def _from_text(text: pa.Array, name: str, data: DataConfig, faults: Faults) -> pa.Array:
     if is_plain(data):
+        null = pc.is_in(text, _USUAL_NULLS)
+        text = pc.if_else(null, pa.scalar(None, pa.string()), text) if null.true_count else text
         try:
             return text.cast(pa.float32())
         except pa.ArrowInvalid:

@@ -17,6 +17,7 @@ from clickrank.reader.parsed import BAD_SCHEMA, Parsed
 from clickrank.reader.stream import opened
 
 _BATCH_ROWS = 16_384
+_BATCH_BYTES = 16 << 20
 
 
 @contextlib.contextmanager
@@ -76,7 +77,10 @@ def _batches(
     with _parquet(uri) as file:
         names = file.schema_arrow.names
         groups = range(file.num_row_groups) if groups is None else groups
-        total = max(1, sum(file.metadata.row_group(group).num_rows for group in groups))
+        described = [file.metadata.row_group(group) for group in groups]
+        total = max(1, sum(group.num_rows for group in described))
+        size = max(1, sum(group.total_byte_size for group in described))
+        rows = max(1, min(rows, total * _BATCH_BYTES // size))
         # Arrow takes a dot in a name for a path, and cannot tell equal names apart.
         plain = len(set(names)) == len(names) and not any("." in name for name in names)
         wanted = [names[place] for place in places] if plain else None

@@ -12,10 +12,11 @@ from clickrank.reader.header import is_value
 from clickrank.reader.layout import Layout
 from clickrank.reader.names import without_lone_weight
 from clickrank.reader.numbers import FALSE, TRUE
-from clickrank.reader.sample import Row, Sample
+from clickrank.reader.sample import Row, Sample, usual_width
 
 _LABEL = re.compile(f"[01](?:[.,]0*)?(?:[eE][+-]?0+)?|{TRUE}|{FALSE}")
 _ENOUGH_ROWS = 20
+_ENOUGH_IDS = 5
 
 
 def _suits(cell: str, column: Column) -> bool:
@@ -32,14 +33,34 @@ def suits(rows: list[Row], columns: Sequence[Column], shift: int = 0) -> bool:
     return sum(all(map(_suits, row.cells[shift:], columns)) for row in rows) >= 0.7 * len(rows)
 
 
-def _has_index(sample: Sample, data: DataConfig) -> bool:
+def _has_index(sample: Sample, data: DataConfig, scoring: bool) -> bool:
     if data.index_column is not None:
         return data.index_column
-    if sample.layout.fields != len(data.columns) + 1:
-        return False
     ids = [row.cells[0] for row in sample.rows if any(row.cells)]
-    distinct = len(set(ids)) == len(ids)
-    return distinct and suits(sample.rows, data.columns, 1) and not suits(sample.rows, data.columns)
+    if len(set(ids)) < len(ids) or suits(sample.rows, data.columns):
+        return False
+    if sample.layout.fields == len(data.columns) + 1:
+        return suits(sample.rows, data.columns, 1)
+    # An id in the label's place leaves every input where it was.
+    in_place = sample.layout.fields == len(data.columns) and data.columns[0].kind == "label"
+    return scoring and in_place and len(ids) >= _ENOUGH_IDS and not data.labelled
+
+
+def _measured(sample: Sample, data: DataConfig, shift: int) -> Layout:
+    """With the fields that rows really have: not a last one that is always empty, nor a stray row's."""
+    layout, rows, full = sample.layout, sample.rows, len(data.columns) + shift
+    if usual_width(rows) <= full < layout.fields:
+        return replace(layout, fields=max(len(row.cells) for row in rows if len(row.cells) <= full))
+    if any(row.cells[-1] for row in rows if len(row.cells) == layout.fields):
+        return layout
+    any_label = [c.model_copy(update={"threshold": 1}) if c.kind == "label" else c for c in data.columns]
+    unlabelled = data.labelled is False or (
+        not suits(rows, any_label, shift)
+        and any(suits(rows, columns, shift) for columns in _fewer(data, len(data.columns) - 1, False))
+    )
+    if layout.fields == full + 1 or (layout.fields == full and unlabelled):
+        return replace(layout, fields=layout.fields - 1, spare_field=True)
+    return layout
 
 
 def _fewer(data: DataConfig, fields: int, scoring: bool) -> list[list[Column]]:
@@ -81,23 +102,19 @@ def _present(sample: Sample, data: DataConfig, shift: int, scoring: bool) -> tup
 
 
 def bind_places(sample: Sample, data: DataConfig, need_label: bool, scoring: bool) -> tuple[Layout, Binding]:
-    layout, rows = sample.layout, sample.rows
-    shift = int(_has_index(sample, data))
+    shift = int(_has_index(sample, data, scoring))
+    layout, rows = _measured(sample, data, shift), sample.rows
     where = f"{layout.uri}:{next((r.line for r in rows if len(r.cells) == layout.fields), rows[0].line)}"
     columns, warning = list(data.columns), None
     extra = layout.fields - shift - len(columns)
-    always_empty = not any(row.cells[-1] for row in rows if len(row.cells) == layout.fields)
-    if extra > 1 or (extra == 1 and not always_empty):
+    if extra > 0:
         raise DataError(
             f"{where}: {layout.fields} fields, expected {len(columns) + shift}. List every field in "
             "data.columns (kind `ignore` holds a place), set data.index_column: true if the first is an id, "
             "or write a config with `clickrank init`."
         )
-    spare = extra == 1
-    if extra == 0 and always_empty and data.labelled is False:
-        spare, sample = True, Sample(replace(layout, fields=layout.fields - 1), rows)
     if extra < 0 or data.labelled is False:
-        columns, warning = _present(sample, data, shift, scoring)
+        columns, warning = _present(Sample(layout, rows), data, shift, scoring)
     if need_label and data.label not in columns:
         raise DataError(
             f"{where}: no label: the rows have {layout.fields} fields, and with the label they would have "
@@ -105,5 +122,5 @@ def bind_places(sample: Sample, data: DataConfig, need_label: bool, scoring: boo
         )
     bound = [(column, place) for place, column in enumerate(columns, shift) if column.kind != "ignore"]
     warnings = (*layout.warnings, warning) if warning else layout.warnings
-    layout = replace(layout, fields=len(columns) + shift, spare_field=spare, warnings=warnings)
+    layout = replace(layout, fields=len(columns) + shift, warnings=warnings)
     return layout, without_lone_weight(bound)

@@ -102,7 +102,9 @@ class Dialect:
         fits = offsets[ends] - offsets[firsts] <= MAX_LINE_BYTES
         is_row = pc.count_substring(lines, self.delimiter).to_numpy() + 1 == self.width
         rows_before = np.concatenate([[0], np.cumsum(is_row)])
-        stray = is_row[firsts] & (rows_before[ends] > rows_before[firsts + 1]) & (self.width > 1)
+        # Prose in a CSV has commas, so one line of it that looks like a row proves little.
+        telling = 1 if self.delimiter == "\t" else 2
+        stray = is_row[firsts] & (rows_before[ends] - rows_before[firsts + 1] >= telling) & (self.width > 1)
         closes = np.append(matches(continued, self._closed), not final)[lasts]
         joined = fits & closes & ~stray
         spans: list[tuple[int, int]] = []

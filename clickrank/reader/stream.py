@@ -10,7 +10,8 @@ import pyarrow as pa
 from clickrank import storage
 from clickrank.errors import DataError
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+# The parallel zstd tool starts its files with a skippable frame.
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",

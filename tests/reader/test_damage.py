@@ -80,6 +80,11 @@ def test_stray_quotes_swallow_no_rows(tmp_path):
     assert read(commas, quotes=False).column("site_id") == ['"a', "b", 'c"', '"d"e']
 
 
+def test_prose_with_commas_may_span_lines(tmp_path):
+    result = read(save(tmp_path, 'site_id,price,click\n"Yes, no, maybe\nso",2,1\n'))
+    assert result.column("site_id") == ["Yes, no, maybe\nso"]
+
+
 def test_a_damaged_first_row_is_not_taken_for_a_title(tmp_path):
     cells = criteo_cells(9)
     for first in (cells[0][-3:], ["x", *cells[0][1:]], ["1"], cells[0][20:]):

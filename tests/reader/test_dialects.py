@@ -153,3 +153,17 @@ def test_an_unknown_file_without_a_header_has_none(tmp_path):
 )
 def test_an_unknown_header_is_found(tmp_path, text):
     assert reader.sniff(str(save(tmp_path, text)), DataConfig()).header == ("sold", "colour")
+
+
+@pytest.mark.parametrize(
+    "text", [joined([row[1:] for row in CELLS], end="\t\n"), joined(numbered([row[1:] for row in CELLS]))]
+)
+def test_unlabelled_rows_with_a_field_to_spare_are_not_taken_for_labelled(tmp_path, text):
+    result = read(save(tmp_path, text), CRITEO_COLUMNS, scoring=True)
+    assert result.rows == [{name: row[name] for name in CRITEO_HEADER[1:]} for row in criteo_rows(CELLS)]
+
+
+def test_one_long_row_among_stripped_ones_is_only_a_bad_row(tmp_path):
+    text = joined([[*CELLS[0], "x"]]) + TSV.replace("\t\n", "\n")
+    result = read(save(tmp_path, text), CRITEO_COLUMNS, short_rows="pad")
+    assert (result.rows, result.bad_lines) == (criteo_rows(CELLS), [1])
