@@ -1,0 +1,78 @@
+"""`clickrank score`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clickrank.errors import InputError
+from clickrank_app.options import ConfigOption, Data, Json, Sets, Verbose, Workdir, print_json
+
+if TYPE_CHECKING:
+    from clickrank_app.scoring.tally import Tally
+
+_METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration": "calibration"}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(score)
+
+
+def score(
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where the scores go: .csv, .csv.gz or .parquet.")],
+    path: Annotated[
+        str | None, typer.Argument(metavar="PATH", help="A log, a glob or a folder.", show_default=False)
+    ] = None,
+    version: Annotated[
+        int | None, typer.Option(metavar="N", help="The release that scores. The default is the live one.")
+    ] = None,
+    keys: Annotated[
+        list[str] | None,
+        typer.Option("--key", metavar="NAME", help="Also copy this column to the scores. Repeatable."),
+    ] = None,
+    workdir: Workdir = None,
+    config_file: ConfigOption = None,
+    data: Data = None,
+    sets: Sets = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Score a log: a click probability for each row, in the log's order."""
+    from clickrank.config.load import load_config
+    from clickrank.releases.ledger import Ledger
+    from clickrank_app.progress_bar import progress_bar
+    from clickrank_app.quiet import framework_noise_to
+    from clickrank_app.scoring.job import plan_job, run_job
+
+    if not (log := path or data) or (path and data):
+        raise InputError("Name one log to score: clickrank score PATH --out FILE.")
+    config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
+    ledger = Ledger(config)
+    release = ledger.require_live() if version is None else ledger.get(version)
+    told = [item.partition("=")[0].strip().removeprefix("data.") for item in sets or ()]
+    job = plan_job(config, ledger.model_dir(release), log, out, keys or (), told)
+    with framework_noise_to(None, verbose), progress_bar("Scoring"):
+        tally = run_job(job)
+    _warn(tally)
+    if as_json:
+        counts = {"rows": tally.rows, "bad_rows": tally.bad_rows, "labelled_rows": tally.labelled_rows}
+        found = {"metrics": tally.metrics, "warnings": tally.warnings}
+        print_json({"version": release.version, "out": job.out, **counts, **found})
+        return
+    print(f"Scored {tally.rows:,} rows with version {release.version} into {out}.")
+    figures = [
+        f"{_METRICS[name]} {value:.4f}" for name, value in (tally.metrics or {}).items() if value is not None
+    ]
+    if figures:
+        print(f"On {tally.labelled_rows:,} labelled rows: {', '.join(figures)}.")
+
+
+def _warn(tally: "Tally") -> None:
+    for message, count in tally.warnings.items():
+        print(f"warning: {message} (count: {count:,}).", file=sys.stderr)
+    if first := tally.first_bad:
+        print(
+            f"warning: {tally.bad_rows:,} of {tally.rows + tally.bad_rows:,} rows are bad and have no score; "
+            f"the error column says why. The first is {first.file}:{first.line}: {first.reason}.",
+            file=sys.stderr,
+        )

@@ -1,0 +1,1 @@
+"""Batch scoring: a log in, a probability for each of its rows out."""

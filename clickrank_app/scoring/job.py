@@ -1,0 +1,112 @@
+"""One scoring job, from the path of a log to a file of scores."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickrank import progress, reader, storage
+from clickrank.config import Config
+from clickrank.config.data import DataConfig
+from clickrank.errors import InputError
+from clickrank.reader import Chunk
+from clickrank.signature import INPUTS_FILE, ModelInputs
+from clickrank_app.quiet import loading_frameworks
+from clickrank_app.scoring.output import check_target, output_schema, writing
+from clickrank_app.scoring.plan import columns_to_read, plan_file
+from clickrank_app.scoring.rows import Scored, score_chunk
+from clickrank_app.scoring.tally import Tally
+
+# Chunks travel inside the job's graph, whose size a runner limits.
+_MOST_CHUNKS = 1000
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    model_dir: str
+    chunks: list[Chunk]
+    keys: list[str]
+    out: str
+
+
+def _keys(data: DataConfig, chunks: list[Chunk], asked: Sequence[str]) -> list[str]:
+    """Those of the config's keys that some file has, and all that were asked for."""
+    found = {column.name.casefold(): column for chunk in chunks for column, _ in chunk.columns}
+    for name in asked:
+        column = found.get(name.casefold())
+        if column is None or column.kind not in ("key", "categorical"):
+            raise InputError(f"--key {name}: the log has no column of ids or tokens by that name.")
+    wanted = [column.name for column in data.of_kind("key")] + list(asked)
+    return list(dict.fromkeys(found[name.casefold()].name for name in wanted if name.casefold() in found))
+
+
+def plan_job(
+    config: Config, model_dir: str, path: str, out: str, keys: Sequence[str] = (), told: Collection[str] = ()
+) -> Job:
+    """Checks all that can be checked before the model loads. `told` names `data` keys set for this log."""
+    files, out = reader.find_files(storage.absolute(path)), storage.absolute(out)
+    check_target(out, files)
+    if not storage.is_file(storage.join(model_dir, INPUTS_FILE)):
+        raise InputError(f"{model_dir} was pruned or is damaged. See `clickrank releases`.")
+    inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE)).columns
+    data = columns_to_read(config.data, inputs, keys)
+    size = sum(storage.stat(uri).size for uri in files)
+    chunk_bytes = max(int(config.beam.chunk_mb * 2**20), size // _MOST_CHUNKS, 1)
+    chunks = [chunk for uri in files for chunk in plan_file(uri, data, told, chunk_bytes)]
+    return Job(config, model_dir, chunks, _keys(data, chunks, keys), out)
+
+
+def _scales_out(job: Job) -> bool:
+    """Dataflow's workers cannot read local files."""
+    config = job.config
+    if any(argument.startswith("--runner") for argument in config.beam.args):
+        return True
+    in_reach = storage.is_remote(config.workdir) and all(storage.is_remote(c.uri) for c in job.chunks)
+    return bool(config.vertex and config.vertex.dataflow and in_reach)
+
+
+def _engine(job: Job) -> contextlib.AbstractContextManager[Callable[[int], Iterator[Scored]]]:
+    if _scales_out(job):
+        with loading_frameworks():
+            from clickrank_app.scoring.beam import scored_on_beam
+
+        progress.current().message(f"Scoring {len(job.chunks):,} chunks on Beam.")
+        return scored_on_beam(job.config, job.chunks, job.model_dir, job.keys)
+    with loading_frameworks():
+        from transforms.scorer import Scorer
+
+    scorer = Scorer(job.model_dir)
+    return contextlib.nullcontext(lambda number: score_chunk(job.chunks[number], scorer, job.keys))
+
+
+def _errors(rows: pa.RecordBatch, uri: str, lines_before: int) -> pa.Array:
+    lines = pc.add(rows["line"], lines_before).cast(pa.string())
+    file = uri.encode(errors="backslashreplace").decode()
+    return pc.binary_join_element_wise(f"{file}:", lines, ": ", rows["reason"], "")
+
+
+def run_job(job: Job) -> Tally:
+    tally, schema = Tally(), output_schema(job.keys)
+    done, total = 0, sum(chunk.size for chunk in job.chunks)
+    lines = dict.fromkeys((chunk.uri for chunk in job.chunks), 0)
+    with writing(job.out, schema) as write, _engine(job) as scores_of:
+        for number, chunk in enumerate(job.chunks):
+            before = lines[chunk.uri]
+            for scored in scores_of(number):
+                rows = scored.rows
+                keys = [rows[f"key_{key}"] for key in range(len(job.keys))]
+                write(
+                    pa.record_batch(
+                        [*keys, rows["probability"], _errors(rows, chunk.uri, before)], schema=schema
+                    )
+                )
+                tally.add(scored, chunk.uri, before)
+                lines[chunk.uri] += scored.lines
+                done += scored.size
+                progress.current().advanced(min(done, total), total, f"{tally.rows:,} rows")
+        if not tally.rows:
+            reader.check_budget(job.config.data, 0, tally.bad_rows, tally.first_bad)
+    return tally

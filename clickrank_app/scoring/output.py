@@ -1,0 +1,80 @@
+"""Writes the scores as CSV or Parquet, whole or not at all."""
+
+import contextlib
+import csv
+import gzip
+import io
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from clickrank import storage
+from clickrank.errors import InputError
+from clickrank.reader.numbers import NUMBER
+from clickrank.reader.records import matches
+
+Write = Callable[[pa.RecordBatch], None]
+
+_PARQUET = (".parquet", ".pq")
+_OTHER_FORMATS = (".tsv", ".json", ".jsonl", ".xlsx", ".zst", ".zip", ".tsv.gz", ".parquet.gz")
+
+
+def check_target(out: str, inputs: Sequence[str]) -> None:
+    if out.lower().endswith(_OTHER_FORMATS):
+        raise InputError(f"--out {out}: scores are written as .csv, .csv.gz or .parquet.")
+    local = not storage.is_remote(out) and os.path.exists(out)
+    if out in inputs or (local and any(os.path.exists(uri) and os.path.samefile(out, uri) for uri in inputs)):
+        raise InputError(f"--out {out} is among the files to score. Write the scores somewhere else.")
+    if local and not os.path.isfile(out):
+        raise InputError(f"--out {out} is a folder or a device. Name a file, such as scores.csv.")
+
+
+def output_schema(keys: Sequence[str]) -> pa.Schema:
+    own = [("probability", pa.float32()), ("error", pa.string())]
+    names: list[str] = []
+    for name in keys:
+        while name.casefold() in ("probability", "error", *map(str.casefold, names)):
+            name = f"key_{name}"
+        names.append(name)
+    return pa.schema([*((name, pa.string()) for name in names), *own])
+
+
+def _inert(text: pa.Array) -> pa.Array:
+    """An apostrophe stops a spreadsheet from running a value as a formula. A signed number is none."""
+    risky = matches(text, r"(?s)[=+@\t\r-].*")
+    if not risky.any():
+        return text
+    return pc.if_else(risky & ~matches(text, NUMBER), pc.binary_join_element_wise("'", text, ""), text)
+
+
+def _csv(stream: BinaryIO | gzip.GzipFile, schema: pa.Schema) -> Write:
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(_inert(pa.array(schema.names)).to_pylist())
+    stream.write(header.getvalue().encode())
+
+    def write(rows: pa.RecordBatch) -> None:
+        columns = [_inert(column) if column.type == pa.string() else column for column in rows.columns]
+        text = pa.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(include_header=False)
+        pyarrow.csv.write_csv(pa.record_batch(columns, schema=schema), text, options)
+        stream.write(text.getvalue().to_pybytes())
+
+    return write
+
+
+@contextlib.contextmanager
+def writing(out: str, schema: pa.Schema) -> Iterator[Write]:
+    with storage.open_write(out) as stream:
+        if out.lower().endswith(_PARQUET):
+            with pq.ParquetWriter(stream, schema) as writer:
+                yield writer.write_batch
+        elif out.lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
+                yield _csv(packed, schema)
+        else:
+            yield _csv(stream, schema)
