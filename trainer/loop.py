@@ -8,7 +8,7 @@ import time
 import tensorflow as tf
 
 from clickrank import progress, storage
-from clickrank.errors import ClickrankError
+from clickrank.errors import HeldError
 from clickrank.feature_spec import FeatureSpec
 from clickrank.training_job import TENSORBOARD_DIR, TrainingJob
 from trainer.batches import Feed, padded, shuffled
@@ -41,7 +41,7 @@ class Loop:
         self._job, self._spec, self._cluster, self._plan = job, spec, cluster, plan
         self._model, self._state, self._settings = model, state, job.config.training
         self._checkpoints = Checkpoints(job.output_dir, self._settings.keep_checkpoints)
-        self._step = Step(model, self._settings, plan.pace.batch_size, plan.mean_weight)
+        self._step = Step(model, self._settings, plan)
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
 
     def run(self) -> None:
@@ -167,9 +167,9 @@ class Loop:
         weights = tf.nest.flatten(self._model.dense_weights())
         return all(math.isfinite(weight.numpy().sum()) for weight in weights)
 
-    def _diverged(self, first: int, last: int) -> ClickrankError:
+    def _diverged(self, first: int, last: int) -> HeldError:
         where = f"at step {last:,}" if first == last else f"between steps {first:,} and {last:,}"
-        return ClickrankError(
+        return HeldError(
             f"Training stopped: the loss or its gradient became NaN or infinite {where}. Lower "
             "training.learning_rate or the other optimizers' rates, and scale dense values that are very "
             "large (features.dense.scaling)."

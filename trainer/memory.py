@@ -43,9 +43,9 @@ def check_memory(config: Config, spec: FeatureSpec, batch_size: int, *, continui
         culprit = f" The largest table is {widest.name!r}, with {widest.rows:,} rows." if widest else ""
         raise ConfigError(
             f"The model and its optimizer state need about {total / _GB:.3g} GB of memory ({shares}), but "
-            f"{'training.memory_limit_gb is' if given else 'this machine has'} {limit / _GB:.3g} GB.{culprit} "
-            "Lower model.embedding_dim, features.categorical.top_k or hash_buckets, the layer sizes or "
-            "training.batch_size, or use SGD for the embeddings, which keeps no state."
+            f"{'training.memory_limit_gb is' if given else 'this machine has'} {limit / _GB:.3g} GB."
+            f"{culprit} Lower model.embedding_dim, features.categorical.top_k or hash_buckets, the layer "
+            "sizes or training.batch_size, or use SGD for the embeddings, which keeps no state."
         )
     return total
 
@@ -61,7 +61,7 @@ def machine_memory() -> int:
 def _dense_layers(config: Config, dense_width: int, widths: list[int]) -> list[tuple[int, int]]:
     """The shape of each kernel."""
     model = config.model
-    bottom = [dense_width, *model.bottom_mlp] if dense_width else [0]
+    bottom = [dense_width, *model.bottom_layers] if dense_width else [0]
     width = sum(widths) + bottom[-1]
     crossing = {
         "dot": [],

@@ -16,16 +16,16 @@ _interactions = tfrs.layers.feature_interaction
 
 
 class RankingNetwork(tfrs.experimental.models.Ranking):
-    """Maps `dense` [B, dense_width] and `embeddings` [B, sum(widths)], of which one may be absent, to logits [B].
+    """Maps `dense` [B, dense_width] and `embeddings` [B, sum(widths)] to logits [B].
 
-    TFRS's own `call` squeezes away the batch axis of a single row, and needs both inputs.
+    One of the two may be absent. TFRS's own `call` needs both, and squeezes away a single row's batch axis.
     """
 
     def __init__(self, model: ModelConfig, dense_width: int, widths: Sequence[int], precision: str) -> None:
         with _policy(precision):
             bottom = keras.layers.Identity()
-            if dense_width and model.bottom_mlp:
-                bottom = tfrs.layers.blocks.MLP(list(model.bottom_mlp), final_activation="relu")
+            if dense_width and model.bottom_layers:
+                bottom = tfrs.layers.blocks.MLP(model.bottom_layers, final_activation="relu")
             top = tfrs.layers.blocks.MLP(list(model.top_mlp))
         super().__init__(
             embedding_layer=None,

@@ -6,10 +6,14 @@ import math
 from clickrank.errors import ConfigError, DataError
 from clickrank.training_job import TrainingJob
 from trainer.pieces import Piece, down_sample, find_pieces, hold_out, sample_labels, share_out
+from trainer.state import SavedState
 from trainer.strategies import Cluster
 from trainer.updates import Pace
 
-_STEPS_A_PASS = 400
+_STEPS_A_PASS = 250
+_TWO_PASS_ROWS = 250_000
+_DROPOUT = 0.3
+_EVEN_BLEND_ROWS = 100_000
 _SMALLEST_BATCH, _LARGEST_BATCH = 32, 4096
 
 
@@ -26,9 +30,13 @@ class Plan:
     log_odds: float
     """Of a click, before down-sampling."""
     mean_weight: float
+    feature_dropout: float
+    rows_seen: int
+    """Distinct rows that the model will have trained on, with those of the models that it continues."""
+    deep_share: float
 
 
-def make_plan(job: TrainingJob, cluster: Cluster, earlier_steps: int) -> Plan:
+def make_plan(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> Plan:
     settings = job.config.training
     pieces, held = hold_out(find_pieces(job.shards), settings.validation.fraction)
     training = [down_sample(s, settings.negative_sampling_rate) for s in share_out(pieces, cluster.workers)]
@@ -43,14 +51,20 @@ def make_plan(job: TrainingJob, cluster: Cluster, earlier_steps: int) -> Plan:
         )
     # A step on the same rows many times over teaches nothing more, and only counts them too often.
     batch = min(batch, max(math.ceil(rows / cluster.replicas), 1) * cluster.replicas)
-    steps = math.ceil(rows * settings.epochs / batch)
+    epochs = settings.epochs or (2 if rows <= _TWO_PASS_ROWS and not earlier else 1)
+    steps = math.ceil(rows * epochs / batch)
     if settings.max_steps is not None:
         steps = min(steps, settings.max_steps)
     validation = share_out(held, cluster.workers)
     longest = max(sum(piece.rows for piece in share) for share in validation)
     log_odds, mean_weight = sample_labels(pieces)
+    dropout, deep_share = settings.feature_dropout, job.config.model.deep_share
+    rows_seen = min(rows, steps * batch) + (earlier.rows if earlier else 0)
+    if deep_share is None:
+        # A linear model is hard to beat on a short log, and only holds a deep one back on a long one.
+        deep_share = max(0.5, rows_seen / (rows_seen + _EVEN_BLEND_ROWS))
     return Plan(
-        pace=Pace(batch, batch // cluster.replicas, steps, settings.anneal, earlier_steps),
+        pace=Pace(batch, batch // cluster.replicas, steps, settings.anneal, earlier.steps if earlier else 0),
         training=training,
         validation=validation,
         validation_steps=math.ceil(longest / (batch // cluster.workers)),
@@ -58,6 +72,9 @@ def make_plan(job: TrainingJob, cluster: Cluster, earlier_steps: int) -> Plan:
         log_interval=settings.log_interval or min(max(math.ceil(steps / 10), 1), 1000),
         log_odds=log_odds,
         mean_weight=mean_weight,
+        feature_dropout=_DROPOUT * (epochs > 1) if dropout is None else dropout,
+        rows_seen=rows_seen,
+        deep_share=deep_share,
     )
 
 

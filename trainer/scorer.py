@@ -15,7 +15,7 @@ class Scorer(tf.Module):
     def __init__(self, model: ClickModel) -> None:
         super().__init__()
         self.tables = {key: tables.serving() for key, tables in model.tables.items()}
-        self.weights = [model.prior, *tf.nest.flatten(model.dense_weights())]
+        self.weights = [model.prior, model.deep_share, *tf.nest.flatten(model.dense_weights())]
         self._logits = model.logits
 
     @tf.autograph.experimental.do_not_convert

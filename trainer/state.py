@@ -9,6 +9,7 @@ from clickrank.config import Config
 from clickrank.errors import ClickrankError
 from clickrank.feature_spec import FeatureSpec, keys_uri, load_spec
 from clickrank.stored import Document
+from clickrank.training_job import STATE_DIR, TrainingJob
 from trainer.checkpoints import PREFIX
 from trainer.model import ClickModel
 from trainer.updates import Pace
@@ -23,15 +24,16 @@ class SavedState(Document):
     pace: Pace
     steps: int
     """Behind these weights, with those of the models that they continue."""
+    rows: int
+    """The distinct rows of those steps."""
 
     @property
     def config(self) -> Config:
         return Config.model_validate(self.settings)
 
 
-def save_state(
-    model: ClickModel, config: Config, pace: Pace, steps: int, features_dir: str, folder: str
-) -> None:
+def save_state(model: ClickModel, job: TrainingJob, pace: Pace, *, steps: int, rows: int) -> None:
+    folder, features_dir = storage.join(job.output_dir, STATE_DIR), job.features_dir
     storage.remove(folder)
     with storage.uploaded(folder) as local:
         model.save(storage.join(local, PREFIX))
@@ -40,8 +42,8 @@ def save_state(
     for at, table in enumerate(spec.tables):
         if table.kind == "vocabulary":
             storage.copy(keys_uri(features_dir, at), keys_uri(folder, at), link=True)
-    settings = config.model_dump(mode="json", include=_SECTIONS)  # type: ignore[arg-type]
-    SavedState(settings=settings, pace=pace, steps=steps).save(storage.join(folder, FILE_NAME))
+    settings = job.config.model_dump(mode="json", include=_SECTIONS)  # type: ignore[arg-type]
+    SavedState(settings=settings, pace=pace, steps=steps, rows=rows).save(storage.join(folder, FILE_NAME))
 
 
 def read_state(folder: str) -> tuple[SavedState, FeatureSpec]:

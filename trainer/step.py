@@ -8,18 +8,17 @@ from clickrank.config.training import TrainingConfig
 from trainer.embeddings.interface import Batch
 from trainer.metrics_logger import MetricsLogger
 from trainer.model import ClickModel, Values
+from trainer.plan import Plan
 
 # Keeps small gradients from rounding to zero in float16.
 _FLOAT16_LOSS_SCALE = 512.0
 
 
 class Step:
-    def __init__(
-        self, model: ClickModel, training: TrainingConfig, batch_size: int, mean_weight: float
-    ) -> None:
-        self._model, self._training = model, training
-        self._batch_size, self._mean_weight = batch_size, mean_weight
-        self._table_scale = batch_size if training.table_gradients == "sum" else 1
+    def __init__(self, model: ClickModel, training: TrainingConfig, plan: Plan) -> None:
+        self._model, self._training, self._dropout = model, training, plan.feature_dropout
+        self._weight_of_a_batch = plan.pace.batch_size * plan.mean_weight
+        self._table_scale = plan.pace.batch_size if training.table_gradients == "sum" else 1
         # The model's logit is that of the whole log. The sampled rows' is higher by a constant, which
         # only the loss sees, so validation, export and a warm start at another rate need no further care.
         self._sampling_shift = -math.log(training.negative_sampling_rate)
@@ -55,21 +54,28 @@ class Step:
         self, dense: tf.Tensor | None, values: Values, labels: tf.Tensor, weights: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, Values, dict[str, list[tf.Tensor]]]:
         """Loss, logits, gradient norm, and the gradients of the looked-up values and of the dense weights."""
-        variables, smoothing = self._model.dense_weights(), self._training.label_smoothing
+        model, smoothing = self._model, self._training.label_smoothing
         with tf.GradientTape() as tape:
             tape.watch(values)
-            logits = self._model.logits(dense, values)
+            inputs = values
+            if self._dropout and model.network:
+                # Drawn from the step's number, so that a resumed run repeats it.
+                seed = tf.stack([self._training.seed, model.optimizers["dense"].iterations])
+                inputs = model.drop_features(values, self._dropout, seed)
+            heads = model.heads(dense, inputs)
             if self._sampling_shift:
-                logits += self._sampling_shift
+                heads = [head + self._sampling_shift for head in heads]
         if smoothing:
             labels = labels * (1 - smoothing) + smoothing / 2
+        logits = model.blend(heads)
         losses = tf.nn.softplus(logits) - labels * logits
         loss = tf.math.divide_no_nan(tf.reduce_sum(losses * weights), tf.reduce_sum(weights))
-        # The gradient of the global batch's mean loss. Weights count against their mean, so that their
-        # unit does not act as a learning rate.
+        # The gradient of the global batch's mean cross-entropy. Weights count against their mean, so
+        # that their unit does not act as a learning rate.
         scale = _FLOAT16_LOSS_SCALE if self._training.precision == "mixed_float16" else 1.0
-        errors = (tf.sigmoid(logits) - labels) * weights * (scale / (self._batch_size * self._mean_weight))
-        of_values, of_weights = tape.gradient(logits, (values, variables), output_gradients=errors)
+        shares = weights * (scale / self._weight_of_a_batch)
+        errors = [(tf.sigmoid(head) - labels) * shares for head in heads]
+        of_values, of_weights = tape.gradient(heads, (values, model.dense_weights()), output_gradients=errors)
         squares = [tf.nn.l2_loss(gradient) for gradient in tf.nest.flatten((of_values, of_weights))]
         norm = tf.sqrt(2 * tf.add_n(squares)) / scale
         factors = {"dense": 1 / scale, "linear": self._table_scale / scale}

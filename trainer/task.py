@@ -25,8 +25,8 @@ def train(job: TrainingJob) -> TrainingResult:
     config, settings = job.config, job.config.training
     cluster = connect(settings)
     spec = load_spec(job.features_dir)
-    earlier, earlier_steps = earlier_state(job, spec)
-    plan = make_plan(job, cluster, earlier_steps)
+    earlier, saved = earlier_state(job, spec)
+    plan = make_plan(job, cluster, saved)
     needed = check_memory(config, spec, plan.pace.batch_size // cluster.workers, continuing=bool(earlier))
     if cluster.chief:
         progress.current().message(
@@ -57,8 +57,7 @@ def train(job: TrainingJob) -> TrainingResult:
     )
     if cluster.chief:
         _announce(result)
-        folder = storage.join(job.output_dir, STATE_DIR)
-        save_state(model, config, plan.pace, earlier_steps + kept_step, job.features_dir, folder)
+        save_state(model, job, plan.pace, steps=plan.pace.earlier_steps + kept_step, rows=plan.rows_seen)
         result.save(storage.join(job.output_dir, RESULT_FILE))
         if not settings.checkpoint_interval:
             checkpoints.clear()
@@ -82,7 +81,10 @@ def _start(
 
     def new_model() -> ClickModel:
         keras.utils.set_random_seed(job.config.training.seed)
-        return ClickModel(job.config, spec, plan.pace, plan.log_odds)
+        model = ClickModel(job.config, spec, plan.pace)
+        model.prior.assign(plan.log_odds)
+        model.deep_share.assign(plan.deep_share)
+        return model
 
     with checkpoints.newest() as found, cluster.scope():
         model = new_model()

@@ -11,25 +11,23 @@ from clickrank.training_job import TrainingJob
 from trainer.embeddings.interface import RowSources
 from trainer.model import ClickModel
 from trainer.optimizers import Optimizer
-from trainer.state import FILE_NAME, load_model, read_state
+from trainer.state import FILE_NAME, SavedState, load_model, read_state
 
 
-def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str | None, int]:
-    """The state folder that this job continues, if any, and the steps behind it."""
+def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState] | tuple[None, None]:
+    """The state folder that this job continues, if any, and what it says of itself."""
     key, folder = "training.initial_checkpoint", job.config.training.initial_checkpoint
     if job.warm_start:
         key, folder = "warm_start.enabled", job.warm_start.state_dir
     elif folder is None:
-        return None, 0
+        return None, None
     elif not storage.is_file(storage.join(folder, FILE_NAME)):
-        raise ConfigError(
-            f"{key}: {folder} has no {FILE_NAME}. Name the `state` folder of a finished training."
-        )
+        raise ConfigError(f"{key}: {folder} has no {FILE_NAME}. Name a finished training's `state` folder.")
     state, before = read_state(folder)
     conflicts = warm_start_conflicts(state.config, job.config) + _layout_conflicts(before, spec)
     if conflicts:
         raise ConfigError(f"{key}: the model in {folder} has another shape: {'; '.join(conflicts[:5])}.")
-    return folder, state.steps
+    return folder, state
 
 
 def carry_over(model: ClickModel, spec: FeatureSpec, features_dir: str, folder: str) -> float:

@@ -32,6 +32,15 @@ Initializer = Literal[
 ]
 
 
+def for_each_table(setting: PerTable, tables: int) -> list[int]:
+    return [setting] * tables if isinstance(setting, int) else list(setting)
+
+
+def largest(setting: PerTable) -> int:
+    """What the tables of dense buckets take from a per-table setting."""
+    return setting if isinstance(setting, int) else max(setting)
+
+
 class DcnConfig(Section):
     """The cross layers of the `multi_layer_dcn` interaction."""
 
@@ -83,14 +92,18 @@ class ModelConfig(Section):
     """Have the deep part: embeddings, bottom MLP, interaction and top MLP."""
     linear: bool = True
     """Have the linear (wide) part: one weight for each token, bucket and dense value."""
+    combine: Literal["blend", "sum"] = "blend"
+    """With both parts: `blend` trains each alone and averages their logits; `sum` trains their sum."""
+    deep_share: float | None = Field(None, ge=0, le=1)
+    """The deep part's weight in a blend. The default rises from 0.5 to 1 with the rows trained on."""
     interaction: Literal["dot", "cross", "multi_layer_dcn"] = "multi_layer_dcn"
     """`dot` is DLRM's, `cross` one full-rank cross layer, `multi_layer_dcn` DCN-v2's."""
     embedding_dim: PerTable = 8
     """One width, or one for each token column's table. Dense buckets take the largest."""
-    embedding_stddev: float | None = Field(0.01, gt=0)
+    embedding_stddev: float | None = Field(0.003, gt=0)
     """The deviation of the embeddings' truncated-normal start. `null` is 1/sqrt(width)."""
-    bottom_mlp: tuple[Size, ...] = (16,)
-    """Layer sizes for the dense values. With none they reach the interaction as they are."""
+    bottom_mlp: tuple[Size, ...] | None = None
+    """Layer sizes for the dense values. The default is none, or for `dot` one of the embeddings' width."""
     top_mlp: tuple[Size, ...] = (64, 32, 1)
     """Layer sizes after the interaction. The last is 1."""
     concat_dense: bool = True
@@ -105,3 +118,13 @@ class ModelConfig(Section):
     pipelining: bool = False
     """Overlap embedding and dense execution on a TPU."""
     sparse_core: SparseCoreConfig = SparseCoreConfig()
+
+    @property
+    def bottom_layers(self) -> list[int]:
+        if self.bottom_mlp is None:
+            return [largest(self.embedding_dim)] if self.interaction == "dot" else []
+        return list(self.bottom_mlp)
+
+    @property
+    def is_blend(self) -> bool:
+        return self.deep and self.linear and self.combine == "blend"

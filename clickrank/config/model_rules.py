@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from clickrank.config.dynamic import check_dynamic, shaping_settings
-from clickrank.config.model import PerTable
+from clickrank.config.model import for_each_table, largest
 
 if TYPE_CHECKING:
     from clickrank.config.root import Config
@@ -15,6 +15,8 @@ def check_model(config: "Config") -> None:
     model = config.model
     if not (model.deep or model.linear):
         raise ValueError("model.deep: with model.linear off as well, there is no model. Turn one on")
+    if model.deep_share is not None and not model.is_blend:
+        raise ValueError("model.deep_share: needs a deep and a linear part, and model.combine blend")
     if model.deep:
         _check_shapes(config)
         _check_embedding_layer(config)
@@ -39,10 +41,6 @@ def token_tables(config: "Config") -> dict[str, bool]:
     return {tokens.table or name: tokens.encoding == "dynamic" for name, tokens in encodings.items()}
 
 
-def for_each_table(setting: PerTable, tables: int) -> list[int]:
-    return [setting] * tables if isinstance(setting, int) else list(setting)
-
-
 def token_widths(config: "Config") -> list[int]:
     tables = token_tables(config)
     widths = for_each_table(config.model.embedding_dim, len(tables))
@@ -50,11 +48,6 @@ def token_widths(config: "Config") -> list[int]:
         (config.dynamic.for_table(name).width if dynamic else None) or width
         for width, (name, dynamic) in zip(widths, tables.items(), strict=True)
     ]
-
-
-def largest(setting: PerTable) -> int:
-    """What the tables of dense buckets take from a per-table setting."""
-    return setting if isinstance(setting, int) else max(setting)
 
 
 def _bucket_tables(config: "Config") -> int:
@@ -73,7 +66,7 @@ def _check_shapes(config: "Config") -> None:
     }.items():
         if isinstance(setting, tuple) and len(setting) != tables:
             raise ValueError(
-                f"model.{key}: the list has {len(setting)} items, but the token columns have {tables} tables. "
+                f"model.{key}: the list has {len(setting)} items, but there are {tables} token tables. "
                 "Give one number, or one for each table"
             )
     if model.interaction == "dot":
@@ -88,10 +81,10 @@ def _check_dot(config: "Config") -> None:
     widths = sorted({*token_widths(config), *([largest(model.embedding_dim)] if buckets else [])})
     if len(widths) > 1:
         raise ValueError(f"model.embedding_dim: the dot interaction needs equal widths; received {widths}")
-    if has_dense and list(model.bottom_mlp[-1:]) != widths:
+    if has_dense and model.bottom_layers[-1:] != widths:
         raise ValueError(
             f"model.bottom_mlp: for the dot interaction it must end in model.embedding_dim ({widths[0]}); "
-            f"received {list(model.bottom_mlp)}"
+            f"received {model.bottom_layers}"
         )
 
 
@@ -122,7 +115,7 @@ def _check_strategy(config: "Config") -> None:
     training = config.training
     if training.strategy != "one_device" and any(token_tables(config).values()):
         raise ValueError(
-            f"training.strategy: dynamic tables live in one host's memory, and cannot work with "
+            "training.strategy: dynamic tables live in one host's memory, and cannot work with "
             f"{training.strategy}. Use one_device, or the vocabulary or hash encoding"
         )
     if len(set(training.devices)) < len(training.devices):
@@ -154,12 +147,14 @@ def _shaping_settings(config: "Config") -> dict[str, Any]:
     """What decides which weights exist, and what they mean."""
     model = config.model
     settings: dict[str, Any] = {"deep": model.deep, "linear": model.linear}
+    if model.deep and model.linear:
+        settings["combine"] = model.combine
     if model.deep:
         settings |= model.model_dump(mode="json", include={"interaction", "top_mlp", "embedding_layer"})
         widths = token_widths(config) + [largest(model.embedding_dim)] * bool(_bucket_tables(config))
         settings["embedding_dim"] = widths[0] if len(set(widths)) == 1 else widths
         if config.data.of_kind("dense"):
-            settings |= model.model_dump(mode="json", include={"bottom_mlp", "concat_dense"})
+            settings |= {"bottom_mlp": model.bottom_layers, "concat_dense": model.concat_dense}
         if model.interaction == "dot":
             settings["skip_gather"] = model.skip_gather
         if model.interaction == "multi_layer_dcn":

@@ -31,8 +31,8 @@ class TrainingConfig(Section):
     """Makes a CPU run repeatable."""
     batch_size: int | None = Field(None, ge=1, le=1 << 24)
     """Rows a step, over all replicas. The default follows the row count, from 32 to 4,096."""
-    epochs: float = Field(1, gt=0, le=100_000)
-    """Passes over the training rows."""
+    epochs: float | None = Field(None, gt=0, le=100_000)
+    """Passes over the training rows. The default is two for a new model on up to 250,000 rows, else one."""
     max_steps: int | None = Field(None, ge=0)
     """Stop after this many steps, even within a pass."""
     learning_rate: float | None = Field(None, gt=0)
@@ -40,17 +40,19 @@ class TrainingConfig(Section):
     dense_optimizer: OptimizerConfig = OptimizerConfig(name="adam", learning_rate=0.002)
     """For the MLPs and the interaction."""
     embedding_optimizer: SparseOptimizerConfig = SparseOptimizerConfig(
-        name="adagrad", learning_rate=0.02, initial_accumulator=0.01
+        name="adagrad", learning_rate=0.02, initial_accumulator=3
     )
     """For the embedding tables."""
     linear_optimizer: SparseOptimizerConfig = SparseOptimizerConfig(
-        name="adagrad", learning_rate=0.05, initial_accumulator=1.0
+        name="adagrad", learning_rate=0.07, initial_accumulator=10
     )
     """For the linear part."""
     table_gradients: Literal["sum", "mean"] = "sum"
-    """Whether embeddings and linear part follow the batch's summed loss, which suits any batch size, or its mean."""
-    anneal: float = Field(0.5, ge=0, le=1)
-    """Over this last share of the steps, rates fall in a line to zero. Not FTRL's, nor one with a schedule."""
+    """Whether tables and linear part follow the batch's summed loss (suits any batch size) or its mean."""
+    anneal: float = Field(0.2, ge=0, le=1)
+    """Over this last share of the steps, rates fall to zero. Not FTRL's, nor one with a schedule."""
+    feature_dropout: float | None = Field(None, ge=0, lt=1)
+    """Chance that a training row loses an embedding. The default is 0.3 with several passes, else 0."""
     label_smoothing: float = Field(0, ge=0, lt=1)
     """Moves the labels this far towards 0.5."""
     negative_sampling_rate: float = Field(1, gt=0, le=1)

@@ -1,1 +1,4 @@
-{}
+# DCN-v2 blended with a linear model, sized for one machine. The `model` and `training` defaults are this model.
+features:
+  categorical:
+    min_count: 2

@@ -4,7 +4,8 @@ import functools
 from typing import Literal
 
 from clickrank.config import Config
-from clickrank.config.model_rules import largest, token_widths
+from clickrank.config.model import largest
+from clickrank.config.model_rules import token_widths
 from clickrank.feature_spec import FeatureSpec
 from trainer.embeddings.fused import FusedEmbeddings
 from trainer.embeddings.interface import Embeddings, Part

@@ -5,8 +5,7 @@ from typing import Any
 import tensorflow as tf
 import tf_keras as keras
 
-from clickrank.config.model import PerTable
-from clickrank.config.model_rules import for_each_table, largest
+from clickrank.config.model import PerTable, for_each_table, largest
 from clickrank.feature_spec import Feature
 from trainer.embeddings.interface import Part
 
