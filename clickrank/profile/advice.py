@@ -8,6 +8,7 @@ import numpy as np
 from clickrank.config.data import Column
 from clickrank.config.features import TokenEncoding
 from clickrank.config.root import Config
+from clickrank.days.window import Window
 from clickrank.profile.document import ColumnProfile
 from clickrank.profile.guess import Guess
 from clickrank.profile.survey import Survey
@@ -60,19 +61,21 @@ def advise(survey: Survey, base: Config) -> Advice:
     return advice
 
 
-def gate_warning(survey: Survey, config: Config) -> str | None:
+def gate_warning(survey: Survey, config: Config, window: Window) -> str | None:
     """Which of the gate's minimums a run on this log alone would miss."""
     rate, gate = survey.profile.click_rate or 0, config.gate
     if rate in (0, 1):
         return f"{'Every' if rate else 'No'} row is a click, so no model can be trained. Check the label."
     rows = int((survey.profile.rows or 0) * config.window.eval_fraction)
+    if window.days:
+        rows = sum(survey.rows_by_file[uri] for uri in list(window.days.values())[-1])
     rarer = int(rows * min(rate, 1 - rate))
     missed = [f"gate.min_rows ({gate.min_rows})"] * (rows < gate.min_rows)
     missed += [f"gate.min_clicks ({gate.min_clicks})"] * (rarer < gate.min_clicks)
     if not missed:
         return None
     return (
-        f"The end of this log leaves about {rows} rows to evaluate, {round(rows * rate)} of them clicks. "
+        f"This log leaves about {rows} rows to evaluate, {round(rows * rate)} of them clicks. "
         f"A model will train, but {' and '.join(missed)} will hold it back. "
         "Use more rows, or lower the limit."
     )

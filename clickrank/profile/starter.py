@@ -9,6 +9,7 @@ from clickrank import storage
 from clickrank.config.load import load_config
 from clickrank.config.plain_yaml import parse_yaml
 from clickrank.config.root import FORMAT, Config
+from clickrank.days.window import Window, choose_window
 from clickrank.errors import DataError, InputError
 from clickrank.profile.advice import Advice, advise, gate_warning
 from clickrank.profile.columns import Hints
@@ -43,9 +44,14 @@ def write_config(
     if storage.is_file(out) and not force:
         raise InputError(f"{out} exists. Add --force to replace it, or choose another --out.")
     # Other keys may name the log's columns, and cannot be checked until those are known.
-    early = [item for item in sets if _key(item)[0] == "data" and len(_key(item)) == 2]
+    early = [item for item in sets if _key(item)[0] in ("data", "window") and len(_key(item)) == 2]
     base = load_config(preset=preset, sets=early)
-    survey = survey_log(path, base.data, hints, output=out)
+    try:
+        window = choose_window(path, base.window)
+    except DataError:  # Days that cannot be trained on yet still show the columns.
+        window = Window()
+    files = [uri for day in window.days.values() for uri in day]
+    survey = survey_log(path, base.data, hints, files=files, output=out)
     _require_columns(survey, path)
 
     advice = advise(survey, base)
@@ -58,13 +64,13 @@ def write_config(
     settings["data"]["columns"] = [column.model_dump(exclude_defaults=True) for column in config.data.columns]
     settings["data"]["path"] = _seen_from(out, settings["data"]["path"])
 
-    held = gate_warning(survey, config)
+    held = gate_warning(survey, config, window)
     lines = [*map(comment, _INTRODUCTION), *block(settings, advice.comments)]
     lines += ["", *(comment(f"{sentence.rstrip('.')}.") for sentence in held.split(". "))] if held else []
     text = "\n".join(lines) + "\n"
     parse_yaml(text, out)  # Refuses a config too large to be loaded again.
     storage.write_bytes(out, text.encode())
-    return Starter(config, survey, [*survey.warnings, *filter(None, [held])])
+    return Starter(config, survey, [*window.notes, *survey.warnings, *filter(None, [held])])
 
 
 def _key(item: str) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow.compute as pc
@@ -30,20 +30,27 @@ class Survey:
     guesses: list[Guess]
     """The columns that the log holds, in its order."""
     tallies: dict[str, NumberTally | TokenTally]
+    rows_by_file: Counter[str]
     warnings: list[str]
 
 
 def survey_log(
-    path: str, data: DataConfig, hints: Hints | None = None, *, output: str | None = None
+    path: str,
+    data: DataConfig,
+    hints: Hints | None = None,
+    *,
+    files: Sequence[str] = (),
+    output: str | None = None,
 ) -> Survey:
     """The columns are the config's if it lists any, and are otherwise guessed.
 
     Args:
+        files: Those to read, if not all at `path`.
         output: The file that the result will go to. It is refused if it is, or would be read as, a log.
     """
-    files, hints = reader.find_files(path), hints or Hints()
+    files, hints = list(files) or reader.find_files(path), hints or Hints()
     if output:
-        _refuse_among_logs(output, path, files)
+        _refuse_among_logs(output, path)
     if data.columns == CRITEO_COLUMNS:
         guesses = guess_columns(files, data, hints)
     elif hints in (Hints(), Hints(label=data.label.name)):
@@ -64,14 +71,16 @@ def survey_log(
         for column in columns
     }
     label = data.label.name if data.label.name in held else None
-    rows, bad, positives, first_bad, warnings = 0, 0, 0, None, Counter[str]()
+    rows_by_file, bad, positives, first_bad, warnings = Counter[str](), 0, 0, None, Counter[str]()
     for parsed in _read(files, data, label is not None):
         for name, tally in tallies.items():
             tally.add(parsed.rows[name])
-        rows, bad = rows + parsed.rows.num_rows, bad + parsed.bad.num_rows
+        rows_by_file[parsed.uri] += parsed.rows.num_rows
+        bad += parsed.bad.num_rows
         positives += (pc.sum(parsed.rows[label]).as_py() or 0) if label else 0
         first_bad = first_bad or reader.first_bad_row(parsed)
         warnings.update(parsed.warnings)
+    rows = rows_by_file.total()
     reader.check_budget(data, rows, bad, first_bad)
     if not rows:
         raise DataError(f"{path}: the log has no rows. Export it again.")
@@ -93,13 +102,13 @@ def survey_log(
         click_rate=positives / rows if label else None,
         columns={guess.column.name: _with_kind(guess.column, found) for guess in guesses},
     )
-    return Survey(profile, guesses, tallies, notes)
+    return Survey(profile, guesses, tallies, rows_by_file, notes)
 
 
-def _refuse_among_logs(output: str, path: str, files: list[str]) -> None:
+def _refuse_among_logs(output: str, path: str) -> None:
     target, folder = _resolved(output), _resolved(path) + "/"
     inside = target.startswith(folder) and not re.search(r"(^|/)[._]", target.removeprefix(folder))
-    if inside or target in map(_resolved, files):
+    if inside or target in map(_resolved, reader.find_files(path)):
         raise InputError(f"--out {output}: every file at {path} is read as a log. Choose a place outside it.")
 
 

@@ -15,6 +15,7 @@ _LEVELS = np.array(
     [0.001, 0.01, *np.arange(1, 39) / 40, 0.96, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9998]
 )
 MAX_LABEL_VALUES = 1000
+_AT_ONCE = 1 << 17
 
 
 class _Range:
@@ -47,8 +48,10 @@ class TokenTally:
             counts[: len(self.list_lengths)] += self.list_lengths
             self.list_lengths, values = counts, values.flatten()
         tokens = values.drop_null()
-        if not len(tokens):
-            return
+        for start in range(0, len(tokens), _AT_ONCE):
+            self._add_tokens(tokens[start : start + _AT_ONCE])
+
+    def _add_tokens(self, tokens: pa.Array) -> None:
         self.frequencies.add(hash_tokens(tokens))
         offsets, text = token_bytes(tokens)
         if self._alphabet != "text":
@@ -89,6 +92,10 @@ class NumberTally:
     def add(self, values: pa.Array) -> None:
         numbers = (values.flatten() if self._column.width > 1 else values).to_numpy(zero_copy_only=False)
         self._places += len(numbers)
+        for start in range(0, len(numbers), _AT_ONCE):
+            self._add_numbers(numbers[start : start + _AT_ONCE])
+
+    def _add_numbers(self, numbers: np.ndarray) -> None:
         numbers = numbers[np.isfinite(numbers)].astype(np.float32, copy=False)
         if not len(numbers):
             return

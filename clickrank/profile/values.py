@@ -13,6 +13,7 @@ from clickrank.reader.tokens import as_text
 
 NEARLY_ALL = 0.95
 """A few dirty values do not change a column's kind. The reader reports them as bad rows."""
+_ITEMS = 100_000
 
 
 class Values:
@@ -25,7 +26,7 @@ class Values:
         """Of the stored lists that are not empty."""
         if is_list(array.type):
             self.list_lengths = set(pc.list_value_length(array).drop_null().unique().to_pylist()) - {0}
-            array = array.flatten()
+            array = array.flatten()[:_ITEMS]
         self.item_type = array.type
         self.stored_as_text = typed and array.type in (pa.string(), pa.large_string(), pa.binary())
         if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):

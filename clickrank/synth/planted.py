@@ -59,8 +59,10 @@ class PlantedModel:
     def tune(self, signals: list[np.ndarray]) -> None:
         """Sets the scale and the classes' bounds from sample rows, to give the AUC and the shares."""
         self._scale = 1.0
-        scores = np.sort(self.scores(signals))
-        scores = np.array([part.mean() for part in np.array_split(scores, min(len(scores), 512))])
+        # The means of equal slices of the sorted scores stand for them all.
+        sums = np.append(0, np.cumsum(np.sort(self.scores(signals))))
+        bounds, step = np.linspace(0, len(sums) - 1, 513, retstep=True)
+        scores = np.diff(np.interp(bounds, np.arange(len(sums)), sums)) / step
         rate = np.clip(self._rate, 1e-6, 1 - 1e-6)
         low, high = 0.0, 20.0
         for _ in range(16):

@@ -108,6 +108,15 @@ def test_a_tiny_log_is_told_what_will_hold_its_model(tmp_path):
     assert init(tmp_path / "log.csv", "--force", "--threshold", "5")[0].data.label.threshold == 5
 
 
+def test_a_folder_of_days_is_read_as_a_run_would_read_it(tmp_path):
+    write_logs(tmp_path / "logs", 150, days=3, profile=OWN)
+    (tmp_path / "logs" / "README").write_text("One file a day.")
+    options = ["--out", tmp_path / "config.yaml", "--label", "bought", "--set", "window.train_days=1"]
+    found = clickrank_json("init", tmp_path / "logs", *options)
+    assert found["rows"] == 300
+    assert ["README" in warning for warning in found["warnings"]] == [True]
+
+
 def test_any_name_and_path_stays_text(tmp_path):
     names = ["null", "1e-3", "a: b #c", "x\ny: 1", "{q}, 'r'", "größe", "\u2028*&", "007"]
     log = tmp_path / "~logs: #1\nname: x" / "log.parquet"

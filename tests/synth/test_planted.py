@@ -68,6 +68,11 @@ def test_a_rare_click_rate_is_met():
     assert rows_of(profile, 200_000)[0].y.mean() == pytest.approx(0.005, rel=0.1)
 
 
+def test_the_click_rate_is_met_when_wide_rows_leave_few_to_tune_on(monkeypatch):
+    monkeypatch.setattr("clickrank.synth.generator.BATCH_ROWS", 700)
+    assert rows_of(two_columns(), 20_000)[0].y.mean() == pytest.approx(0.25, abs=0.02)
+
+
 def test_best_auc_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     scores = rng.standard_normal(5000)
