@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from clickrank.releases.record import Release
 from clickrank.report.figures import metric_name
-from clickrank.summary import Evaluation
+from clickrank.summary import Curves, Evaluation
 from clickrank.training_job import HistoryPoint
 
 Points = Sequence[tuple[float, float]]
@@ -30,7 +30,7 @@ class Plot:
 
 
 def evaluation_plots(evaluation: Evaluation) -> list[Plot]:
-    curves = sorted(evaluation.curves.items())
+    curves: list[tuple[str, Curves]] = sorted(evaluation.curves.items())
     roc = {model: curve.roc for model, curve in curves}
     precision = {model: curve.precision_recall for model, curve in curves}
     calibration = {model: curve.calibration for model, curve in curves}

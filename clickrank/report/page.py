@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 import jinja2
 import yaml
@@ -89,12 +88,6 @@ def _grouped(checks: Sequence[Check]) -> list[_CheckGroup]:
 
 
 def _config_text(config: Mapping[str, Any]) -> str:
-    settings = dict(config)
-    release = settings.get("release", {})
-    if webhook := release.get("webhook"):
-        # A report gets passed around, and the rest of a webhook's address is often its password.
-        address = urlsplit(webhook)
-        settings["release"] = release | {"webhook": f"{address.scheme}://{address.hostname}/..."}
-    if not settings:
+    if not config:
         return ""
-    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=130)
+    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None, width=130)

@@ -2,13 +2,13 @@
 
 import numpy as np
 import tensorflow as tf
-from clickrank.signature import ModelInputs
 from google.protobuf import json_format
 from tensorflow.core.protobuf import saved_model_pb2
 from transforms.scorer import Scorer
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
+from clickrank.signature import INPUTS_FILE, ModelInputs
 from clickrank_app.server.model import EXAMPLES, Model
 from clickrank_app.server.refusals import BadRequest
 from clickrank_app.server.signatures import signatures
@@ -29,7 +29,7 @@ def load_export(model_dir: str, version: int) -> Model:
 
 def _load(model_dir: str, version: int) -> Model:
     scorer = Scorer(model_dir)
-    inputs = ModelInputs.load(storage.join(model_dir, "assets.extra", "inputs.json"))
+    inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE))
     saved = saved_model_pb2.SavedModel.FromString(
         storage.read_bytes(storage.join(model_dir, "saved_model.pb"))
     )
@@ -48,7 +48,7 @@ def _load(model_dir: str, version: int) -> Model:
                 f"Column {EXAMPLES!r} holds a tf.Example that does not fit: {_cause(error)}"
             ) from None
 
-    columns = {inputs.key(column.name): column for column in inputs.columns}
+    columns = dict(zip(inputs.keys().values(), inputs.columns, strict=True))
     return Model(version, signatures(columns, scorer.score, score_examples), definitions)
 
 

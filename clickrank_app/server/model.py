@@ -14,7 +14,6 @@ from clickrank_app.server.refusals import BadRequest, shown
 DEFAULT_SIGNATURE = "serving_default"
 EXAMPLES_SIGNATURE = "serving_examples"
 EXAMPLES = "examples"
-OUTPUT = "probability"
 
 Score = Callable[[pa.RecordBatch], np.ndarray]
 

@@ -11,8 +11,9 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import InputError
 from clickrank.releases.ledger import Ledger
+from clickrank_app.quiet import loading_frameworks
 from clickrank_app.server.addresses import Addresses
-from clickrank_app.server.follower import Follower
+from clickrank_app.server.follower import Follower, Load
 from clickrank_app.server.lifecycle import Listening, running
 from clickrank_app.server.model import Model
 from clickrank_app.server.service import Service
@@ -48,9 +49,15 @@ def serve_export(
 
 
 def _load(model_dir: str, version: int) -> Model:
-    from clickrank_app.server.export import load_export  # TensorFlow loads only once the port is ours.
+    return _loader()(model_dir, version)
 
-    return load_export(model_dir, version)
+
+@functools.cache
+def _loader() -> Load:
+    """Imports TensorFlow, which waits until the port is ours."""
+    with loading_frameworks():
+        from clickrank_app.server.export import load_export
+    return load_export
 
 
 async def _serve(

@@ -18,8 +18,9 @@ from tensorflow_serving.apis import (
 )
 
 from clickrank.errors import InputError
+from clickrank.signature import OUTPUT
 from clickrank_app.server.addresses import Addresses, host_and_port
-from clickrank_app.server.model import DEFAULT_SIGNATURE, OUTPUT, Model
+from clickrank_app.server.model import DEFAULT_SIGNATURE, Model
 from clickrank_app.server.refusals import NotFound, Refusal, shown
 from clickrank_app.server.service import Service
 from clickrank_app.server.tensor_request import parse_tensor_request

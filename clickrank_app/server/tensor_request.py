@@ -8,11 +8,12 @@ from tensorflow.core.framework import tensor_pb2, types_pb2
 from tensorflow_serving.apis import predict_pb2
 
 from clickrank.config.data import Column
-from clickrank_app.server.model import OUTPUT, Model
+from clickrank.signature import OUTPUT
+from clickrank_app.server.model import Model
 from clickrank_app.server.refusals import BadRequest, shown
 from clickrank_app.server.request import Request, count_rows
 
-_NUMBERS = {
+_NUMBERS: dict[int, tuple[str, np.dtype]] = {
     types_pb2.DT_FLOAT: ("float_val", np.dtype("<f4")),
     types_pb2.DT_DOUBLE: ("double_val", np.dtype("<f8")),
     types_pb2.DT_INT32: ("int_val", np.dtype("<i4")),
