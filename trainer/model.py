@@ -101,7 +101,7 @@ class ClickModel(tf.Module):
         dropped = dict(values)
         for at, key in enumerate(self._keys["embeddings"]):
             widths, rows = list(self.tables[key].widths), values[key].shape[0] or tf.shape(values[key])[0]
-            kept = tf.random.stateless_uniform([rows, len(widths)], seed + [at, 0]) >= rate
+            kept = tf.random.stateless_uniform([rows, len(widths)], tf.add(seed, [at, 0])) >= rate
             factors, unit = tf.cast(kept, tf.float32) / (1 - rate), math.gcd(*widths)
             if len(set(widths)) > 1:
                 factors = tf.gather(factors, np.repeat(range(len(widths)), np.array(widths) // unit), axis=1)

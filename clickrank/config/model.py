@@ -104,7 +104,7 @@ class ModelConfig(Section):
     """The deviation of the embeddings' truncated-normal start. `null` is 1/sqrt(width)."""
     bottom_mlp: tuple[Size, ...] | None = None
     """Layer sizes for the dense values. The default is none, or for `dot` one of the embeddings' width."""
-    top_mlp: tuple[Size, ...] = (64, 32, 1)
+    top_mlp: tuple[Size, ...] = (64, 1)
     """Layer sizes after the interaction. The last is 1."""
     concat_dense: bool = True
     """Append the bottom MLP's output to the interaction's."""

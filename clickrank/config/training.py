@@ -37,10 +37,10 @@ class TrainingConfig(Section):
     """Stop after this many steps, even within a pass."""
     learning_rate: float | None = Field(None, gt=0)
     """Replaces the rate of `dense_optimizer`, or of `linear_optimizer` in a model with no deep part."""
-    dense_optimizer: OptimizerConfig = OptimizerConfig(name="adam", learning_rate=0.002)
+    dense_optimizer: OptimizerConfig = OptimizerConfig(name="adam", learning_rate=0.004)
     """For the MLPs and the interaction."""
     embedding_optimizer: SparseOptimizerConfig = SparseOptimizerConfig(
-        name="adagrad", learning_rate=0.02, initial_accumulator=3
+        name="adagrad", learning_rate=0.03, initial_accumulator=3
     )
     """For the embedding tables."""
     linear_optimizer: SparseOptimizerConfig = SparseOptimizerConfig(
@@ -49,10 +49,10 @@ class TrainingConfig(Section):
     """For the linear part."""
     table_gradients: Literal["sum", "mean"] = "sum"
     """Whether tables and linear part follow the batch's summed loss (suits any batch size) or its mean."""
-    anneal: float = Field(0.2, ge=0, le=1)
+    anneal: float = Field(0.3, ge=0, le=1)
     """Over this last share of the steps, rates fall to zero. Not FTRL's, nor one with a schedule."""
     feature_dropout: float | None = Field(None, ge=0, lt=1)
-    """Chance that a training row loses an embedding. The default is 0.3 with several passes, else 0."""
+    """Chance that a training row loses an embedding. The default is 0.2 with several passes, else 0."""
     label_smoothing: float = Field(0, ge=0, lt=1)
     """Moves the labels this far towards 0.5."""
     negative_sampling_rate: float = Field(1, gt=0, le=1)

@@ -1,4 +1,4 @@
-# DCN-v2 blended with a linear model, sized for one machine. The `model` and `training` defaults are this model.
+# DCN-v2 blended with a linear model, for one machine. The `model` and `training` defaults are this model.
 features:
   categorical:
     min_count: 2

@@ -1,0 +1,7 @@
+# One full-rank cross layer, for one machine.
+features:
+  categorical:
+    min_count: 2
+model:
+  interaction: cross
+  linear: false
