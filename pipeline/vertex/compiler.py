@@ -31,10 +31,9 @@ def compile_spec(config: Config) -> dict[str, Any]:
     """The PipelineSpec, as JSON values. Reads no file and opens no connection."""
     vertex = config.vertex or VertexConfig()
     data, as_of, override = (RuntimeParameter(name, ptype=str) for name in _PARAMETERS)
-    pipeline = build_pipeline(
-        _without_run_settings(config),
-        RunParameters(run_id=_RUN_ID, data=data, as_of=as_of, override=override),
-    )
+    parameters = RunParameters(run_id=_RUN_ID, data=data, as_of=as_of, override=override)
+    # The spec does not hold this root. Given a local one, TFX would make a folder for its database.
+    pipeline = build_pipeline(_for_every_run(config), parameters, records="gs://unused")
     pipeline.pipeline_info.pipeline_name = cloud_name(config)
     runner = KubeflowV2DagRunner(
         KubeflowV2DagRunnerConfig(default_image=vertex.image or _NO_IMAGE, use_pipeline_spec_2_1=True)
@@ -53,12 +52,14 @@ def compile_spec(config: Config) -> dict[str, Any]:
     return spec
 
 
-def _without_run_settings(config: Config) -> Config:
-    """These two live in the parameters' defaults alone, so that a job can clear them."""
-    window = config.window.model_copy(update={"as_of": None})
-    return config.model_copy(
-        update={"window": window, "gate": config.gate.model_copy(update={"override": None})}
-    )
+def _for_every_run(config: Config) -> Config:
+    """Less the day and the override, so that a job can clear them, and the times, which change no run."""
+    sections = {
+        "window": config.window.model_copy(update={"as_of": None}),
+        "gate": config.gate.model_copy(update={"override": None}),
+        "vertex": config.vertex and config.vertex.model_copy(update={"schedule": None}),
+    }
+    return config.model_copy(update=sections)
 
 
 def _restore_defaults(spec: dict[str, Any], config: Config) -> None:

@@ -26,8 +26,11 @@ def gaps(config: Config) -> Iterator[str]:
                 "Write NAME@sha256:DIGEST, or set vertex.allow_unpinned_image."
             )
     paths = {"workdir": config.workdir, "data.path": config.data.path}
-    if config.release.serving_dir:
-        paths["release.serving_dir"] = config.release.serving_dir
+    optional = {
+        "release.serving_dir": config.release.serving_dir,
+        "training.initial_checkpoint": config.training.initial_checkpoint,
+    }
+    paths |= {key: path for key, path in optional.items() if path}
     for key, path in paths.items():
         if not (path and storage.is_remote(path)):
             yield f"{key}: must be a gs:// URI for the steps to reach it; received {path or 'none'}."
@@ -45,7 +48,7 @@ def check_hardware(config: Config) -> None:
         from components.vertex.remote_training import accelerator
 
         accelerator(machines.accelerator_type)
-    fitting = ("one_device", "mirrored")
+    fitting: tuple[str, ...] = ("one_device", "mirrored")
     if machines and machines.on_tpu:
         fitting = ("tpu",)
     elif machines and machines.workers > 1:

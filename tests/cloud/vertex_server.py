@@ -72,7 +72,7 @@ class VertexServer(Loopback):
         self.on_poll = lambda job: None
         """Moves a PipelineJob or a CustomJob along, each time that it is asked for."""
         self.failing_operations, self.stuck_operations = {}, set()
-        self.fewest_schedules = None
+        self.fewest_schedules, self.delay = None, 2
         self._operations, self._ids = {}, itertools.count(1000)
 
     def answer(self, method, request):
@@ -95,15 +95,13 @@ class VertexServer(Loopback):
         )
 
     def _operation(self, method, effect):
-        """Takes effect two requests later."""
+        """Takes effect `self.delay` requests later."""
         number = str(next(self._ids))
-        self._operations[number] = [
-            operations_pb2.Operation(name=f"{PARENT}/operations/{number}"),
-            2,
-            method,
-            effect,
-        ]
-        return self._operations[number][0]
+        operation = operations_pb2.Operation(name=f"{PARENT}/operations/{number}")
+        self._operations[number] = [operation, self.delay, method, effect]
+        if not self.delay:
+            self._advance()
+        return operation
 
     def _advance(self):
         for entry in self._operations.values():
@@ -250,6 +248,14 @@ class VertexServer(Loopback):
         require(name not in self.endpoints, "The endpoint exists.", 409)
         endpoint.name = f"{PARENT}/endpoints/{name}"
         return self._operation("create_endpoint", lambda: self.endpoints.setdefault(name, endpoint))
+
+    def traffic(self):
+        """The share of each deployed model, by the name of its archive."""
+        (endpoint,) = self.endpoints.values()
+        archives = {version.version_id: version.artifact_uri.split("/")[-2] for version in self.versions}
+        deployed = {archives[model.model_version_id]: model.id for model in endpoint.deployed_models}
+        assert len(deployed) == len(endpoint.deployed_models)
+        return {archive: endpoint.traffic_split.get(number, 0) for archive, number in deployed.items()}
 
     def get_endpoint(self, request):
         return self._find(self.endpoints, request.name)

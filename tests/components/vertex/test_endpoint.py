@@ -29,17 +29,6 @@ def release(ledger, *names):
     return [ledger.push(candidate(ledger, name)) for name in names][-1]
 
 
-def traffic(vertex):
-    """The share of each deployed model, by the name of its archive."""
-    (endpoint,) = vertex.endpoints.values()
-    archives = {version.version_id: version.artifact_uri.split("/")[-2] for version in vertex.versions}
-    shares = {
-        archives[m.model_version_id]: endpoint.traffic_split.get(m.id, 0) for m in endpoint.deployed_models
-    }
-    assert len(shares) == len(endpoint.deployed_models)
-    return shares
-
-
 @pytest.fixture
 def ledger_with(cloud_config):
     def make(settings="{}", *sets):
@@ -58,7 +47,7 @@ def test_a_local_work_folder_never_deploys(cloud_config, tmp_path):
 def test_releases_are_versions_of_one_model_served_by_our_image(vertex, ledger_with):
     release(ledger_with("{min_replicas: 2, max_replicas: 5}"), "a", "b")
 
-    assert traffic(vertex) == {"b": 100}
+    assert vertex.traffic() == {"b": 100}
     assert [(v.name.split("/")[-1], v.version_id) for v in vertex.versions] == [
         ("ads-ctr", "1"),
         ("ads-ctr", "2"),
@@ -76,17 +65,17 @@ def test_a_rollback_moves_traffic_back_without_a_new_upload(vertex, ledger_with)
     ledger = ledger_with()
     release(ledger, "a", "b")
     assert ledger.rollback().version == 3
-    assert traffic(vertex) == {"a": 100}
+    assert vertex.traffic() == {"a": 100}
     assert len(vertex.versions) == 2 and "default" in vertex.versions[0].version_aliases
 
 
 def test_a_kept_version_makes_a_rollback_one_update(vertex, ledger_with):
     ledger = ledger_with("{keep_deployed: 1}")
     release(ledger, "a", "b", "c")
-    assert traffic(vertex) == {"b": 0, "c": 100}
+    assert vertex.traffic() == {"b": 0, "c": 100}
     vertex.calls.clear()
     ledger.rollback()
-    assert traffic(vertex) == {"b": 100, "c": 0}
+    assert vertex.traffic() == {"b": 100, "c": 0}
     assert not {"upload_model", "deploy_model"} & set(vertex.calls)
 
 
@@ -94,17 +83,21 @@ def test_a_canary_shares_traffic_with_the_release_before_it(vertex, ledger_with)
     ledger = ledger_with("{canary_percent: 10}")
     for name, shares in {"a": {"a": 100}, "b": {"a": 90, "b": 10}, "c": {"b": 90, "c": 10}}.items():
         release(ledger, name)
-        assert traffic(vertex) == shares
+        assert vertex.traffic() == shares
     ledger.rollback()
-    assert traffic(vertex) == {"b": 100}
+    assert vertex.traffic() == {"b": 100}
     release(ledger, "d")
-    assert traffic(vertex) == {"b": 90, "d": 10}
+    assert vertex.traffic() == {"b": 90, "d": 10}
 
 
 def test_promote_ends_a_canary_from_the_work_folder_alone(vertex, ledger_with, cli):
     release(ledger_with("{canary_percent: 10}"), "a", "b")
     code, out, _ = cli("promote", "--workdir", WORKDIR, "--json")
-    assert (code, json.loads(out), traffic(vertex)) == (0, {"version": 2, "traffic_percent": 100}, {"b": 100})
+    assert (code, json.loads(out), vertex.traffic()) == (
+        0,
+        {"version": 2, "traffic_percent": 100},
+        {"b": 100},
+    )
 
 
 @pytest.mark.parametrize("fault", ["upload_model", "deploy_model", "update_endpoint", "timeout"])
@@ -124,10 +117,10 @@ def test_a_failed_deploy_leaves_the_old_model_live_and_the_ledger_true(vertex, l
     vertex.stuck_operations.clear()  # The deployment that we gave up on now succeeds.
     vertex.failing_operations.clear()
     ledger.settle()
-    assert (ledger.live().archive, ledger.serving.versions(), traffic(vertex)["a"]) == ("a", [1], 100)
+    assert (ledger.live().archive, ledger.serving.versions(), vertex.traffic()["a"]) == ("a", [1], 100)
 
     assert release(ledger_with(), "c").version == 3
-    assert traffic(vertex) == {"c": 100}
+    assert vertex.traffic() == {"c": 100}
 
 
 @pytest.mark.parametrize("method", ["create_endpoint", "upload_model", "deploy_model", "update_endpoint"])
@@ -135,7 +128,7 @@ def test_a_failed_deploy_leaves_the_old_model_live_and_the_ledger_true(vertex, l
 def test_passing_faults_and_lost_answers_deploy_once(vertex, ledger_with, method, code, after):
     vertex.fail(method, code, times=1, after=after)
     release(ledger_with(), "a")
-    assert traffic(vertex) == {"a": 100} and len(vertex.versions) == 1
+    assert vertex.traffic() == {"a": 100} and len(vertex.versions) == 1
 
 
 def test_traffic_that_moved_unheard_counts_as_a_release(vertex, ledger_with):
@@ -143,16 +136,16 @@ def test_traffic_that_moved_unheard_counts_as_a_release(vertex, ledger_with):
     release(ledger, "a")
     vertex.fail("update_endpoint", 503, after=True)
     release(ledger, "b")
-    assert (ledger.live().archive, traffic(vertex)) == ("b", {"b": 100})
+    assert (ledger.live().archive, vertex.traffic()) == ("b", {"b": 100})
 
 
 def test_a_failed_undeploy_does_not_undo_the_release(vertex, ledger_with):
     ledger = ledger_with()
     vertex.fail("undeploy_model", 403, times=1)
     release(ledger, "a", "b")
-    assert (ledger.live().archive, traffic(vertex)) == ("b", {"a": 0, "b": 100})
+    assert (ledger.live().archive, vertex.traffic()) == ("b", {"a": 0, "b": 100})
     release(ledger, "c")
-    assert traffic(vertex) == {"c": 100}
+    assert vertex.traffic() == {"c": 100}
 
 
 def test_a_push_killed_after_its_deploy_is_finished_with_the_same_shares(vertex, bucket, ledger_with):
@@ -162,14 +155,14 @@ def test_a_push_killed_after_its_deploy_is_finished_with_the_same_shares(vertex,
     with pytest.raises(PermissionError):
         release(ledger, "b")
     ledger.settle()
-    assert (ledger.live().archive, traffic(vertex)) == ("b", {"a": 90, "b": 10})
+    assert (ledger.live().archive, vertex.traffic()) == ("b", {"a": 90, "b": 10})
     assert vertex.calls.count("deploy_model") == 2
 
 
 def test_a_new_work_folder_does_not_serve_the_old_ones_first_release(vertex, ledger_with):
     release(ledger_with(), "a")
     release(ledger_with("{}", "workdir=gs://bucket/fresh"), "b")
-    assert traffic(vertex) == {"b": 100}
+    assert vertex.traffic() == {"b": 100}
 
 
 def test_a_model_that_someone_else_deployed_stays_deployed(vertex, ledger_with):
@@ -177,9 +170,9 @@ def test_a_model_that_someone_else_deployed_stays_deployed(vertex, ledger_with):
     release(ledger, "theirs")
     vertex.endpoints["ads-ctr"].deployed_models[0].display_name = "the previous system"
     release(ledger, "a")
-    assert traffic(vertex) == {"theirs": 95, "a": 5}
+    assert vertex.traffic() == {"theirs": 95, "a": 5}
     release(ledger, "b")
-    assert traffic(vertex) == {"theirs": 0, "a": 95, "b": 5}
+    assert vertex.traffic() == {"theirs": 0, "a": 95, "b": 5}
 
 
 def test_of_two_runs_that_beat_the_same_release_one_goes_live(vertex, ledger_with):
@@ -195,7 +188,7 @@ def test_of_two_runs_that_beat_the_same_release_one_goes_live(vertex, ledger_wit
     with ThreadPoolExecutor(2) as pool:
         (winner,) = filter(None, pool.map(push, [candidate(ledger, "b"), candidate(ledger, "c")]))
     assert [entry.archive for entry in ledger.releases()] == ["a", winner]
-    assert traffic(vertex) == {winner: 100}
+    assert vertex.traffic() == {winner: 100}
 
 
 def test_a_claim_whose_answer_was_lost_is_still_ours(bucket, cloud_config):

@@ -81,7 +81,7 @@ def test_a_repeat_with_the_same_id_starts_no_other_job(cli, config_file, vertex)
 @pytest.mark.parametrize(
     ("code", "message", "remedy"),
     [
-        (401, "Request had invalid authentication credentials.", "gcloud auth application-default login"),
+        (401, "credentials", "gcloud auth application-default login"),
         (403, "Permission 'aiplatform.pipelineJobs.create' denied.", "roles/aiplatform.user"),
         (
             403,
