@@ -1,0 +1,77 @@
+"""Saves the trained network behind the transform graph, as one SavedModel that takes raw columns."""
+
+import math
+import os
+from typing import Any
+
+import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+from clickrank import storage, store
+from clickrank.config.data import Column
+from clickrank.feature_spec import DTYPES
+from clickrank.signature import INPUTS_FILE, OUTPUT, ModelInputs
+from clickrank.training_job import TrainingJob
+from trainer.task import load_scorer
+
+
+def export(job: TrainingJob, transform_graph: Any, specs: dict[str, tf.TensorSpec], model_dir: str) -> None:
+    """`transform_graph` is tf.Transform's loaded SavedModel; `specs` are the raw columns, in config order."""
+    inputs = ModelInputs(columns=job.config.data.inputs)
+    columns = dict(zip(specs, inputs.columns, strict=True))
+    module = tf.Module()
+    module.transform, module.network = transform_graph, load_scorer(job)
+
+    def score(raw: dict[str, Any]) -> dict[str, tf.Tensor]:
+        features = module.transform.transform_fn(raw)
+        return {OUTPUT: module.network({name: tf.cast(x, DTYPES[name]) for name, x in features.items()})}
+
+    def score_columns(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        return score({key: _ragged(x) if columns[key].kind == "multi_hot" else x for key, x in raw.items()})
+
+    def score_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        parsed = tf.io.parse_example(examples, {column.name: _feature(column) for column in inputs.columns})
+        return score({key: parsed[column.name] for key, column in columns.items()})
+
+    serialized = tf.TensorSpec([None], tf.string, "examples")
+    signatures = {
+        "serving_default": tf.function(score_columns, autograph=False).get_concrete_function(specs),
+        "serving_examples": tf.function(score_examples, autograph=False).get_concrete_function(serialized),
+    }
+    with storage.uploaded(model_dir) as local:
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(module, local, signatures, options)
+        inputs.save(os.path.join(local, INPUTS_FILE))
+        _write_warm_up(
+            job.config.name, specs, os.path.join(local, "assets.extra", "tf_serving_warmup_requests")
+        )
+    store.seal(model_dir)
+
+
+def _ragged(padded: tf.Tensor) -> tf.RaggedTensor:
+    rows, length = tf.unstack(tf.shape(padded, tf.int64))
+    return tf.RaggedTensor.from_row_splits(
+        tf.reshape(padded, [-1]), tf.range(rows + 1) * length, validate=False
+    )
+
+
+def _feature(column: Column) -> Any:
+    if column.kind == "multi_hot":
+        return tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int64)
+    if column.kind == "categorical":
+        return tf.io.FixedLenFeature([], tf.string, "")
+    if column.width == 1:
+        return tf.io.FixedLenFeature([], tf.float32, math.nan)
+    return tf.io.FixedLenFeature([column.width], tf.float32, [math.nan] * column.width)
+
+
+def _write_warm_up(name: str, specs: dict[str, tf.TensorSpec], path: str) -> None:
+    """One row of missing values, which TensorFlow Serving scores before it takes traffic."""
+    log = prediction_log_pb2.PredictionLog()
+    request = log.predict_log.request
+    request.model_spec.name, request.model_spec.signature_name = name, "serving_default"
+    for key, spec in specs.items():
+        missing = "" if spec.dtype == tf.string else math.nan
+        request.inputs[key].CopyFrom(tf.make_tensor_proto(missing, spec.dtype, [n or 1 for n in spec.shape]))
+    with tf.io.TFRecordWriter(path) as writer:
+        writer.write(log.SerializeToString())

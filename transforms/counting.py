@@ -1,0 +1,129 @@
+"""Counts tokens: for each part, then for each day, then for the window, always split by key.
+
+The pieces meet in files rather than in a Beam shuffle. A day's counts are then there for tomorrow, and
+the local runner, which shuffles in memory, stays small.
+"""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from clickrank import storage
+from clickrank.config import Config
+from clickrank.days.statistics import values_of
+from clickrank.tables import read_table, write_table
+from transforms.keys import vocabulary_keys
+from transforms.tensors import string_tensor
+
+SCHEMA = pa.schema({"key": pa.int64(), "count": pa.int64(), "column": pa.int32(), "token": pa.string()})
+_SIGHTINGS_PER_PARTITION = 8_000_000
+_MOST_PARTITIONS = 512
+_MERGE_ROWS = 2_000_000
+_OPTIONS = {"use_dictionary": ["column", "count"], "compression": "none"}
+
+
+class CountedColumn(NamedTuple):
+    """All that decides a column's counts."""
+
+    name: str
+    modulo: int | None
+    max_length: int | None
+
+
+def counted_columns(config: Config) -> list[CountedColumn]:
+    return [
+        CountedColumn(
+            column.name,
+            encoding.modulo if encoding.encoding == "hex_modulo" else None,
+            column.max_length if column.kind == "multi_hot" else None,
+        )
+        for column in config.data.of_kind("categorical", "multi_hot")
+        if (encoding := config.features.for_tokens(column)).has_vocabulary
+    ]
+
+
+def partitions_for(sightings: int) -> int:
+    """A power of two, so that a small day's partitions divide into those of a large one."""
+    return min(1 << max(sightings // _SIGHTINGS_PER_PARTITION, 1).bit_length(), _MOST_PARTITIONS)
+
+
+@dataclass(frozen=True)
+class DayCounts:
+    """One day's counts in the store: a file for each partition of the keys."""
+
+    folder: str
+    partitions: int
+    parts: int
+
+    def count_part(self, number: int, uri: str, columns: list[CountedColumn]) -> None:
+        rows = read_table(uri, [column.name for column in columns])
+        counts = pa.concat_tables(_count(rows[c.name], index, c) for index, c in enumerate(columns))
+        partition = (counts["key"].to_numpy() & (self.partitions - 1)).astype(np.uint16)
+        counts = counts.take(np.argsort(partition, kind="stable"))
+        ends = np.cumsum(np.bincount(partition, minlength=self.partitions))
+        with (
+            storage.open_write(self._scratch(number)) as stream,
+            pq.ParquetWriter(stream, SCHEMA, write_statistics=False, **_OPTIONS) as writer,
+        ):
+            for start, end in zip([0, *ends], ends, strict=False):
+                writer.write_table(counts.slice(start, end - start), row_group_size=1 << 26)
+
+    def merge(self, partition: int) -> None:
+        pieces = (read_table(self._scratch(number), group=partition) for number in range(self.parts))
+        write_table(add_counts(pieces), self._file(partition), **_OPTIONS)
+
+    def read(self, partition: int, of: int) -> pa.Table:
+        """The keys that fall in `partition` when there are `of` partitions, at least as many as here."""
+        counts = read_table(self._file(partition & (self.partitions - 1)))
+        return (
+            counts
+            if of == self.partitions
+            else counts.filter(counts["key"].to_numpy() & (of - 1) == partition)
+        )
+
+    def drop_scratch(self) -> None:
+        storage.remove(storage.join(self.folder, "parts"))
+
+    def _scratch(self, number: int) -> str:
+        return storage.join(self.folder, "parts", f"{number}.parquet")
+
+    def _file(self, partition: int) -> str:
+        return storage.join(self.folder, f"counts-{partition:04d}.parquet")
+
+
+def add_counts(pieces: Iterable[pa.Table]) -> pa.Table:
+    """One row for each key. Memory follows the distinct keys, not the number of pieces."""
+
+    def gather(waiting: list[pa.Table], piece: pa.Table) -> list[pa.Table]:
+        waiting = [*waiting, piece]
+        return (
+            [_sum_by_key(waiting)] if sum(map(len, waiting)) > 2 * len(waiting[0]) + _MERGE_ROWS else waiting
+        )
+
+    return _sum_by_key(functools.reduce(gather, pieces, [SCHEMA.empty_table()]))
+
+
+def _sum_by_key(pieces: list[pa.Table]) -> pa.Table:
+    counts = pa.concat_tables(pieces)
+    keys = counts["key"].to_numpy()
+    order = np.argsort(keys)
+    first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    totals = np.add.reduceat(counts["count"].to_numpy()[order], first)
+    return counts.take(np.minimum.reduceat(order, first)).set_column(1, "count", pa.array(totals))
+
+
+def _count(values: pa.ChunkedArray, index: int, column: CountedColumn) -> pa.Table:
+    if column.max_length:
+        values = pc.list_slice(values, 0, column.max_length, return_fixed_size_list=False)
+    found = pc.value_counts(values_of(values))
+    if not len(found):
+        return SCHEMA.empty_table()
+    tokens = found.field("values")
+    keys = vocabulary_keys(string_tensor(tokens)[:, None], [column.name], column.modulo).numpy().ravel()
+    return pa.table([keys, found.field("counts"), np.full(len(keys), index, np.int32), tokens], SCHEMA)

@@ -1,0 +1,85 @@
+"""Dense values: scaling and buckets, fitted on a sample of the training rows and applied in the graph."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import tensorflow as tf
+from pydantic import BaseModel
+
+from clickrank.config import Config
+from clickrank.config.features import DenseEncoding
+from clickrank.stored import Document
+
+FILE_NAME = "dense.json"
+_MOST_DEVIATIONS = 10.0
+_LARGEST = float(np.finfo(np.float32).max)
+# Upper bounds of the buckets: the value itself up to 2, then floor(ln(x)^2) up to about 5e9.
+_LOG_BOUNDS = [-3, -2, -1, 0, 1, 2, *np.exp(np.sqrt(np.arange(2, 500))).astype(np.float32).tolist()]
+
+
+class DenseSlot(BaseModel):
+    """One number of a row: a dense column, or one item of a vector column."""
+
+    name: str
+    scaling: str
+    mean: float = 0
+    deviation: float = 1
+    bounds: list[float] | None = None
+    """Inclusive upper bounds of all buckets but the last. None: it has no buckets."""
+
+
+class DenseScaling(Document):
+    slots: list[DenseSlot]
+
+
+def fit(config: Config, sample: pa.Table) -> DenseScaling:
+    slots = []
+    for column in config.data.of_kind("dense"):
+        values = sample[column.name] if column.width == 1 else pc.list_flatten(sample[column.name])
+        for index, numbers in enumerate(values.to_numpy().reshape(-1, column.width).T):
+            name = column.name if column.width == 1 else f"{column.name}[{index}]"
+            slots.append(_fit_slot(name, numbers[np.isfinite(numbers)], config.features.for_dense(column)))
+    return DenseScaling(slots=slots)
+
+
+def _fit_slot(name: str, numbers: np.ndarray, encoding: DenseEncoding) -> DenseSlot:
+    slot = DenseSlot(name=name, scaling=encoding.scaling)
+    if encoding.scaling in ("log", "standard") and numbers.size:
+        wide = numbers.astype(np.float64)
+        scaled = np.sign(wide) * np.log1p(np.abs(wide)) if encoding.scaling == "log" else wide
+        slot.mean = float(scaled.mean())
+        slot.deviation = float(scaled.std()) if np.ptp(scaled) > 1e-30 else 1.0
+    if encoding.buckets == "log":
+        slot.bounds = _LOG_BOUNDS
+    elif encoding.buckets == "quantile":
+        shares = np.arange(1, encoding.max_buckets) / encoding.max_buckets
+        slot.bounds = (
+            np.unique(np.quantile(numbers, shares, method="inverted_cdf")).tolist() if numbers.size else []
+        )
+    return slot
+
+
+def scale(values: tf.Tensor, slots: list[DenseSlot]) -> tf.Tensor:
+    """[B, D] raw values, NaN where missing, to [B, 2 D]: the scaled values, then the missing flags."""
+
+    def uses(*scalings: str) -> np.ndarray:
+        return np.array([slot.scaling in scalings for slot in slots])
+
+    missing = tf.math.is_nan(values)
+    values = tf.clip_by_value(values, np.where(uses("reference"), 0, -_LARGEST).astype(np.float32), _LARGEST)
+    values = tf.where(uses("log", "reference"), tf.sign(values) * tf.math.log1p(tf.abs(values)), values)
+    values = (values - [slot.mean for slot in slots]) / [slot.deviation for slot in slots]
+    limit = np.where(uses("log", "standard"), _MOST_DEVIATIONS, _LARGEST).astype(np.float32)
+    values = tf.where(missing, 0.0, tf.clip_by_value(values, -limit, limit))
+    return tf.concat([values, tf.cast(missing, tf.float32)], axis=1)
+
+
+def bucket_ids(values: tf.Tensor, slots: list[DenseSlot]) -> tf.Tensor:
+    """[B, D] raw values to a row for each slot that has buckets. Row 0 is the missing value's."""
+    bounds = {at: slot.bounds for at, slot in enumerate(slots) if slot.bounds is not None}
+    table = np.full((len(bounds), max(map(len, bounds.values())) + 1), np.inf, np.float32)
+    for row, found in zip(table, bounds.values(), strict=True):
+        row[: len(found)] = found
+    values = tf.gather(values, list(bounds), axis=1)
+    buckets = tf.transpose(tf.searchsorted(table, tf.transpose(values), side="left", out_type=tf.int64))
+    return tf.where(tf.math.is_nan(values), np.int64(0), buckets + 1)

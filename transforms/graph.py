@@ -1,0 +1,77 @@
+"""Writes the transform graph with tf.Transform, and applies it to parsed rows."""
+
+import tempfile
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+import tensorflow_transform.beam as tft_beam
+from apache_beam import Create, Pipeline
+from apache_beam.options.pipeline_options import PipelineOptions
+from tensorflow_metadata.proto.v0.schema_pb2 import TensorRepresentation
+from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
+
+from clickrank import storage
+from clickrank.config.data import DataConfig
+from clickrank.days.day import GROUP_ROWS
+from clickrank.feature_spec import DTYPES
+from clickrank.signature import ModelInputs
+from clickrank.tables import read_table, write_table
+from transforms.loaded import load_shared
+from transforms.preprocessing import Preprocessing
+from transforms.tensors import raw_tensors
+
+_BATCH_ROWS = 8192
+
+
+def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
+    """Writes what `tft.TFTransformOutput` reads. The analysis is done by then, so no row is read here."""
+    with (
+        tempfile.TemporaryDirectory(prefix="clickrank-") as scratch,
+        tft_beam.Context(scratch),
+    ):
+        with Pipeline(options=PipelineOptions([], runner="FnApiRunner")) as pipeline:
+            no_rows = pipeline | Create([]), _adapter(ModelInputs(columns=preprocessing.config.data.inputs))
+            graph = no_rows | tft_beam.AnalyzeDataset(lambda inputs: preprocessing.preprocessing_fn(inputs))
+            _ = graph | tft_beam.WriteTransformFn(f"{scratch}/graph")
+        storage.copy_tree(f"{scratch}/graph", graph_dir)
+
+
+def apply_graph(graph_dir: str, rows: pa.RecordBatch, data: DataConfig) -> dict[str, np.ndarray]:
+    """The model's inputs for a batch in the reader's schema."""
+    tensors = raw_tensors(rows, ModelInputs(columns=data.inputs))
+    for key, tensor in tensors.items():
+        if tensor.dtype == tf.string and tensor.shape.rank == 2:
+            splits = np.arange(len(rows) + 1) * tensor.shape[1]
+            tensors[key] = tf.RaggedTensor.from_row_splits(tf.reshape(tensor, [-1]), splits, validate=False)
+    outputs = load_shared(storage.join(graph_dir, "transform_fn")).transform_fn(tensors)
+    return {name: tensor.numpy().astype(DTYPES[name], copy=False) for name, tensor in outputs.items()}
+
+
+def transform_part(graph_dir: str, source: str, target: str, data: DataConfig) -> int:
+    """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
+    rows = read_table(source, [column.name for column in data.of_kind("label", "weight") + data.inputs])
+    batches = []
+    for batch in rows.to_batches(_BATCH_ROWS):
+        columns = {
+            name: pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+            for name, matrix in apply_graph(graph_dir, batch, data).items()
+        }
+        columns["label"] = batch[data.label.name].cast(pa.float32())
+        columns["weight"] = batch[data.weight.name] if data.weight else np.ones(len(batch), np.float32)
+        batches.append(pa.record_batch(columns))
+    table = pa.Table.from_batches(batches)
+    write_table(table, target, row_group_size=GROUP_ROWS, compression="none", use_dictionary=False)
+    return len(rows)
+
+
+def _adapter(inputs: ModelInputs) -> TensorAdapterConfig:
+    fields, representations = {}, {}
+    for column, key in zip(inputs.columns, inputs.keys().values(), strict=True):
+        fields[key] = pa.large_list(pa.float32() if column.kind == "dense" else pa.large_binary())
+        if column.kind == "multi_hot":
+            representations[key] = TensorRepresentation(ragged_tensor={"feature_path": {"step": [key]}})
+        else:
+            shape = {"dim": [{"size": column.width}] if column.width > 1 else []}
+            representations[key] = TensorRepresentation(dense_tensor={"column_name": key, "shape": shape})
+    return TensorAdapterConfig(pa.schema(fields), representations)

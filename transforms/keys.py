@@ -1,0 +1,46 @@
+"""Tokens as 63-bit keys. Counting and the graph both call this, so they cannot disagree.
+
+A table of keys is several times smaller and faster than one of strings, and its file has no trouble with
+a token that holds a line break. Two of 200 million tokens share a key, and so a row, one time in 500.
+"""
+
+import hashlib
+
+import numpy as np
+import tensorflow as tf
+
+_KEY_SPACE = (1 << 63) - 1
+_HEX_DIGITS = 16
+
+
+def fingerprints(tokens: tf.Tensor) -> tf.Tensor:
+    """FarmHash's Fingerprint64, which TensorFlow promises never to change."""
+    return tf.strings.to_hash_bucket_fast(tokens, _KEY_SPACE)
+
+
+def salt(column: str) -> int:
+    """Keeps the keys of different columns apart in the one vocabulary table that they share."""
+    return int.from_bytes(hashlib.sha256(column.encode()).digest()[:8]) >> 1
+
+
+def vocabulary_keys(tokens: tf.Tensor, columns: list[str], modulo: int | None) -> tf.Tensor:
+    """`tokens` is [rows, len(columns)]. With `modulo`, hex ids that agree modulo it get the same key."""
+    keys = fingerprints(tokens)
+    if modulo:
+        keys = tf.where(tf.strings.regex_full_match(tokens, "[0-9a-fA-F]{1,16}"), _hex(tokens, modulo), keys)
+    return tf.bitwise.bitwise_xor(keys, np.array([salt(column) for column in columns], np.int64))
+
+
+def _hex(tokens: tf.Tensor, modulo: int) -> tf.Tensor:
+    digit_of = np.zeros(256, np.int64)
+    for character in "0123456789abcdefABCDEF":
+        digit_of[ord(character)] = int(character, 16)
+    # By a token's length, what each of its digits is worth. Reduced first, so that no sum overflows.
+    worth = [
+        [pow(16, length - 1 - place, modulo) if place < length else 0 for place in range(_HEX_DIGITS)]
+        for length in range(_HEX_DIGITS + 1)
+    ]
+    characters = tf.cast(tf.io.decode_raw(tokens, tf.uint8, fixed_length=_HEX_DIGITS), tf.int32)
+    lengths = tf.minimum(tf.strings.length(tokens), _HEX_DIGITS)
+    terms = tf.gather(digit_of, characters) * tf.gather(np.array(worth, np.int64), lengths)
+    return tf.reduce_sum(terms, axis=-1) % modulo
