@@ -24,6 +24,8 @@ from clickrank.stored import Document
 
 PADDING = -1
 FILE_NAME = "features.json"
+DTYPES = {"dense": "float32", "ids": "int32", "keys": "int64"}
+"""tf.Transform allows no int32, so the graph's outputs are cast to these."""
 
 
 class Table(BaseModel):

@@ -50,8 +50,8 @@ class Segment(BaseModel):
 class Plan(Document):
     run_id: str
     config: Config
-    sources: list[Source]
-    fingerprints: dict[str, str]
+    sources: list[Source] = []
+    fingerprints: dict[str, str] = {}
     baseline: Release | None = None
     warm_start: bool = False
     rolled_back: int | None = None
@@ -118,6 +118,9 @@ def make_plan(config: Config, run_id: str, ledger: Ledger) -> Plan:
         ),
         "code": all_code(),
     }
+    if checkpoint := config.training.initial_checkpoint:
+        stamps = [storage.stat(storage.join(checkpoint, name)).stamp for name in storage.walk(checkpoint)]
+        fingerprints["config"] = store.digest(fingerprints["config"], stamps)
     fingerprints["run"] = store.digest(fingerprints)
 
     ledger.settle()

@@ -1,12 +1,17 @@
 """How work in this process tells a front end where it stands. Without a listener it costs nothing."""
 
 import contextlib
+import logging
+import sys
 import threading
 from collections.abc import Iterator
 
+log = logging.getLogger("clickrank")
+log.setLevel(logging.INFO)
+
 
 class Listener:
-    """Hears nothing; a front end overrides what it shows. Calls may come from any thread."""
+    """Only logs messages; a front end overrides what it shows. Calls may come from any thread."""
 
     def step_started(self, name: str) -> None: ...
 
@@ -14,7 +19,13 @@ class Listener:
 
     def advanced(self, done: int, total: int | None, text: str) -> None: ...
 
-    def message(self, text: str) -> None: ...
+    def message(self, text: str) -> None:
+        log.info("%s", text)
+
+
+class Printer(Listener):
+    def message(self, text: str) -> None:
+        print(text, file=sys.stderr)
 
 
 _listeners = [Listener()]

@@ -12,6 +12,7 @@ from typing import Any
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import EXIT_HELD, ClickrankError, HeldError
+from clickrank.plan import Plan
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
 from clickrank.stored import DamagedError
@@ -94,15 +95,41 @@ def decide(summary: RunSummary, status: Status, reasons: list[str] | None = None
 
 def blame(summary: RunSummary, step: str | None, error: BaseException) -> None:
     """Gives the run the verdict that `error` calls for."""
-    known = isinstance(error, ClickrankError)
-    # Beam and TensorFlow put a whole traceback into the message, with the cause last.
-    text = str(error) if known else (str(error).strip().splitlines() or [type(error).__name__])[-1]
-    decide(summary, "held" if isinstance(error, HeldError) else "failed", [text])
+    decide(summary, "held" if isinstance(error, HeldError) else "failed", [_cause(error)])
     summary.failed_step = step if summary.status == "failed" else None
     summary.exit_code = error.exit_code if isinstance(error, ClickrankError) else 1
 
 
-def adopt(summary: RunSummary, live: Release, config: Config) -> None:
+def abort(config: Config, run_id: str, error: BaseException, step: str | None = None) -> RunSummary:
+    """Ends a run that `error` has cut short, unless one of its steps already has."""
+    summary = open_summary(config, run_id)
+    if summary.status == "running":
+        blame(summary, step, error)
+        conclude(summary, config)
+    elif summary.status != "failed":  # What came after the verdict failed: a user's own component, say.
+        summary.notes.append(f"After the verdict: {_cause(error)}")
+        summary.exit_code = summary.exit_code or 1
+    return summary
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, ClickrankError):
+        return str(error)
+    # Beam and TensorFlow put a whole traceback into the message, with the cause last.
+    return (str(error).strip().splitlines() or [type(error).__name__])[-1]
+
+
+def begin(summary: RunSummary, plan: Plan) -> None:
+    """Enters the plan's choices. If there is nothing to do, that is the verdict."""
+    summary.fingerprints, summary.notes = plan.fingerprints, list(plan.notes)
+    summary.warm_start = plan.warm_start
+    if plan.baseline:
+        summary.baseline_version = plan.baseline.version
+        if plan.unchanged:
+            _adopt(summary, plan.baseline, plan.config)
+
+
+def _adopt(summary: RunSummary, live: Release, config: Config) -> None:
     """For a run whose work is already live: takes over the figures of the run that did it."""
     workdir = Workdir(config.workdir)
     decide(summary, "unchanged")

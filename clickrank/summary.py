@@ -125,6 +125,8 @@ class RunSummary(Document):
     steps: dict[str, float] = {}
     reused: list[str] = []
     """Steps whose whole result came from the store."""
+    store_keys: list[str] = []
+    """The entries of the store that it used, which `prune` spares while the run is recent."""
     days: list[DayReport] = []
     data_checks: list[Check] = []
     tables: list[TableReport] = []

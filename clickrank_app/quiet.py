@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 
 @contextlib.contextmanager
@@ -56,6 +56,13 @@ def loading_frameworks() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def leave(exit_code: int) -> NoReturn:
+    """Ends the process at once. The frameworks take seconds to unload, and print as they do."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(exit_code)
 
 
 def _duplicate(descriptor: int) -> TextIO:

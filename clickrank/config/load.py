@@ -10,13 +10,14 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from clickrank import storage
+from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.plain_yaml import MAX_BYTES, parse_yaml
 from clickrank.config.root import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT, Config
 from clickrank.errors import ConfigError
 from clickrank.stored import refuse_newer
 
 REMEMBERED = "config.yaml"
-_PATH_KEYS = (("workdir",), ("data", "path"), ("release", "serving_dir"))
+_PATH_KEYS = (("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint"))
 
 
 def preset_names() -> list[str]:
@@ -128,7 +129,7 @@ def _assign(tree: Any, keys: list[str], value: Any, dotted: str) -> Any:
 
 
 def _merge(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict):
+    if isinstance(base, dict) and isinstance(over, dict) and not names_another_optimizer(base, over):
         return base | {key: _merge(base.get(key), value) for key, value in over.items()}
     return over
 

@@ -7,17 +7,18 @@ that give the intervals. Both work on any piece of the rows, and their results a
 import math
 from collections.abc import Iterable, Iterator
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickrank.config.daily import GateConfig
 from clickrank.metrics.histogram import ScoreHistogram
-from clickrank.summary import Comparison, Estimate, Scores
+from clickrank.summary import Comparison, Estimate, Evaluation, Scores
 
 MAX_SLICE_VALUES = 50
-_MODELS = ("candidate", "live")
+_MODELS: tuple[Literal["candidate", "live"], ...] = ("candidate", "live")
 
 
 class SliceKey(NamedTuple):
@@ -62,7 +63,23 @@ def variances(
         yield key, np.square([pulls[0], pulls[-1], pulls[0] - pulls[-1]]).sum(axis=2)
 
 
-def compare(key: SliceKey, totals: Histograms, variance: np.ndarray, confidence: float) -> Comparison:
+def summarize(
+    totals: dict[SliceKey, Histograms], squares: dict[SliceKey, np.ndarray], gate: GateConfig
+) -> Evaluation:
+    keys = sorted(
+        (SliceKey(*key) for key in totals if key != OVERALL), key=lambda k: (k.column, -totals[k][0].rows, k)
+    )
+    # Bonferroni: many slices are many chances for noise to hold a good model.
+    gated = sum(totals[key][0].rows >= gate.slice_min_rows for key in keys)
+    confidence = 1 - (1 - gate.confidence) / max(gated, 1)
+    return Evaluation(
+        overall=_compare(OVERALL, totals[OVERALL], squares[OVERALL], gate.confidence),
+        slices=[_compare(key, totals[key], squares[key], confidence) for key in keys],
+        curves={name: total.curves() for name, total in zip(_MODELS, totals[OVERALL], strict=False)},
+    )
+
+
+def _compare(key: SliceKey, totals: Histograms, variance: np.ndarray, confidence: float) -> Comparison:
     margins = NormalDist().inv_cdf((1 + confidence) / 2) * np.sqrt(variance)
     candidate, *live = (_scores(total, margin) for total, margin in zip(totals, margins, strict=False))
     comparison = Comparison(

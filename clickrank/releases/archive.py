@@ -15,6 +15,10 @@ class Archive:
         return storage.join(self.folder, "model")
 
     @property
+    def state(self) -> str:
+        return storage.join(self._resume, STATE_DIR)
+
+    @property
     def _resume(self) -> str:
         return storage.join(self.folder, "resume")
 
@@ -22,7 +26,7 @@ class Archive:
         """Takes copies, not links, so that damage to the store cannot reach a release."""
         if not store.reuse_or_clear(self._resume):
             storage.copy_tree(job.features_dir, storage.join(self._resume, "features"))
-            storage.copy_tree(storage.join(job.output_dir, STATE_DIR), storage.join(self._resume, STATE_DIR))
+            storage.copy_tree(storage.join(job.output_dir, STATE_DIR), self.state)
             job.save(storage.join(self._resume, "job.json"))
             store.seal(self._resume)
         if not store.reuse_or_clear(self.model):
@@ -41,5 +45,5 @@ class Archive:
         return WarmStart(
             config=self.job().config,
             features_dir=storage.join(self._resume, "features"),
-            state_dir=storage.join(self._resume, STATE_DIR),
+            state_dir=self.state,
         )

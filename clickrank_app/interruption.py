@@ -1,0 +1,50 @@
+"""Stops a run promptly and quietly on Ctrl-C or SIGTERM."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+import psutil
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def on_interruption(last_words: Callable[[str], None]) -> Iterator[None]:
+    """On a signal: ends the child processes, calls `last_words` with the signal's name, and exits.
+
+    Nothing is unwound, since Beam's and TensorFlow's threads would hold that up or print tracebacks. All
+    that a run writes is safe against a kill at any moment anyway. A thread of its own hears the signal,
+    because Python runs a handler only when the main thread comes back from native code.
+    """
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+
+    def wait() -> None:
+        while heard := os.read(reader, 1):
+            if heard[0] in _SIGNALS:
+                try:
+                    for child in psutil.Process().children(recursive=True):
+                        with contextlib.suppress(psutil.Error):
+                            child.kill()
+                    last_words(signal.Signals(heard[0]).name)
+                    sys.stdout.flush()
+                finally:
+                    os._exit(128 + heard[0])
+
+    handlers = {number: signal.signal(number, lambda *_: None) for number in _SIGNALS}
+    before = signal.set_wakeup_fd(writer)
+    listener = threading.Thread(target=wait, daemon=True)
+    listener.start()
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(before)
+        os.close(writer)
+        listener.join()
+        os.close(reader)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

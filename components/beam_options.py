@@ -1,0 +1,59 @@
+"""Where the steps' Beam pipelines run, and the one shape that those pipelines take."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from clickrank.config import Config
+from components.vertex.dataflow import dataflow_args
+
+
+def beam_args(config: Config) -> list[str]:
+    """Later arguments win, so `beam.args` can name any runner."""
+    workers = config.beam.workers or min(
+        len(os.sched_getaffinity(0)) if os.uname().sysname == "Linux" else 4, 8
+    )
+    # Beam's default runner downloads Prism. Threads are enough, since Arrow and TensorFlow release the GIL.
+    local = [
+        "--runner=FnApiRunner",
+        f"--direct_num_workers={workers}",
+        f"--direct_running_mode={'multi_processing' if config.beam.processes else 'in_memory'}",
+    ]
+    return [*(dataflow_args(config) or local), *config.beam.args]
+
+
+@contextlib.contextmanager
+def run_beam(args: list[str]) -> Iterator[beam.Pipeline]:
+    # A worker process would otherwise import a `trainer` or `pipeline` package from the user's folder.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    with beam.Pipeline(options=PipelineOptions(args, save_main_session=False)) as pipeline:
+        yield pipeline
+
+
+def for_each(
+    pipeline: beam.Pipeline,
+    label: str,
+    items: Sequence[Any],
+    work: Callable[..., Any],
+    *arguments: Any,
+    after: beam.PCollection | None = None,
+) -> beam.PCollection:
+    """The results of `work(item, *arguments)`, spread over the workers, once `after` is complete.
+
+    An item names a file range or a partition. It never holds rows.
+    """
+    spread = (
+        pipeline
+        | f"{label}: list" >> beam.Create(items, reshuffle=False)
+        | f"{label}: spread" >> beam.Reshuffle()
+    )
+    barrier = () if after is None else beam.pvalue.AsIter(after)
+    return spread | label >> beam.Map(_call, work, barrier, *arguments)
+
+
+def _call(item: Any, work: Callable[..., Any], _barrier: Any, *arguments: Any) -> Any:
+    return work(item, *arguments)

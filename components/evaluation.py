@@ -1,0 +1,96 @@
+"""The Evaluator's Beam pipeline: scores the raw evaluation rows with both models, and compares them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from clickrank import progress, storage
+from clickrank.config import Config
+from clickrank.config.data import DataConfig
+from clickrank.days.day import GROUP_ROWS, Day
+from clickrank.metrics import comparison
+from clickrank.metrics.comparison import Histograms, SliceKey
+from clickrank.summary import Evaluation
+from clickrank.tables import read_table, write_table
+from components.beam_options import beam_args, for_each, run_beam
+from transforms.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    data: DataConfig
+    models: dict[str, str]
+    slices: dict[str, list[str]]
+    folder: str
+
+
+def evaluate(config: Config, day: Day, models: dict[str, str], folder: str) -> Evaluation:
+    """`models` maps `candidate`, and perhaps `live`, to a SavedModel. Each row's scores go below `folder`."""
+    slices = {name: comparison.commonest_values(day.sample[name]) for name in config.gate.slices}
+    scoring = _Scoring(config.data, models, slices, folder)
+    groups = [
+        (uri, group)
+        for uri, part in zip(day.files, day.manifest.parts, strict=True)
+        for group in range(-(-part.rows // GROUP_ROWS))
+    ]
+    result = storage.join(folder, "evaluation.json")
+    progress.meter.begin(day.rows, "scoring")
+    with run_beam(beam_args(config)) as pipeline:
+        scored = for_each(pipeline, "Score", list(enumerate(groups)), _score, scoring)
+        totals = beam.pvalue.AsDict(
+            scored
+            | "Tally" >> beam.FlatMap(_tally, slices)
+            | "Add histograms" >> beam.CombinePerKey(comparison.add_histograms)
+        )
+        variances = (
+            scored
+            | "Influences" >> beam.FlatMap(_variances, slices, totals)
+            | "Add" >> beam.CombinePerKey(sum)
+        )
+        _ = (
+            pipeline
+            | "Once" >> beam.Create([result])
+            | "Compare" >> beam.Map(_write, totals, beam.pvalue.AsDict(variances), config)
+        )
+    return Evaluation.model_validate_json(storage.read_bytes(result))
+
+
+def _score(item: tuple[int, tuple[str, int]], scoring: _Scoring) -> str:
+    number, (uri, group) = item
+    rows, data = read_table(uri, group=group), scoring.data
+    columns = {
+        "label": rows[data.label.name],
+        "weight": rows[data.weight.name] if data.weight else np.ones(len(rows), np.float32),
+    }
+    for name, model_dir in scoring.models.items():
+        scorer = Scorer(model_dir, shared=True)
+        columns[name] = np.concatenate([scorer.score(batch) for batch in rows.to_batches()])
+    for at, (name, values) in enumerate(scoring.slices.items()):
+        columns[f"slice_{at}"] = comparison.slice_codes(rows[name], values)
+    target = storage.join(scoring.folder, "predictions", f"part-{number:06d}.parquet")
+    write_table(pa.table(columns), target, use_dictionary=False)
+    progress.meter.add(len(rows))
+    return target
+
+
+# Beam groups by a key's encoded bytes, and has a stable encoding for plain tuples.
+def _tally(uri: str, slices: dict[str, list[str]]) -> Iterator[tuple[Any, Any]]:
+    return ((tuple(key), histograms) for key, histograms in comparison.tally(read_table(uri), slices))
+
+
+def _variances(
+    uri: str, slices: dict[str, list[str]], totals: dict[SliceKey, Histograms]
+) -> Iterator[tuple[Any, Any]]:
+    return ((tuple(key), squares) for key, squares in comparison.variances(read_table(uri), slices, totals))
+
+
+def _write(
+    uri: str, totals: dict[SliceKey, Histograms], variances: dict[SliceKey, np.ndarray], config: Config
+) -> None:
+    storage.write_bytes(
+        uri, comparison.summarize(totals, variances, config.gate).model_dump_json(indent=1).encode()
+    )

@@ -1,0 +1,59 @@
+"""Transform's counting pass, on Beam. A day that an earlier run counted is not read again."""
+
+import pyarrow as pa
+
+from clickrank import progress, storage, store
+from clickrank.plan import Plan
+from components.beam_options import beam_args, for_each, run_beam
+from transforms.counting import CountedColumn, DayCounts, counted_columns, partitions_for
+from transforms.vocabulary import Shortlists
+
+
+def find_vocabularies(plan: Plan, scratch: str) -> dict[str, pa.Table]:
+    """By column: `key`, `token` and `count`, commonest first, over the window's training days."""
+    config = plan.config
+    columns = counted_columns(config)
+    if not columns:
+        return {}
+    days = plan.days("seen", "train")
+    counts = [
+        DayCounts(
+            storage.join(plan.workdir.store, "counts", f"{day.key}.{store.digest(columns)}"),
+            partitions_for(sum(day.statistics[column.name].values for column in columns)),
+            len(day.files),
+        )
+        for day in days
+    ]
+    new = {of: day for of, day in zip(counts, days, strict=True) if not store.reuse_or_clear(of.folder)}
+    by_name = {column.name: column for column in config.data.inputs}
+    encodings = [config.features.for_tokens(by_name[column.name]) for column in columns]
+    shortlists = Shortlists(scratch, counts, [e.min_count for e in encodings], [e.top_k for e in encodings])
+
+    parts = [(of, number, uri) for of, day in new.items() for number, uri in enumerate(day.files)]
+    partitions = [(of, partition) for of in new for partition in range(of.partitions)]
+    progress.meter.begin(len(parts), "counting tokens")
+    with run_beam(beam_args(config)) as pipeline:
+        counted = for_each(pipeline, "Count parts", parts, _count_part, columns)
+        merged = for_each(pipeline, "Add up days", partitions, _merge, after=counted)
+        for_each(pipeline, "Shortlist", range(shortlists.partitions), _shortlist, shortlists, after=merged)
+    for of in new:
+        of.drop_scratch()
+        store.seal(of.folder)
+    vocabularies = shortlists.vocabularies()
+    storage.remove(scratch)
+    return {column.name: tokens for column, tokens in zip(columns, vocabularies, strict=True)}
+
+
+def _count_part(item: tuple[DayCounts, int, str], columns: list[CountedColumn]) -> None:
+    counts, number, uri = item
+    counts.count_part(number, uri, columns)
+    progress.meter.add(1)
+
+
+def _merge(item: tuple[DayCounts, int]) -> None:
+    counts, partition = item
+    counts.merge(partition)
+
+
+def _shortlist(partition: int, shortlists: Shortlists) -> None:
+    shortlists.draw_up(partition)

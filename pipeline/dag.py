@@ -1,0 +1,65 @@
+"""The one DAG, for every runner."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from tfx.dsl.components.base.base_node import BaseNode
+from tfx.orchestration import metadata
+from tfx.orchestration.data_types import RuntimeParameter
+from tfx.orchestration.pipeline import Pipeline
+
+from clickrank import storage
+from clickrank.config import Config
+from clickrank.runs import new_run_id
+from clickrank.workdir import Workdir
+from components.data_checks import DataChecks
+from components.evaluator import Evaluator
+from components.example_gen import ExampleGen
+from components.pusher import Pusher
+from components.trainer import Trainer
+from components.transform import Transform
+
+Extend = Callable[[dict[str, BaseNode]], Sequence[BaseNode]]
+"""Given the steps by name, returns further TFX components."""
+
+
+@dataclass(frozen=True)
+class RunParameters:
+    """What may differ between runs of one compiled pipeline. Empty text means: as in the config."""
+
+    run_id: str | RuntimeParameter = field(default_factory=new_run_id)
+    data: str | RuntimeParameter = ""
+    as_of: str | RuntimeParameter = ""
+    override: str | RuntimeParameter = ""
+
+
+def build_pipeline(
+    config: Config,
+    parameters: RunParameters | None = None,
+    *,
+    extend: Extend | None = None,
+    records: str | None = None,
+) -> Pipeline:
+    """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, by default the work folder."""
+    given = {name: value for name, value in vars(parameters or RunParameters()).items() if value != ""}
+    example_gen = ExampleGen(config=config.model_dump_json(), **given)
+    examples = example_gen.outputs["examples"]
+    checks = DataChecks(examples=examples)
+    transform = Transform(examples=examples, anomalies=checks.outputs["anomalies"])
+    trainer = Trainer(examples=examples, **transform.outputs)
+    model = trainer.outputs["model"]
+    evaluator = Evaluator(examples=examples, model=model)
+    pusher = Pusher(examples=examples, model=model, blessing=evaluator.outputs["blessing"])
+    steps = {step.id: step for step in (example_gen, checks, transform, trainer, evaluator, pusher)}
+
+    home = Workdir(records or config.workdir)
+    local = not storage.is_remote(home.root)
+    return Pipeline(
+        pipeline_name=config.name.lower().replace("_", "-"),
+        pipeline_root=home.pipeline_root,
+        metadata_connection_config=metadata.sqlite_metadata_connection_config(home.metadata)
+        if local
+        else None,
+        components=[*steps.values(), *(extend(steps) if extend else [])],
+        enable_cache=False,  # The steps have their own: see clickrank.store.
+    )
