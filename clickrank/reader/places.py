@@ -83,7 +83,9 @@ def _present(sample: Sample, data: DataConfig, shift: int, scoring: bool) -> tup
     options = _fewer(data, fields, scoring)
     options = [columns for columns in options if suits(rows, columns, shift)] or options[:1]
     if len({tuple(map(columns.index, data.inputs)) for columns in options}) > 1:
-        raise DataError(f"{where}, and it is not clear which columns are left out. Add a header line.")
+        raise DataError(
+            f"{where}, and it is not clear which columns are left out. Add a header, or set data.labelled."
+        )
     if not options:
         if data.labelled is False:
             return [column for column in data.columns if column.kind not in ("label", "weight")], None

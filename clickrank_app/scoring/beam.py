@@ -5,10 +5,8 @@ import json
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 
-import apache_beam as beam
 import pyarrow as pa
-from apache_beam.utils.shared import Shared
-from components.beam_options import beam_args, run_beam
+from components.beam_options import beam_args, for_each, run_beam
 
 from clickrank import storage
 from clickrank.config import Config
@@ -21,26 +19,18 @@ def _part(folder: str, number: int) -> str:
     return storage.join(folder, f"{number:08d}.arrow")
 
 
-class _ScoreChunks(beam.DoFn):
-    def __init__(self, model_dir: str, keys: Sequence[str], folder: str) -> None:
-        self._model_dir, self._keys, self._folder = model_dir, keys, folder
-        self._shared = Shared()
+def _write_part(numbered: tuple[int, Chunk], model_dir: str, keys: Sequence[str], folder: str) -> None:
+    from transforms.scorer import Scorer  # Only workers need TensorFlow.
 
-    def setup(self) -> None:
-        from transforms.scorer import Scorer
-
-        self._scorer = self._shared.acquire(lambda: Scorer(self._model_dir))
-
-    def process(self, numbered: tuple[int, Chunk]) -> None:
-        number, chunk = numbered
-        part, schema = _part(self._folder, number), scored_schema(self._keys)
-        try:
-            with storage.open_write(part) as stream, pa.ipc.new_stream(stream, schema) as writer:
-                for scored in score_chunk(chunk, self._scorer, self._keys):
-                    writer.write_batch(scored.rows, custom_metadata={"scored": json.dumps(scored[1:])})
-        except DataError as error:
-            # A runner would retry it in vain, and then bury the message in its own.
-            storage.write_bytes(part + ".error", str(error).encode(errors="backslashreplace"))
+    number, chunk = numbered
+    part, scorer = _part(folder, number), Scorer(model_dir, shared=True)
+    try:
+        with storage.open_write(part) as stream, pa.ipc.new_stream(stream, scored_schema(keys)) as writer:
+            for scored in score_chunk(chunk, scorer, keys):
+                writer.write_batch(scored.rows, custom_metadata={"scored": json.dumps(scored[1:])})
+    except DataError as error:
+        # A runner would retry it in vain, and then bury the message in its own.
+        storage.write_bytes(part + ".error", str(error).encode(errors="backslashreplace"))
 
 
 def _read_part(part: str) -> Iterator[Scored]:
@@ -59,8 +49,7 @@ def scored_on_beam(
     folder = storage.join(config.workdir, "scoring", uuid.uuid4().hex)
     try:
         with run_beam(beam_args(config)) as pipeline:
-            numbered = pipeline | "Chunks" >> beam.Create(list(enumerate(chunks)))
-            _ = numbered | "Score" >> beam.ParDo(_ScoreChunks(model_dir, keys, folder))
+            for_each(pipeline, "Score", list(enumerate(chunks)), _write_part, model_dir, keys, folder)
         yield lambda number: _read_part(_part(folder, number))
     finally:
         storage.remove(folder)

@@ -14,7 +14,6 @@ from transforms import logs
 if TYPE_CHECKING:
     from transforms.scorer import Scorer
 
-_MODEL_ROWS = 4096
 _THREADS = 2
 _FIELDS = [
     ("probability", pa.float32()),
@@ -40,8 +39,7 @@ def scored_schema(keys: Sequence[str]) -> pa.Schema:
 
 def _score(parsed: Parsed, chunk: Chunk, scorer: "Scorer", keys: Sequence[str]) -> Scored:
     rows, bad, schema = parsed.rows, parsed.bad, scored_schema(keys)
-    scores = [scorer.score(rows.slice(at, _MODEL_ROWS)) for at in range(0, len(rows), _MODEL_ROWS)]
-    of_good = {"probability": pa.array(np.concatenate([np.empty(0, np.float32), *scores]))}
+    of_good = {"probability": pa.array(scorer.score(rows))}
     of_good |= {c.kind: rows[c.name] for c, _ in chunk.columns if c.kind in ("label", "weight")}
     of_bad = {name: bad[name].combine_chunks() for name in ("line", "reason")}
     for number, name in enumerate(keys):

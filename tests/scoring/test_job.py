@@ -2,8 +2,6 @@ import csv
 import functools
 import gzip
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +13,11 @@ from clickrank.config.data import DataConfig
 from clickrank.config.load import load_config
 from clickrank.errors import DataError, InputError
 from clickrank_app.scoring.job import plan_job, run_job
+from tests.command import clickrank
 from tests.reader.logs import CRITEO_HEADER, criteo_cells, joined, save
 from transforms import scorer
 
-load_once = functools.cache(scorer.Scorer)
+load_once = functools.partial(scorer.Scorer, shared=True)
 CELLS = criteo_cells(300)
 
 
@@ -103,27 +102,19 @@ def test_a_log_with_no_good_row_is_an_error(score, tmp_path):
 
 def test_a_key_must_be_in_the_log(score, tmp_path):
     with pytest.raises(InputError, match="--key Id"):
-        score(save(tmp_path, joined(CELLS)), keys=["Id"])
+        score(save(tmp_path, joined([CRITEO_HEADER, *CELLS])), keys=["Id"])
 
 
-def clickrank_score(*arguments):
-    command = [sys.executable, "-m", "clickrank_app", "score", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def test_the_command_agrees_with_the_evaluator_on_real_rows(kaggle_run, real_data, tmp_path):
-    lines = gzip.decompress((real_data / "criteo_kaggle_137k.tsv.gz").read_bytes()).splitlines(True)[-19_592:]
-    out = tmp_path / "scores.csv"
-    done = clickrank_score(
-        save(tmp_path, b"".join(lines)), "--out", out, "--workdir", kaggle_run.workdir, "--json"
-    )
-    assert (done.returncode, done.stderr) == (0, "")
+def test_the_command_agrees_with_the_evaluator_on_real_rows(kaggle_run, tmp_path):
+    lines = gzip.decompress(kaggle_run.data.read_bytes()).splitlines(keepends=True)[-19_592:]
+    log, out = save(tmp_path, b"".join(lines)), tmp_path / "scores.csv"
+    done = clickrank("score", log, "--out", out, "--workdir", kaggle_run.workdir, "--json")
+    assert done.stderr == ""
     auc = roc_auc_score([int(line[:1]) for line in lines], probabilities(rows_of(out)))
-    assert kaggle_run.result["metrics"]["auc"] == pytest.approx(auc, abs=1e-4)
-    assert json.loads(done.stdout)["metrics"] == pytest.approx(kaggle_run.result["metrics"], abs=1e-5)
+    assert kaggle_run.result["metrics"]["auc"] == pytest.approx(auc, abs=1e-5)
+    assert json.loads(done.stdout)["metrics"] == pytest.approx(kaggle_run.result["metrics"], abs=1e-6)
 
 
 def test_the_command_names_an_unknown_version(released, tmp_path):
-    log = save(tmp_path, joined(CELLS))
-    done = clickrank_score(log, "--out", tmp_path / "s.csv", "--workdir", released.workdir, "--version", 99)
-    assert (done.returncode, done.stdout, "no version 99" in done.stderr) == (2, "", True)
+    options = ["--out", tmp_path / "scores.csv", "--workdir", released.workdir, "--version", 99]
+    assert "no version 99" in clickrank("score", released.data, *options, expect=2).stderr
