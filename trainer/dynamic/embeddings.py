@@ -1,6 +1,7 @@
 """The dynamic tables of one part of the model, behind the interface of the static ones."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import tensorflow as tf
@@ -9,6 +10,7 @@ from clickrank.config.dynamic import DynamicTable
 from trainer.dynamic.index import buckets_for
 from trainer.dynamic.initializer import Initializer, configured, start_pool
 from trainer.dynamic.layout import Layout, in_order
+from trainer.dynamic.replicas import on_the_host, own_share, with_global_batch
 from trainer.dynamic.serving import FrozenTables, read_values
 from trainer.dynamic.tables import Tables
 from trainer.embeddings.interface import Batch, Embeddings, Lookup, Part, RowSources
@@ -37,7 +39,7 @@ class DynamicEmbeddings(Embeddings):
             settings, width = _settings(part, first), part.widths[first]
             usual = configured(settings, part.stddevs[first], part.config.training.seed)
             starts = start_pool(initializers.get(first, usual), width, first)
-            groups.append(Tables(names, settings, starts, part.new_optimizer))
+            groups.append(on_the_host(functools.partial(Tables, names, settings, starts, part.new_optimizer)))
             layouts.append(Layout([feature for feature in features if feature.table in names], names, width))
         self._layouts, self.groups = tuple(layouts), groups
 
@@ -53,22 +55,31 @@ class DynamicEmbeddings(Embeddings):
         return total
 
     def lookup(self, batch: Batch, tape: tf.GradientTape) -> Lookup:
-        values, sources, numbers = [], [], []
-        for layout, tables in zip(self._layouts, self.groups, strict=True):
-            with tape.stop_recording():
-                tokens = layout.tokens(batch["keys"])
-                fetched = tables.fetch(tokens.tables, tokens.keys)
-            tape.watch(fetched.rows)
-            values.append(layout.pool(fetched.rows, fetched.places, tokens))
-            sources.append(fetched.rows)
-            numbers.append(fetched.numbers)
-        return Lookup(in_order(values, self._layouts), sources, numbers)
+        with tape.stop_recording():
+            values, backward = with_global_batch(self._forward, batch["keys"])
+            values = tf.ensure_shape(own_share(values), [batch["keys"].shape[0], sum(self.widths)])
+        tape.watch(values)
+        return Lookup(values, [values], backward)
 
     def update(self, lookup: Lookup, gradients: Sequence[Any]) -> None:
-        for tables, numbers, gradient in zip(self.groups, lookup.fetched, gradients, strict=True):
-            if isinstance(gradient, tf.IndexedSlices):
-                gradient = tf.math.unsorted_segment_sum(gradient.values, gradient.indices, tf.size(numbers))
-            tables.rows.apply(numbers, gradient)
+        with_global_batch(lookup.fetched, tf.convert_to_tensor(gradients[0]))
+
+    def _forward(self, keys: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], None]]:
+        """The values, and a function that takes their gradient to the rows that were fetched for them."""
+        tokens = [layout.tokens(keys) for layout in self._layouts]
+        fetched = [tables.fetch(t.tables, t.keys) for tables, t in zip(self.groups, tokens, strict=True)]
+        rows = [found.rows for found in fetched]
+        with tf.GradientTape() as tape:
+            tape.watch(rows)
+            reads = zip(self._layouts, fetched, tokens, strict=True)
+            values = in_order([layout.pool(f.rows, f.places, t) for layout, f, t in reads], self._layouts)
+
+        def backward(of_values: tf.Tensor) -> None:
+            of_rows = tape.gradient(values, rows, output_gradients=of_values)
+            for tables, found, gradient in zip(self.groups, fetched, of_rows, strict=True):
+                tables.rows.apply(found.numbers, gradient)
+
+        return values, backward
 
     def read(self, batch: Batch) -> tf.Tensor:
         return read_values(batch, self._layouts, [(t.index, t.rows.weights) for t in self.groups])

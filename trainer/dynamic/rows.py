@@ -73,11 +73,15 @@ class Rows(tf.Module):
         self.used.assign(end, read_value=False)
         return numbers
 
-    def apply(self, numbers: tf.Tensor, gradients: tf.Tensor) -> None:
+    def apply(self, numbers: tf.Tensor, gradients: tf.Tensor | tf.IndexedSlices) -> None:
         """One step of the optimizer, in place, on these rows alone. The default row stays as it is."""
+        if isinstance(gradients, tf.IndexedSlices):
+            gradients = tf.math.unsorted_segment_sum(gradients.values, gradients.indices, tf.size(numbers))
         own = tf.where(numbers > 0)[:, 0]
-        slices = tf.IndexedSlices(tf.gather(gradients, own), tf.gather(numbers, own))
-        self._optimizer.apply_gradients([(slices, self.weights)], experimental_aggregate_gradients=False)
+        # What `apply_gradients` comes down to. It would itself refuse to run once for several replicas.
+        sparse_step = self._optimizer._resource_apply_sparse_duplicate_indices
+        sparse_step(tf.gather(gradients, own), self.weights, tf.gather(numbers, own))
+        self._optimizer.iterations.assign_add(1, read_value=False)
 
     def keep(self, numbers: np.ndarray) -> np.ndarray:
         """Frees all rows but these, and gives their new numbers. Only the last rows move, into the gaps."""
