@@ -13,6 +13,8 @@ from trainer.embeddings.interface import Batch, Embeddings, Lookup, Part, RowSou
 from trainer.embeddings.pooling import pool
 from trainer.updates import SLOTS, create_state
 
+_ENTRIES_FOR_AN_ID = 64
+
 
 @dataclasses.dataclass(frozen=True)
 class Place:
@@ -51,11 +53,24 @@ class StaticEmbeddings(Embeddings):
         return Lookup(self.read(batch), self.trained())
 
     def update(self, lookup: Lookup, gradients: Sequence[Any]) -> None:
-        if self.part.config.training.strategy == "tpu":
-            # XLA has no sparse optimizer kernels. These are the small tables that each core holds whole.
-            gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        gradients = [
+            tf.convert_to_tensor(gradient) if self._sweeps(variable) else gradient
+            for gradient, variable in zip(gradients, lookup.sources, strict=True)
+        ]
         assert self.optimizer
         self.optimizer.apply_gradients(zip(gradients, lookup.sources, strict=True))
+
+    def _sweeps(self, variable: tf.Variable) -> bool:
+        """Whether to update the whole variable, with a gradient of zero outside the batch's rows."""
+        strategy = self.part.config.training.strategy
+        if strategy == "tpu":
+            # XLA has no sparse optimizer kernels. These are the small tables that each core holds whole.
+            return True
+        # A zero gradient leaves Adagrad's rows as they are, and one vectorised pass over a small table
+        # costs less than finding the batch's distinct ids.
+        ids = self.part.replica_batch * sum(feature.length for feature in self.part.features)
+        is_small = variable.shape.num_elements() * len(self.trained()) <= _ENTRIES_FOR_AN_ID * ids
+        return strategy == "one_device" and self.part.optimizer.name == "adagrad" and is_small
 
     def carry_over(self, previous: Self, sources: RowSources) -> None:
         assert self.optimizer and previous.optimizer
