@@ -6,7 +6,6 @@ from statistics import median
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from clickrank.config.daily import ChecksConfig
 from clickrank.config.data import Column, DataConfig
@@ -100,17 +99,17 @@ def _distribution(column: Column, day: Day, before: list[Day]) -> Iterator[_Figu
             for x in (now.to_numpy(), usual.to_numpy())
         ]
     else:
-        known = pc.value_counts(usual)
-        sightings = known.field("counts").to_numpy()
-        place = pc.index_in(now, known.field("values")).fill_null(len(known)).to_numpy()
-        unknown = float(np.mean(place == len(known)))
+        encoded = pa.concat_arrays([*now.chunks, *usual.chunks]).dictionary_encode()
+        codes = np.split(encoded.indices.to_numpy(), [len(now)])
+        today, earlier = (np.bincount(side, minlength=len(encoded.dictionary)) for side in codes)
+        unknown = today[earlier == 0].sum() / len(now)
         # Good and Turing: in a steady stream, new tokens are as common as those seen just once.
-        expected = np.count_nonzero(sightings == 1) / len(usual)
-        text = f"{unknown:.1%} of its tokens are unknown against {expected:.1%}, a rise of {unknown - expected:.3f}"
-        yield "max_unknown_rise", column.name, unknown - expected, text
-        top = np.argsort(-sightings, kind="stable")[:_DRIFT_BINS]
-        tops = np.bincount(place, minlength=len(known))[top], sightings[top]
-        counts = [np.append(x, len(values) - x.sum()) for x, values in zip(tops, (now, usual), strict=True)]
+        expected = np.count_nonzero(earlier == 1) / len(usual)
+        rise = unknown - expected
+        text = f"{unknown:.1%} of its tokens are unknown against {expected:.1%}, a rise of {rise:.3f}"
+        yield "max_unknown_rise", column.name, rise, text
+        top = np.argsort(-(today / len(now) + earlier / len(usual)), kind="stable")[:_DRIFT_BINS]
+        counts = [np.append(side[top], side.sum() - side[top].sum()) for side in (today, earlier)]
     drift = _jensen_shannon(*counts)
     yield "max_drift", column.name, drift, f"its values drifted by {drift:.3f}"
 

@@ -107,8 +107,10 @@ def _quality(piece: Comparison, config: GateConfig, subject: str) -> list[Check]
         change, base = piece.auc_change, piece.live.log_loss.value
         drop = Estimate(value=-change.value, low=-change.high, high=-change.low)
         rise = Estimate(**{end: value / base for end, value in piece.log_loss_change.model_dump().items()})
-        for name, what, harm in (("auc_drop", "AUC drops", drop), ("log_loss_rise", "Log loss rises", rise)):
-            text = f"{_lead(subject)}{what} from the live model's by {'a share of ' * (harm is rise)}{_show(harm)}"
+        for name, text, harm in (
+            ("auc_drop", f"AUC changes from the live model's by {_show(change)}", drop),
+            ("log_loss_rise", f"Log loss changes from the live model's by a share of {_show(rise)}", rise),
+        ):
             checks.append(_at_most(f"max_{name}", text, "surely", harm.low, config, subject))
             if not subject:
                 checks.append(_at_most(f"max_possible_{name}", text, "possibly", harm.high, config, subject))
@@ -123,8 +125,8 @@ def _at_least(key: str, what: str, value: float, limit: float, subject: str) -> 
 
 def _at_most(key: str, text: str, how: str, value: float, config: GateConfig, subject: str) -> Check:
     limit = getattr(config, key)
-    verdict = f"{how} more than" if value > limit else f"not {how} more than"
-    message = f"{text}: {verdict} gate.{key}, {limit:g}."
+    verdict = f"{how} worse by more than" if value > limit else "within"
+    message = f"{_lead(subject)}{text}: {verdict} gate.{key}, {limit:g}."
     return Check(name=key, subject=subject, passed=value <= limit, value=value, limit=limit, message=message)
 
 

@@ -1,4 +1,4 @@
-"""What the Trainer step hands to training, in its own process or on another machine, and what it gets back."""
+"""What the Trainer step hands to training, here or on another machine, and what it gets back."""
 
 from pydantic import BaseModel
 

@@ -19,7 +19,7 @@ _Feature = statistics_pb2.FeatureNameStatistics
 
 
 def write_statistics(days: list[Day], uri: str) -> None:
-    """Counts and moments are exact. Medians, histograms and top values are scaled up from the days' samples."""
+    """Counts and moments are exact. Medians, histograms and top values come from the days' samples."""
     rows = sum(day.rows for day in days)
     sample = pa.concat_tables(day.sample for day in days)
     result = statistics_pb2.DatasetFeatureStatisticsList()

@@ -40,7 +40,7 @@ def build_pipeline(
     extend: Extend | None = None,
     records: str | None = None,
 ) -> Pipeline:
-    """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, by default the work folder."""
+    """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, or the work folder."""
     given = {name: value for name, value in vars(parameters or RunParameters()).items() if value != ""}
     example_gen = ExampleGen(config=config.model_dump_json(), **given)
     examples = example_gen.outputs["examples"]

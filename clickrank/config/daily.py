@@ -3,15 +3,13 @@
 import re
 from typing import Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from clickrank.config.section import Section
 
 
 class WindowConfig(Section):
     """Which rows train and which evaluate."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     pattern: str | None = r"(?:^|/)day[_-]?(\d+)|(?<![0-9a-f])(20\d\d[-/_]?[01]\d[-/_]?[0-3]\d)(?!\d)"
     """Its group finds a day's number or date in a path below `data.path`. `null`: the files are one log."""
@@ -49,11 +47,11 @@ class ChecksConfig(Section):
     """A day's rows may be this many times more, or fewer, than the median."""
     max_click_rate_ratio: float | None = Field(1.5, gt=1)
     """The same for its click rate, beyond sampling noise."""
-    max_missing_change: float | None = Field(0.3, gt=0, le=1)
+    max_missing_change: float | None = Field(0.25, gt=0, le=1)
     """Largest change in the share of a column's values that are missing."""
     max_unknown_rise: float | None = Field(0.4, gt=0, le=1)
     """Largest rise in the share of a column's tokens that earlier days lack."""
-    max_drift: float | None = Field(0.4, gt=0, le=1)
+    max_drift: float | None = Field(0.3, gt=0, le=1)
     """Largest Jensen-Shannon divergence, in bits, of a column's values."""
     ignore: tuple[str, ...] = ()
     """Columns that change by nature, such as a date. Only their missing share is checked."""

@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import Any, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from clickrank import storage
 from clickrank.config.optimizer import names_another_optimizer
-from clickrank.config.plain_yaml import MAX_BYTES, parse_yaml
+from clickrank.config.plain_yaml import MAX_BYTES, dump_yaml, parse_yaml
 from clickrank.config.root import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT, Config
 from clickrank.errors import ConfigError
 from clickrank.stored import refuse_newer
@@ -76,7 +75,7 @@ def remember(config: Config) -> None:
     """Stores the config in its work folder, less what holds for one run only."""
     settings = config.model_dump(mode="json", exclude={"window": {"as_of"}, "gate": {"override"}})
     settings["workdir"] = "."
-    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    text = dump_yaml(settings)
     storage.write_bytes(storage.join(config.workdir, REMEMBERED), text.encode())
 
 

@@ -10,6 +10,7 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
+        coerce_numbers_to_str=True,  # A column or a day may be named 2024.
         use_attribute_docstrings=True,
         protected_namespaces=(),
     )

@@ -85,13 +85,18 @@ def _group(files: list[str], root: str, config: WindowConfig) -> tuple[dict[int,
     for uri in files:
         if config.marker and uri.endswith(("/" + config.marker, "." + config.marker)):
             continue
-        match = config.pattern and re.search(config.pattern, uri[len(root) :].lstrip("/"))
-        day = day_number("-".join(filter(None, match.groups()))) if match else None
+        day = _day_in(uri, root, config)
         if day is None or uri.endswith(_UNFINISHED):
             strays.append(uri)
         else:
             days.setdefault(day, []).append(uri)
     return days, strays
+
+
+def _day_in(uri: str, root: str, config: WindowConfig) -> int | None:
+    below = uri[len(root) :].lstrip("/")
+    match = re.search(config.pattern, below) if config.pattern and below else None
+    return day_number("-".join(filter(None, match.groups()))) if match else None
 
 
 def _named_day(text: str, key: str) -> int:
@@ -104,9 +109,10 @@ def _named_day(text: str, key: str) -> int:
 def _is_complete(files: list[str], root: str, config: WindowConfig) -> bool:
     if not config.marker:
         return True
-    folder = os.path.dirname(os.path.commonprefix(files))
-    while len(folder) > len(root):
-        if storage.is_file(storage.join(folder, config.marker)):
+    folder = os.path.dirname(files[0])
+    while _day_in(folder + "/", root, config) is not None:  # A marker further up speaks for no one day.
+        holds_all = all(uri.startswith(folder + "/") for uri in files)
+        if holds_all and storage.is_file(storage.join(folder, config.marker)):
             return True
         folder = os.path.dirname(folder)
     return all(storage.is_file(f"{uri}.{config.marker}") for uri in files)

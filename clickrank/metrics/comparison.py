@@ -45,7 +45,7 @@ def slice_codes(column: pa.ChunkedArray, values: list[str]) -> np.ndarray:
 
 
 def tally(scored: pa.Table, slices: dict[str, list[str]]) -> Iterator[tuple[SliceKey, Histograms]]:
-    """`scored` has `label`, `weight`, `candidate`, perhaps `live`, and `slice_N` codes for each slice column."""
+    """`scored` has `label`, `weight`, `candidate`, perhaps `live`, and each slice column's `slice_N`."""
     for key, labels, weights, models in _by_slice(scored, slices):
         yield key, tuple(ScoreHistogram.of(labels, scores, weights) for scores in models)
 
