@@ -16,7 +16,7 @@ from components.transform import Transformed
 from components.vertex import custom_job
 from trainer.export import export
 from trainer.task import train
-from transforms.loaded import load_shared
+from transforms.loaded import load
 from transforms.tensors import raw_specs
 
 JOB_FILE = "job.json"
@@ -45,8 +45,10 @@ class Executor(Step):
             store.seal(job.output_dir)
         self.summary.training = result = TrainingResult.load(storage.join(job.output_dir, RESULT_FILE))
         if not store.reuse_or_clear(model_dir):
-            transform_graph = load_shared(storage.join(self.stored("transform_graph"), "transform_fn"))
-            export(job, transform_graph, raw_specs(ModelInputs(columns=job.config.data.inputs)), model_dir)
+            specs = raw_specs(ModelInputs(columns=job.config.data.inputs))
+            # Saving copies the graph's vocabulary file, and says nothing if a download has gone by then.
+            with storage.downloaded(storage.join(self.stored("transform_graph"), "transform_fn")) as graph:
+                export(job, load(graph), specs, model_dir)
         self.expose("model", model_dir, below="Format-Serving")
         self.expose("model_run", storage.join(job.output_dir, TENSORBOARD_DIR))
         note = f"{result.steps:,} steps of {result.batch_size:,} rows"

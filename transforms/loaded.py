@@ -17,7 +17,9 @@ def load(folder: str) -> Any:
         with storage.downloaded(folder) as local:
             return tf.saved_model.load(local)
     except Exception as error:  # A damaged file gives any kind of error.
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        # An op's error starts with the stack that made the op, and ends with the cause and the node.
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+        cause = " ".join(lines[-2:]) if isinstance(error, tf.errors.OpError) else lines[0]
         raise ClickrankError(f"{folder} cannot be loaded: {cause[:300]}") from error
 
 
