@@ -50,8 +50,8 @@ def score(
     ledger = Ledger(config)
     release = ledger.require_live() if version is None else ledger.get(version)
     told = [item.partition("=")[0].strip().removeprefix("data.") for item in sets or ()]
-    job = plan_job(config, ledger.model_dir(release), log, out, keys or (), told)
     with framework_noise_to(None, verbose), progress_bar("Scoring"):
+        job = plan_job(config, ledger.model_dir(release), log, out, keys or (), told)
         tally = run_job(job)
     _warn(tally)
     if as_json:

@@ -6,13 +6,13 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
-from components.beam_options import beam_args, for_each, run_beam
 
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import DataError
 from clickrank.reader import Chunk
 from clickrank_app.scoring.rows import Scored, score_chunk, scored_schema
+from components.beam_options import beam_args, for_each, run_beam
 
 
 def _part(folder: str, number: int) -> str:
