@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds both targets of the Dockerfile with buildah on a Debian 13 tree, then runs the pipeline in one and
-# loads the trainer in the other. Needs buildah and what debian13_tree.sh needs, but no container registry.
+# its training job in the other. Needs buildah and what debian13_tree.sh needs, but no container registry.
 # BEAM_IMAGE names Beam's real SDK image. CACHE_DIR keeps the layers for the next run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,9 +11,9 @@ trap 'rm -rf --one-file-system "$scratch"' EXIT
 storage=${CACHE_DIR:-$scratch/storage}
 export BUILDAH_ISOLATION=chroot
 
-# The overlay driver leaves a mount behind, so all of this runs in a mount namespace of its own.
+# The overlay driver leaves a mount behind, so buildah runs in a mount namespace of its own.
 tool() {
-  unshare --mount buildah --root "$storage/root" --runroot "$scratch/run" \
+  unshare --mount ${namespaces:+"$namespaces"} buildah --root "$storage/root" --runroot "$scratch/run" \
     --storage-driver "${STORAGE_DRIVER:-overlay}" "$@"
 }
 
@@ -40,21 +40,28 @@ for target in pipeline tpu; do
 done
 built=$SECONDS
 
+mkdir --mode 777 "$scratch/data"
 container=$(tool from clickrank-pipeline)
 [ "$(tool run "$container" id -u)" -ne 0 ]
 tool run "$container" test -x /opt/apache/beam/boot
-tool run "$container" bash -c "$(cat scripts/release_a_model.sh)" - clickrank
+tool run --volume "$scratch/data:/data" "$container" bash -c "$(cat scripts/release_a_model.sh)" - clickrank /data
 tool rm "$container"
 
-# With no TPU to open, the plug-in stays off.
+# As it loads, libtpu asks the cloud's metadata server for its TPU. So it goes, and so does the network.
 container=$(tool from clickrank-tpu)
 # shellcheck disable=SC2016
-tool run "$container" bash -ec '
+tool run --user root "$container" bash -ec '
   test -f "$TF_PLUGGABLE_DEVICE_LIBRARY_PATH"
+  rm -r "$(dirname "$TF_PLUGGABLE_DEVICE_LIBRARY_PATH")"'
+# shellcheck disable=SC2016
+namespaces=--net tool run --volume "$scratch/data:/data" "$container" bash -ec '
   unset TF_PLUGGABLE_DEVICE_LIBRARY_PATH NEXT_PLUGGABLE_DEVICE_USE_C_API
-  python -c "import clickrank.storage.gcs, trainer.task"
-  python -m trainer --help'
+  python -c "import clickrank.storage.gcs"
+  cd /data/work/store/models/*
+  mv job.json /tmp && rm -r ./*
+  python -m trainer --job /tmp/job.json
+  test -s result.json'
 tool rm "$container"
 
-echo "Built both images in $built s. The pipeline released a model in its image, and the trainer loads in the TPU's."
+echo "Built both images in $built s. The pipeline released a model, and the TPU image trained it again on a CPU."
 [ -n "${BEAM_IMAGE:-}" ] || echo "Beam's boot program was a stand-in, so the entry point for Dataflow was not run."

@@ -20,7 +20,8 @@ git clone --quiet "$repository" "$share/source"
 # shellcheck disable=SC2016  # The inner shell expands these.
 steps='cd "$1"
   "$2" -m venv env && env/bin/pip install --no-deps "$3" && env/bin/clickrank-setup || exit
-  source/scripts/release_a_model.sh "$PWD/env/bin/clickrank"'
+  mkdir user
+  source/scripts/release_a_model.sh "$PWD/env/bin/clickrank" user'
 
 on_host() { bash -ec "$steps" - "$share" "$python" "$1"; }
 
@@ -47,7 +48,7 @@ for name in "${cases[@]}"; do
   echo "== $name"
   started=$SECONDS
   "on_${name%-*}" "$source"
-  rm -rf "$share/env"
+  rm -rf "$share/env" "$share/user"
   results+=("$name: installed and released a model in $((SECONDS - started)) s")
 done
 printf '%s\n' "${results[@]}"

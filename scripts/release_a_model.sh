@@ -1,11 +1,9 @@
 #!/usr/bin/env bash
-# Usage: release_a_model.sh CLICKRANK. Checks an installed command: it must release a model from generated
-# logs, in a folder where the user has packages of the same names as clickrank's.
+# Usage: release_a_model.sh CLICKRANK EMPTY_FOLDER. Checks an installed command: it must release a model from
+# generated logs, in a folder where the user has packages of the same names as clickrank's.
 set -euo pipefail
 clickrank=$1
-folder=$(mktemp -d)
-trap 'rm -rf "$folder"' EXIT
-cd "$folder"
+cd "$2"
 
 for name in trainer pipeline components transforms; do
   mkdir "$name"
