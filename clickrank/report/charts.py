@@ -47,11 +47,13 @@ def evaluation_plots(evaluation: Evaluation) -> list[Plot]:
 
 
 def training_plots(history: Iterable[HistoryPoint]) -> list[Plot]:
-    """One plot for each logged figure, with a line for each split."""
+    """One plot for each logged figure, with a line for each split, or for each PART of `figure/PART`."""
     lines: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
     for point in history:
-        for name, value in point.values.items():
-            lines[name][point.split].append((point.step, value))
+        for key, value in point.values.items():
+            name, _, part = key.partition("/")
+            lines[name][part or point.split].append((point.step, value))
+    lines.pop("steps_per_second", None)  # Examples per second is the same curve.
     return [plot for name, splits in lines.items() for plot in _plot(metric_name(name), "Step", None, splits)]
 
 

@@ -4,7 +4,6 @@ import math
 from datetime import UTC, datetime
 
 _ABSENT = "\N{EN DASH}"
-_NAMES = {"auc": "AUC", "pr_auc": "PR AUC", "lr": "Learning rate"}
 
 
 def _formatted(value: float | None, form: str) -> str:
@@ -20,7 +19,7 @@ def figure(value: float | None) -> str:
 
 
 def change(value: float | None) -> str:
-    return _formatted(value, "+.4f")
+    return _formatted(value, "+z.4f")
 
 
 def significant(value: float | None) -> str:
@@ -48,4 +47,4 @@ def bar_length(value: float | None, largest: float) -> str:
 
 
 def metric_name(name: str) -> str:
-    return _NAMES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+    return "AUC" if name == "auc" else name[:1].upper() + name[1:].replace("_", " ")

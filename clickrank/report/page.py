@@ -82,7 +82,7 @@ def _template() -> jinja2.Template:
 
 def _grouped(checks: Sequence[Check]) -> list[_CheckGroup]:
     groups: dict[str, list[Check]] = {check.name: [] for check in checks}
-    for check in sorted(checks, key=lambda check: (check.passed, -abs(check.value or 0))):
+    for check in sorted(checks, key=lambda check: (check.passed, -(check.value or 0))):
         groups[check.name].append(check)
     return [_CheckGroup(name, members) for name, members in groups.items()]
 

@@ -4,7 +4,6 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow.core.protobuf import saved_model_pb2
-from transforms.scorer import Scorer
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
@@ -12,6 +11,7 @@ from clickrank.signature import INPUTS_FILE, ModelInputs
 from clickrank_app.server.model import EXAMPLES, Model
 from clickrank_app.server.refusals import BadRequest
 from clickrank_app.server.signatures import signatures
+from transforms.scorer import Scorer
 
 
 def load_export(model_dir: str, version: int) -> Model:
