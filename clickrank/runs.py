@@ -1,6 +1,7 @@
 """Keeps each run's summary, and ends a run: its verdict, its report and the webhook."""
 
 import contextlib
+import http.client
 import json
 import logging
 import time
@@ -20,20 +21,31 @@ from clickrank.summary import RunSummary, Status
 from clickrank.workdir import Workdir
 
 _log = logging.getLogger(__name__)
+_WEBHOOK_PAUSES = (0, 0.5, 2)
+_RECENT_RUNS = 20
+_FULL_DISK = ("No space left on device", "Disk quota exceeded", "disk is full")
+
+_unstored: dict[str, RunSummary] = {}
+"""Verdicts by their summary's URI, until they are stored. On a full disk they never are."""
 
 
 def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
 
 
+def new_summary(config: Config, run_id: str) -> RunSummary:
+    # A webhook's address is its password, and reports get passed around.
+    settings = config.model_dump(mode="json", exclude={"release": {"webhook"}})
+    return RunSummary(run_id=run_id, started=datetime.now(UTC), config=settings)
+
+
 def open_summary(config: Config, run_id: str) -> RunSummary:
     """The run's stored summary, or a new one."""
+    uri = Workdir(config.workdir).summary(run_id)
     try:
-        return RunSummary.load(Workdir(config.workdir).summary(run_id))
+        return _unstored.get(uri) or RunSummary.load(uri)
     except FileNotFoundError:
-        # A webhook's address is its password, and reports get passed around.
-        settings = config.model_dump(mode="json", exclude={"release": {"webhook"}})
-        return RunSummary(run_id=run_id, started=datetime.now(UTC), config=settings)
+        return new_summary(config, run_id)
 
 
 def summaries(workdir: Workdir) -> list[RunSummary]:
@@ -56,6 +68,7 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
         "model_dir": ledger.serving.path(summary.version) if summary.version else None,
         "report": ledger.workdir.report(summary.run_id),
         "reasons": summary.reasons,
+        "failed_step": summary.failed_step,
         "rows": summary.rows,
         "metrics": summary.metrics,
         "baseline_version": summary.baseline_version,
@@ -69,23 +82,34 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
     }
 
 
-def conclude(summary: RunSummary, config: Config) -> None:
-    """Stores the verdict and tells of it. Trouble with the telling never changes the verdict."""
-    from clickrank.report import write_report
-
+def conclude(summary: RunSummary, config: Config) -> bool:
+    """Tells of the verdict, and returns whether it was stored. Trouble with either never changes it."""
     workdir = Workdir(config.workdir)
-    summary.seconds = round((datetime.now(UTC) - summary.started).total_seconds(), 2)
-    if config.release.webhook and summary.status != "unchanged":
-        _notify(config.release.webhook, summary, config)
+    uri = workdir.summary(summary.run_id)
+    _unstored[uri] = summary
+    summary.seconds = summary.seconds or round((datetime.now(UTC) - summary.started).total_seconds(), 2)
+    notify(summary, config)
     try:
-        summary.save(workdir.summary(summary.run_id))
-        releases = []
-        with contextlib.suppress(ClickrankError):
-            releases = Ledger(config).releases()
-        write_report(summary, releases, workdir.report(summary.run_id))
+        _write_report(summary, config)
     except Exception as error:
         _log.exception("The report could not be written")
         summary.notes.append(f"The report could not be written: {error}")
+    try:
+        summary.save(uri)
+    except OSError:
+        _log.exception("The summary could not be stored")
+        return False
+    _unstored.pop(uri, None)
+    return True
+
+
+def _write_report(summary: RunSummary, config: Config) -> None:
+    from clickrank.report import write_report
+
+    releases = []
+    with contextlib.suppress(ClickrankError):
+        releases = Ledger(config).releases()
+    write_report(summary, releases, Workdir(config.workdir).report(summary.run_id))
 
 
 def decide(summary: RunSummary, status: Status, reasons: list[str] | None = None) -> None:
@@ -102,21 +126,45 @@ def blame(summary: RunSummary, step: str | None, error: BaseException) -> None:
 
 def abort(config: Config, run_id: str, error: BaseException, step: str | None = None) -> RunSummary:
     """Ends a run that `error` has cut short, unless one of its steps already has."""
-    summary = open_summary(config, run_id)
+    try:
+        summary = open_summary(config, run_id)
+    except (OSError, DamagedError):
+        summary = new_summary(config, run_id)
     if summary.status == "running":
         blame(summary, step, error)
         conclude(summary, config)
-    elif summary.status != "failed":  # What came after the verdict failed: a user's own component, say.
-        summary.notes.append(f"After the verdict: {_cause(error)}")
-        summary.exit_code = summary.exit_code or 1
+    elif summary.status != "failed":
+        note_after_verdict(summary, error)
     return summary
+
+
+def note_after_verdict(summary: RunSummary, error: BaseException) -> None:
+    """For a fault that cannot undo the verdict: in a user's own component, say."""
+    summary.notes.append(f"After the verdict: {_cause(error)}")
+    summary.exit_code = summary.exit_code or 1
+
+
+def close_killed(config: Config, run_id: str) -> None:
+    """Fails the earlier runs that have no verdict. The caller holds the lock, so none of them is at work."""
+    workdir = Workdir(config.workdir)
+    for other in storage.children(workdir.runs)[-_RECENT_RUNS:]:
+        with contextlib.suppress(OSError, ClickrankError):
+            summary = RunSummary.load(workdir.summary(other))
+            if summary.status == "running" and other != run_id:
+                last_sign = storage.stat(workdir.summary(other)).modified
+                summary.seconds = max(round(last_sign - summary.started.timestamp(), 2), 0.01)
+                decide(summary, "failed", [f"Run {other} was killed, or could not store its verdict."])
+                conclude(summary, config)
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, ClickrankError):
         return str(error)
     # Beam and TensorFlow put a whole traceback into the message, with the cause last.
-    return (str(error).strip().splitlines() or [type(error).__name__])[-1]
+    cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
+    if any(words in str(error) for words in _FULL_DISK):
+        cause += "\nThe disk is full. Free some space (see `clickrank prune`), and run the command again."
+    return cause
 
 
 def begin(summary: RunSummary, plan: Plan) -> None:
@@ -125,39 +173,48 @@ def begin(summary: RunSummary, plan: Plan) -> None:
     summary.warm_start = plan.warm_start
     if plan.baseline:
         summary.baseline_version = plan.baseline.version
-        if plan.unchanged:
-            _adopt(summary, plan.baseline, plan.config)
+        _follow(summary, plan.baseline, plan)
 
 
-def _adopt(summary: RunSummary, live: Release, config: Config) -> None:
-    """For a run whose work is already live: takes over the figures of the run that did it."""
-    workdir = Workdir(config.workdir)
-    decide(summary, "unchanged")
-    summary.version = live.version
+def _follow(summary: RunSummary, live: Release, plan: Plan) -> None:
+    """Completes the account of the run that made `live`. A run that would repeat it takes its figures."""
+    workdir = plan.workdir
+    if plan.unchanged:
+        decide(summary, "unchanged")
+        summary.version = live.version
     try:
         earlier = RunSummary.load(workdir.summary(live.run_id))
     except (FileNotFoundError, DamagedError):
         return
-    for field in ("data_checks", "tables", "training", "evaluation", "gate", "baseline_version"):
-        setattr(summary, field, getattr(earlier, field))
-    summary.days = [day.model_copy(update={"parsed": False}) for day in earlier.days]
-    if earlier.status != "released":  # It was cut off during its push, which this run has finished.
-        for finished in (earlier, summary):
-            decide(finished, "released")
-            finished.version, finished.failed_step = live.version, None
+    if earlier.status != "released":  # It was cut off during its push, which has been finished since.
+        decide(earlier, "released")
+        earlier.version, earlier.failed_step = live.origin, None
         earlier.save(workdir.summary(earlier.run_id))
         storage.remove(workdir.report(earlier.run_id))
+        if plan.unchanged and not live.restores:
+            decide(summary, "released")
+    if plan.unchanged:
+        for field in ("data_checks", "tables", "training", "evaluation", "gate", "baseline_version"):
+            setattr(summary, field, getattr(earlier, field))
+        summary.days = [day.model_copy(update={"parsed": False}) for day in earlier.days]
 
 
-def _notify(url: str, summary: RunSummary, config: Config) -> None:
+def notify(summary: RunSummary, config: Config) -> None:
+    """Calls the webhook, unless the run found nothing to do."""
+    url = config.release.webhook
+    if not url or summary.status == "unchanged":
+        return
     text = " ".join([f"{config.name}: {summary.status}.", *summary.reasons])
     body = json.dumps(result_of(summary, config) | {"text": text}).encode()
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-    for pause in (0, 0.5, 2):
+    for pause in _WEBHOOK_PAUSES:
         time.sleep(pause)
         try:
+            request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
             urllib.request.urlopen(request, timeout=5).close()
             return
-        except Exception as error:
-            fault = str(error).replace(url, "its address")
+        except (ValueError, http.client.InvalidURL):  # Their messages quote the address.
+            fault = "release.webhook is no valid address"
+            break
+        except (OSError, http.client.HTTPException) as error:
+            fault = str(error)
     summary.notes.append(f"The webhook could not be reached: {fault}")

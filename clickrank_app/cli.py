@@ -1,17 +1,20 @@
 """The `clickrank` command: its subcommands, and how errors become messages and exit codes."""
 
 import importlib
-import os
 import sys
-
-import typer
+from typing import TYPE_CHECKING
 
 from clickrank.errors import ClickrankError
+
+if TYPE_CHECKING:
+    import typer
 
 COMMANDS = ("run", "inspect", "init", "synth", "score", "serve", "releases", "report", "vertex", "doctor")
 
 
-def build_app() -> typer.Typer:
+def build_app() -> "typer.Typer":
+    import typer  # Here, so that `main` hears a Ctrl-C that comes while it loads.
+
     app = typer.Typer(
         help="Turn click logs into a served click-through-rate model, and keep it fresh.",
         no_args_is_help=True,
@@ -21,14 +24,15 @@ def build_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        if os.path.exists(os.path.join(os.path.dirname(__file__), "commands", f"{name}.py")):
-            importlib.import_module(f"clickrank_app.commands.{name}").register(app)
+        importlib.import_module(f"clickrank_app.commands.{name}").register(app)
     return app
 
 
 def main() -> None:
     try:
         build_app()(prog_name="clickrank")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except Exception as error:
         if "--verbose" in sys.argv and not isinstance(error, ClickrankError):
             raise

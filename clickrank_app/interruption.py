@@ -3,13 +3,13 @@
 import contextlib
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 
 import psutil
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_GRACE_SECONDS = 20
 
 
 @contextlib.contextmanager
@@ -27,11 +27,12 @@ def on_interruption(last_words: Callable[[str], None]) -> Iterator[None]:
         while heard := os.read(reader, 1):
             if heard[0] in _SIGNALS:
                 try:
-                    for child in psutil.Process().children(recursive=True):
-                        with contextlib.suppress(psutil.Error):
-                            child.kill()
-                    last_words(signal.Signals(heard[0]).name)
-                    sys.stdout.flush()
+                    _kill_children()
+                    name = signal.Signals(heard[0]).name
+                    speaker = threading.Thread(target=_speak, args=(last_words, name))
+                    speaker.start()
+                    speaker.join(_GRACE_SECONDS)
+                    _kill_children()  # The run has gone on meanwhile, and may have started more.
                 finally:
                     os._exit(128 + heard[0])
 
@@ -48,3 +49,21 @@ def on_interruption(last_words: Callable[[str], None]) -> Iterator[None]:
         os.close(reader)
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+
+def _speak(last_words: Callable[[str], None], signal_name: str) -> None:
+    with contextlib.suppress(Exception):  # The terminal or the disk may be gone, and no traceback would help.
+        last_words(signal_name)
+
+
+def _kill_children() -> None:
+    """Stops each one first, so that it cannot start another that would then be missed."""
+    stopped: set[psutil.Process] = set()
+    while found := set(psutil.Process().children(recursive=True)) - stopped:
+        for child in found:
+            with contextlib.suppress(psutil.Error):
+                child.suspend()
+        stopped |= found
+    for child in stopped:
+        with contextlib.suppress(psutil.Error):
+            child.kill()

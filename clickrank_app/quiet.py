@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import logging
 import os
 import sys
@@ -19,7 +20,7 @@ def framework_noise_to(log_path: str | None, verbose: bool = False) -> Iterator[
     for stream in before:
         stream.flush()
     out, err = _duplicate(1), _duplicate(2)
-    with open(log_path or os.devnull, "a", buffering=1, encoding="utf-8", errors="replace") as log:
+    with _appending(log_path or os.devnull) as log:
         os.dup2(err.fileno() if verbose else log.fileno(), 1)
         os.dup2(1, 2)
         sys.stdout, sys.stderr = out, err
@@ -63,6 +64,13 @@ def leave(exit_code: int) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(exit_code)
+
+
+@contextlib.contextmanager
+def _appending(path: str) -> Iterator[TextIO]:
+    """Unbuffered, so that a full disk leaves nothing to fail on when the log is closed."""
+    with io.TextIOWrapper(io.FileIO(path, "a"), "utf-8", "replace", write_through=True) as log:
+        yield log
 
 
 def _duplicate(descriptor: int) -> TextIO:

@@ -10,7 +10,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from clickrank import progress, runs, storage, store
 from clickrank.config import Config
-from clickrank.config.load import remember, validate
+from clickrank.config.load import validate
 from clickrank.days import parsing
 from clickrank.days.day import Day
 from clickrank.days.segments import cut_into_segments, day_reports
@@ -40,7 +40,6 @@ class Executor(Step):
         plan_uri = storage.join(self.outputs["examples"].uri, PLAN_FILE)
         plan.save(plan_uri)
         self.plan = plan = make_plan(self.config, self.run_id, open_ledger(self.config))
-        remember(self.config)
         runs.begin(self.summary, plan)
         if plan.unchanged:
             return "nothing new"

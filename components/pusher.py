@@ -6,8 +6,8 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
-from clickrank import runs, storage
-from clickrank.errors import HeldError
+from clickrank import runs, storage, store
+from clickrank.errors import ClickrankError, HeldError
 from clickrank.releases.record import Release
 from clickrank.training_job import TrainingJob
 from components.ledger import open_ledger
@@ -39,6 +39,9 @@ class Executor(Step):
         ledger, model_dir = open_ledger(plan.config), self.stored("model")
         job = TrainingJob.load(storage.join(posixpath.dirname(model_dir), JOB_FILE))
         ledger.archive(release).fill(model_dir, job)
+        for source in (model_dir, job.output_dir, posixpath.dirname(job.features_dir)):
+            if not store.is_whole(source):
+                raise ClickrankError(f"{source} was damaged during the run. Run the same command again.")
         summary.version = version = ledger.push(release).version
         runs.decide(summary, "released")
         pushed = self.outputs["pushed_model"]

@@ -12,6 +12,8 @@ from tfx.types import Artifact, Channel
 
 from clickrank import progress, runs, storage
 from clickrank.config import Config
+from clickrank.config.load import remember
+from clickrank.errors import ClickrankError
 from clickrank.plan import Plan
 from clickrank.summary import RunSummary
 from clickrank.workdir import Workdir
@@ -39,7 +41,7 @@ class Step(BaseExecutor):
         self.summary: RunSummary = runs.open_summary(config, run_id)
         if self.summary.failed_step == self.NAME:  # A cloud task's retry.
             runs.decide(self.summary, "running")
-            self.summary.failed_step = None
+            self.summary.failed_step, self.summary.seconds = None, 0
         if self.summary.status != "running":
             return
         progress.current().step_started(self.NAME)
@@ -47,19 +49,36 @@ class Step(BaseExecutor):
         try:
             self.summary.save(Workdir(config.workdir).summary(run_id))
             note = self.work()
+            if self._vouches_for_config():
+                remember(config)
         except Exception as error:
             _log.exception("%s stopped", self.NAME)
-            runs.blame(self.summary, self.NAME, error)
+            if self.summary.status == "released":
+                runs.note_after_verdict(self.summary, error)
+            else:
+                runs.blame(self.summary, self.NAME, error)
             fault = error
         release_shared()
         self.summary.steps[self.NAME] = seconds = round(time.monotonic() - started, 2)
         progress.current().step_ended(self.NAME, seconds, note or self.summary.status)
-        if self.summary.status == "running":
-            self.summary.save(Workdir(config.workdir).summary(run_id))
-        else:
-            runs.conclude(self.summary, config)
+        self._store_summary(config)
         if fault and self.summary.status == "failed":
             raise fault
+
+    def _vouches_for_config(self) -> bool:
+        """The remembered config says where the live model is served, so a held or failed run leaves it be."""
+        first_step, nothing_live = not self.summary.steps, self.summary.baseline_version is None
+        return self.summary.status in ("released", "unchanged") or (first_step and nothing_live)
+
+    def _store_summary(self, config: Config) -> None:
+        summary = self.summary
+        uri = Workdir(config.workdir).summary(summary.run_id)
+        if summary.status == "running":
+            if runs.open_summary(config, summary.run_id).status == "running":  # Else a signal has ended it.
+                summary.save(uri)
+        elif not runs.conclude(summary, config):
+            # Later steps learn from the summary that the run is held, so without it none may start.
+            raise ClickrankError(f"{uri} cannot be written. Is the disk full?")
 
     def identify(self, properties: dict[str, Any]) -> tuple[Config, str]:
         self.plan = Plan.load(storage.join(self.inputs["examples"].uri, PLAN_FILE))

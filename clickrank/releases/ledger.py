@@ -10,6 +10,7 @@ Whoever finds a claim without an outcome finishes it (`settle`). The outcome rep
 either file can stand in for the other if one is damaged.
 """
 
+import contextlib
 import logging
 import re
 from collections.abc import Callable
@@ -73,46 +74,49 @@ class Ledger:
     def archive(self, release: Release) -> Archive:
         return Archive(storage.join(self.workdir.archives, release.archive))
 
+    def unfinished(self) -> list[Release]:
+        """The claims that `settle` would finish."""
+        claims = []
+        for version in self._versions()[1]:
+            with contextlib.suppress(DamagedError):
+                claims.append(self._read(version))
+        return claims
+
     def model_dir(self, release: Release) -> str:
-        """Its SavedModel: in the serving folder, or in the archive if it is gone from there."""
-        served = self.serving.has(release.version)
-        return self.serving.path(release.version) if served else self.archive(release).model
+        """Its SavedModel: in the serving folder, or in the archive if it is gone from there or damaged."""
+        version, archive = release.version, self.archive(release)
+        served = self.serving.is_whole(version) or (self.serving.has(version) and not archive.has_model())
+        return self.serving.path(version) if served else archive.model
 
     def push(self, release: Release) -> Release:
         """Makes `release` live under the next version, provided `release.previous` still is live."""
         self.settle(restore=False)
-        published, _, highest = self._versions()
-        live = self._read(published[-1]) if published else None
+        if claim := self._claim(release):
+            self._publish(claim)
+            return claim
+        self.settle(restore=False)
+        live = self.live()
         if live and (live.archive, live.previous) == (release.archive, release.previous):
             return live
-        release = release.model_copy(update={"version": highest + 1, "created": datetime.now(UTC)})
-        if (foreign := self.serving.highest()) > highest:
-            raise InputError(
-                f"{self.serving.path(foreign)} is not in this work folder's ledger. "
-                "Give each work folder its own release.serving_dir."
-            )
-        unchanged = (live.version if live else None) == release.previous
-        if not (unchanged and storage.create_if_absent(self._uri(release.version), release.to_bytes())):
-            raise LiveChangedError(
-                f"The live release changed meanwhile (it was {release.previous or 'none'}), "
-                "so nothing was pushed. Run the command again."
-            )
-        self._publish(release)
-        return release
+        raise LiveChangedError(
+            f"The live release changed meanwhile (it was {release.previous or 'none'}), "
+            "so nothing was pushed. Run the command again."
+        )
 
     def rollback(self, version: int | None = None, reason: str | None = None) -> Release:
         """Releases an earlier model again under a new, highest version, which TensorFlow Serving follows."""
+        # Chosen before settling, which may change what is live from what the user saw.
+        target = self.get(self._step_back() if version is None else version)
         self.settle(restore=False)
         live = self.require_live()
-        version = self._read(live.origin).previous if version is None else version
-        if version is None:
-            raise InputError(f"There is no release before version {live.origin} to roll back to.")
-        target = self.get(version)
         if target.origin == live.origin:
             self.settle()
             return live
-        if not self.archive(target).has_model():
-            raise InputError(f"Version {version} was pruned or is damaged. See `clickrank releases`.")
+        archive = self.archive(target)
+        if not archive.has_model() and self.serving.is_whole(target.version):
+            storage.copy_tree(self.serving.path(target.version), archive.model)
+        if not archive.has_model():
+            raise InputError(f"Version {target.version} was pruned or is damaged. See `clickrank releases`.")
         changes = {"previous": live.version, "restores": target.origin, "reason": reason}
         return self.push(target.model_copy(update=changes))
 
@@ -133,6 +137,29 @@ class Ledger:
         live = self.live() if restore else None
         if live and not self.serving.is_whole(live.version) and self.archive(live).has_model():
             self.serving.publish(self.archive(live).model, live.version)
+
+    def _step_back(self) -> int:
+        live = self.require_live()
+        if live.restores and live.version in self._versions()[1]:
+            return live.restores  # To repeat an interrupted rollback is to finish it, not to go further back.
+        previous = self._read(live.origin).previous
+        if previous is None:
+            raise InputError(f"There is no release before version {live.origin} to roll back to.")
+        return previous
+
+    def _claim(self, release: Release) -> Release | None:
+        """Takes the next version, unless another release has come, or is coming, after `release.previous`."""
+        served = self.serving.highest()  # Read first: what a peer has served, it has claimed before.
+        published, pending, highest = self._versions()
+        if served > highest:
+            raise InputError(
+                f"{self.serving.path(served)} is not in this work folder's ledger. "
+                "Give each work folder its own release.serving_dir."
+            )
+        if pending or max(published, default=None) != release.previous:
+            return None
+        claim = release.model_copy(update={"version": highest + 1, "created": datetime.now(UTC)})
+        return claim if storage.create_if_absent(self._uri(claim.version), claim.to_bytes()) else None
 
     def _publish(self, release: Release) -> None:
         model = self.archive(release).model
@@ -160,7 +187,12 @@ class Ledger:
         for name in storage.children(self.workdir.ledger):
             if match := re.fullmatch(r"(\d+)(|\.outcome|\.abandoned)\.json", name):
                 files.setdefault(int(match[1]), set()).add(match[2])
-        pending = sorted(version for version, kinds in files.items() if kinds == {""})
+        # One of two peers may abandon a claim that the other has served. The serving folder decides.
+        pending = sorted(
+            version
+            for version, kinds in files.items()
+            if ".outcome" not in kinds and (".abandoned" not in kinds or self.serving.has(version))
+        )
         published = [
             version
             for version, kinds in sorted(files.items())

@@ -1,6 +1,5 @@
 """Frees what no later run, rollback or reader needs."""
 
-import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,13 +31,13 @@ def kept_releases(releases: list[Release], keep: int) -> list[Release]:
 
 
 def prune(config: Config, ledger: Ledger, *, dry_run: bool = False) -> Pruned:
-    """The caller holds the work folder's lock. The ledger, and each run's summary and report, always stay."""
+    """The caller holds the work folder's locks. The ledger and each run's summary and report stay."""
     workdir = ledger.workdir
     summaries = runs.summaries(workdir)
-    if not dry_run:
-        ledger.settle()
+    # An interrupted release is spared, not finished: that takes space, and the disk may be full.
+    unfinished = ledger.unfinished()
     releases = ledger.releases()
-    kept = kept_releases(releases, config.release.keep)
+    kept = kept_releases(releases, config.release.keep) + unfinished
     versions = {release.version for release in releases} - {release.version for release in kept}
     served = [version for version in ledger.serving.versions() if version in versions]
     paths = [ledger.serving.path(version) for version in served]
@@ -58,8 +57,7 @@ def prune(config: Config, ledger: Ledger, *, dry_run: bool = False) -> Pruned:
     )
     if not dry_run:
         for version in served:
-            with contextlib.suppress(FileNotFoundError):
-                ledger.serving.withdraw(version)
+            ledger.serving.withdraw(version)
         for path in paths:
             storage.remove(path)
     return pruned

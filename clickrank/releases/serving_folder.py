@@ -1,11 +1,12 @@
 """TensorFlow Serving's layout: a folder of numbered SavedModels, each whole or absent."""
 
-import errno
+import contextlib
 import os
 import uuid
 from dataclasses import dataclass
 
 from clickrank import storage, store
+from clickrank.errors import ClickrankError
 from clickrank.storage.local import flush
 
 _GRAPH = "saved_model.pb"
@@ -40,16 +41,20 @@ class ServingFolder:
         draft = self._draft()
         try:
             storage.copy_tree(model_dir, draft)
-            for name in storage.walk(draft):
-                flush(os.path.join(draft, name))
+            if not store.is_whole(draft):
+                raise ClickrankError(f"{model_dir} changed while it was copied. Run the command again.")
+            for folder, _, names in os.walk(draft):
+                for name in (*names, "."):
+                    flush(os.path.join(folder, name))
             os.makedirs(self.root, exist_ok=True)
             if os.path.exists(target) and not self.is_whole(version):
                 self.withdraw(version)
-            os.rename(draft, target)
+            try:
+                os.rename(draft, target)
+            except OSError:
+                if not self.is_whole(version):  # Otherwise a peer has published it.
+                    raise
             flush(self.root)
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Otherwise a peer has published it.
-                raise
         finally:
             storage.remove(draft)
 
@@ -59,11 +64,14 @@ class ServingFolder:
             storage.remove(storage.join(target, _GRAPH))
         else:
             target = self._draft()
-            os.rename(self.path(version), target)
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(self.path(version), target)
         storage.remove(target)
 
     def drafts(self) -> list[str]:
         """What killed pushes have left behind."""
+        if storage.is_remote(self.root):
+            return []
         parent, prefix = self._draft_place()
         return [os.path.join(parent, name) for name in storage.children(parent) if name.startswith(prefix)]
 

@@ -1,6 +1,7 @@
 """The local file system."""
 
 import contextlib
+import errno
 import os
 import shutil
 import uuid
@@ -36,6 +37,18 @@ def flush(path: str) -> None:
         os.close(descriptor)
 
 
+def _link_or_copy(source: str, target: str) -> None:
+    """Never replaces `target`. Only the link is whole at once, but some file systems have no links."""
+    try:
+        os.link(source, target)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+            raise
+        with open(source, "rb") as reader, open(target, "xb") as writer:
+            shutil.copyfileobj(reader, writer)
+        flush(target)
+
+
 class LocalBackend:
     def open_read(self, uri: str) -> BinaryIO:
         return open(uri, "rb")
@@ -53,7 +66,7 @@ class LocalBackend:
                 stream.write(content)
             flush(draft)
             try:
-                os.link(draft, uri)
+                _link_or_copy(draft, uri)
             except FileExistsError:
                 return False
         flush(os.path.dirname(os.path.abspath(uri)))
@@ -76,7 +89,7 @@ class LocalBackend:
         return {os.path.relpath(path, uri): os.path.getsize(path) for path in sorted(paths)}
 
     def remove(self, uri: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             if os.path.isdir(uri) and not os.path.islink(uri):
                 shutil.rmtree(uri)
             else:

@@ -76,8 +76,10 @@ def rollback(
     verbose: options.Verbose = False,
 ) -> None:
     """Make an earlier model live at once, under a new, highest version number."""
-    _, ledger = _open(config_file, workdir, sets)
-    with progress.listening(progress.Printer()):
+    from clickrank.releases.lock import holding_archives
+
+    config, ledger = _open(config_file, workdir, sets)
+    with holding_archives(config.workdir), progress.listening(progress.Printer()):
         live = ledger.rollback(version, reason)
     if as_json:
         options.print_json(_describe(live, ledger, True))
@@ -98,10 +100,10 @@ def prune(
 ) -> None:
     """Free old models, artifacts and parsed days; never what is live or kept for rollback."""
     from clickrank.releases import pruning
-    from clickrank.releases.lock import exclusive
+    from clickrank.releases.lock import exclusive, holding_archives
 
     config, ledger = _open(config_file, workdir, [*(sets or []), *([f"release.keep={keep}"] if keep else [])])
-    with exclusive(config.workdir):
+    with exclusive(config.workdir), holding_archives(config.workdir):
         pruned = pruning.prune(config, ledger, dry_run=dry_run)
     if as_json:
         return options.print_json({"removed": pruned.paths, "bytes": pruned.size, "dry_run": dry_run})

@@ -4,11 +4,16 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from clickrank.errors import ClickrankError, ConfigError
 from clickrank_app import options
+
+if TYPE_CHECKING:
+    from clickrank.config import Config
+    from clickrank.summary import RunSummary
 
 Override = Annotated[
     str | None, typer.Option("--override", metavar="REASON", help="Release even if the gate says no.")
@@ -35,35 +40,60 @@ def run(
     With no CONFIG: Criteo's layout and the default preset. With neither CONFIG nor --data: the config
     that the work folder remembers.
     """
-    from clickrank import progress, runs
-    from clickrank.config import load_config
-    from clickrank.errors import ClickrankError, ConfigError
-    from clickrank.releases.lock import exclusive
-    from clickrank_app import outcome, quiet
     from clickrank_app.interruption import on_interruption
-    from clickrank_app.step_display import StepDisplay
-    from pipeline.local import run_locked
 
     sets = [*(sets or []), *([] if override is None else [f"gate.override={override}"])]
-    config = load_config(
-        config_file,
-        data=data,
-        preset=preset,
-        workdir=workdir,
-        as_of=as_of,
-        sets=sets,
-        remembered=not (data or preset),
-    )
-    if not config.data.path:
-        raise ConfigError("data.path: no logs are named. Pass --data PATH, or a config that sets it.")
-    run_id = runs.new_run_id()
+    with on_interruption(lambda signal_name: print(f"error: {_stopped(signal_name)}", file=sys.stderr)):
+        from clickrank import runs
+        from clickrank.config import load_config
+        from clickrank.releases.lock import BusyError
+        from clickrank_app import outcome, quiet
+
+        config = load_config(
+            config_file,
+            data=data,
+            preset=preset,
+            workdir=workdir,
+            as_of=as_of,
+            sets=sets,
+            remembered=not (data or preset),
+        )
+        run_id = runs.new_run_id()
+        try:
+            if not config.data.path:
+                raise ConfigError("data.path: no logs are named. Pass --data PATH, or a config that sets it.")
+            from_defaults = not config_file and bool(data or preset)
+            summary, log = _run(config, run_id, from_defaults, as_json, verbose)
+        except Exception as error:
+            # The run could not begin, so it has no folder to leave a summary in.
+            summary = runs.new_summary(config, run_id)
+            runs.blame(summary, None, error)
+            if not isinstance(error, BusyError):
+                runs.notify(summary, config)
+            if as_json:
+                options.print_json(runs.result_of(summary, config) | {"report": None})
+            raise
+        quiet.leave(outcome.show(summary, config, as_json, log))
+
+
+def _run(
+    config: "Config", run_id: str, from_defaults: bool, as_json: bool, verbose: bool
+) -> tuple["RunSummary", str]:
+    """The run's summary, and where its log is."""
+    from clickrank import progress, runs
+    from clickrank.releases.lock import exclusive
+    from clickrank_app import quiet
+    from clickrank_app.interruption import on_interruption
+    from clickrank_app.step_display import StepDisplay
 
     def interrupted(signal_name: str) -> None:
-        step = display.step
+        step, error = display.step, _stopped(signal_name)
         display.close()
-        error = ClickrankError(f"Stopped by {signal_name}. Run the same command again to go on.")
-        print(f"error: {error}", file=sys.stderr)
-        runs.abort(config, run_id, error, step)
+        print(f"error: {error}", file=stderr)
+        summary = runs.abort(config, run_id, error, step)
+        if as_json:
+            with contextlib.redirect_stdout(stdout):
+                options.print_json(runs.result_of(summary, config))
 
     with (
         exclusive(config.workdir),
@@ -71,10 +101,19 @@ def run(
         quiet.framework_noise_to(local_log, verbose),
         contextlib.closing(StepDisplay()) as display,
         progress.listening(display),
-        on_interruption(interrupted),
     ):
-        summary = run_locked(config, run_id, importing=quiet.loading_frameworks)
-    quiet.leave(outcome.show(summary, config, as_json, log))
+        stdout, stderr = sys.stdout, sys.stderr  # While the frameworks load, `sys` holds the log's streams.
+        with on_interruption(interrupted):
+            from pipeline.local import run_locked
+
+            summary = run_locked(
+                config, run_id, importing=quiet.loading_frameworks, from_defaults=from_defaults
+            )
+    return summary, log
+
+
+def _stopped(signal_name: str) -> ClickrankError:
+    return ClickrankError(f"Stopped by {signal_name}. Run the same command again to go on.")
 
 
 @contextlib.contextmanager
