@@ -12,11 +12,11 @@ def tell(text: str) -> None:
 
 
 def compiled(config: "Config", verbose: bool) -> dict[str, Any]:
-    from clickrank_app.quiet import framework_noise_to
+    from clickrank_app.quiet import framework_noise_to, loading_frameworks
     from pipeline.vertex.readiness import check_hardware
 
     check_hardware(config)  # Before the seconds that TFX takes to import.
     with framework_noise_to(None, verbose):
-        from pipeline.vertex.compiler import compile_spec
-
+        with loading_frameworks():
+            from pipeline.vertex.compiler import compile_spec
         return compile_spec(config)

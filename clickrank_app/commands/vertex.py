@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from clickrank import progress
+from clickrank.errors import ConfigError, InputError
 from clickrank_app import options
 from clickrank_app.commands import schedule
 from clickrank_app.vertex_spec import compiled, tell
@@ -55,8 +57,6 @@ def compile_(
 
 
 def _check_out(out: str, config_file: str | None) -> None:
-    from clickrank.errors import InputError
-
     if not out or out.endswith("/") or os.path.isdir(out):
         raise InputError(f"--out: must name a file, such as pipeline.yaml; received {out!r}.")
     if config_file and os.path.realpath(out) == os.path.realpath(config_file):
@@ -128,23 +128,21 @@ def promote(
     verbose: options.Verbose = False,
 ) -> None:
     """End a canary: send all of the Vertex AI endpoint's traffic to the live release."""
-    from clickrank import storage
     from clickrank.config import load_config
-    from clickrank.errors import ConfigError
-    from clickrank.releases.ledger import Ledger
-    from components.vertex.endpoint import deployer
+    from components.ledger import open_ledger
+    from components.vertex.project import services
 
     config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
-    deploy = deployer(config)
-    if not deploy:
+    if not services(config).endpoint:
         raise ConfigError("vertex.endpoint: must be set, and workdir must be the pipeline's gs:// folder.")
 
     from components.vertex.deployment import Deployment
 
-    ledger = Ledger(config, deploy)
-    ledger.settle()
-    live = ledger.require_live()
-    Deployment(config).promote(live, storage.join(ledger.archive_dir(live), "model"))
+    ledger = open_ledger(config)
+    with progress.listening(progress.Printer()):
+        ledger.settle()
+        live = ledger.require_live()
+        Deployment(config).promote(live, ledger.archive(live).model)
     if as_json:
         options.print_json({"version": live.version, "traffic_percent": 100})
     else:
