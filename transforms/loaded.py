@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import weakref
 from typing import Any
 
 import tensorflow as tf
@@ -15,12 +16,27 @@ _loading = threading.Lock()
 def load(folder: str) -> Any:
     try:
         with storage.downloaded(folder) as local:
-            return tf.saved_model.load(local)
+            model = tf.saved_model.load(local)
     except Exception as error:  # A damaged file gives any kind of error.
         # An op's error starts with the stack that made the op, and ends with the cause and the node.
         lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
         cause = " ".join(lines[-2:]) if isinstance(error, tf.errors.OpError) else lines[0]
         raise ClickrankError(f"{folder} cannot be loaded: {cause[:300]}") from error
+    # TensorFlow keeps a lookup table until the process ends, so a server would keep every day's vocabulary.
+    parts = tf.train.TrackableView(model).descendants()
+    tables = [
+        part.resource_handle
+        for part in parts
+        if isinstance(part, tf.saved_model.experimental.TrackableResource)
+    ]
+    weakref.finalize(model, _destroy, tables).atexit = False
+    return model
+
+
+def _destroy(tables: list[tf.Tensor]) -> None:
+    with tf.init_scope():  # The collector may run while another function is being traced.
+        for table in tables:
+            tf.raw_ops.DestroyResourceOp(resource=table)
 
 
 def load_shared(folder: str) -> Any:

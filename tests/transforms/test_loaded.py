@@ -1,0 +1,26 @@
+import gc
+
+import pytest
+import tensorflow as tf
+
+from clickrank.errors import ClickrankError
+from transforms.loaded import load
+
+
+def test_a_dropped_model_frees_its_tables_and_no_others(tmp_path):
+    module = tf.Module()
+    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [1]), -1)
+    tf.saved_model.save(module, str(tmp_path))
+    dropped, kept = load(str(tmp_path)), load(str(tmp_path))
+    handle = dropped.table.resource_handle
+    del dropped
+    gc.collect()
+    with pytest.raises(tf.errors.NotFoundError):
+        tf.raw_ops.LookupTableSizeV2(table_handle=handle)
+    assert tf.raw_ops.LookupTableSizeV2(table_handle=kept.table.resource_handle) == 1
+
+
+def test_a_damaged_model_gives_a_clear_error(tmp_path):
+    (tmp_path / "saved_model.pb").write_bytes(b"garbage")
+    with pytest.raises(ClickrankError, match="cannot be loaded"):
+        load(str(tmp_path))
