@@ -8,11 +8,6 @@ from clickrank.errors import ClickrankError, InputError
 from clickrank.training_job import TrainingJob
 
 
-class _Printer(progress.Listener):
-    def message(self, text: str) -> None:
-        print(text, file=sys.stderr, flush=True)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m trainer", description="Train the model of a saved job.")
     parser.add_argument("--job", required=True, metavar="URI", help="the job's JSON file, local or gs://")
@@ -23,7 +18,7 @@ def main() -> int:
         job = TrainingJob.load(uri)
         from trainer.task import train  # TensorFlow takes seconds to load.
 
-        with progress.listening(_Printer()):
+        with progress.listening(progress.Printer()):
             train(job)
     except ClickrankError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -23,6 +23,7 @@ from trainer.strategies import Cluster
 from trainer.updates import optimizer_settings, rate_in_run
 
 _CHECKPOINT_SECONDS = 60.0
+_LINE_SECONDS = 10.0
 _MOST_GROUPS = 256
 
 
@@ -43,6 +44,7 @@ class Loop:
         self._checkpoints = Checkpoints(job.output_dir, self._settings.keep_checkpoints)
         self._step = Step(model, self._settings, plan)
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
+        self._line_due = time.monotonic() + _LINE_SECONDS
 
     def run(self) -> None:
         plan, state = self._plan, self._state
@@ -54,14 +56,23 @@ class Loop:
             logger.start(state.step)
             while not self._finished():
                 self._train(train)
-                if logger.step_ended(state.step, last=self._finished()):
-                    state.history.append(logger.history[-1])
                 is_best = False
-                if validation and (state.step % plan.validation_interval == 0 or self._finished()):
-                    is_best = self._validate(*validation)
-                    if self._finished() and logger.step_ended(state.step, last=True):
+                with self._few_lines():
+                    if validation and (state.step % plan.validation_interval == 0 or self._finished()):
+                        is_best = self._validate(*validation)
+                    if logger.step_ended(state.step, last=self._finished()):
                         state.history.append(logger.history[-1])
                 self._checkpoint(is_best and self._settings.validation.keep_best)
+
+    def _few_lines(self) -> contextlib.AbstractContextManager[None]:
+        """Unless the config sets an interval, most of a short run's logs skip the terminal."""
+        state, now = self._state, time.monotonic()
+        if self._settings.log_interval or self._settings.validation.interval or self._finished():
+            return contextlib.nullcontext()
+        if now >= self._line_due and state.step % self._plan.log_interval == 0:
+            self._line_due = now + _LINE_SECONDS
+            return contextlib.nullcontext()
+        return progress.listening(progress.Listener())
 
     def _finished(self) -> bool:
         patience = self._settings.validation.patience or math.inf

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 
 import tensorflow as tf
@@ -46,12 +47,18 @@ def connect(training: TrainingConfig) -> Cluster:
                 "training.strategy: mirrored needs GPUs, and TensorFlow sees none. "
                 "Install its CUDA libraries, or use one_device."
             )
-        return Cluster(tf.distribute.MirroredStrategy([f"/{name}" for name in devices]))
+        return Cluster(_mirrored(tuple(devices)))
     # TensorFlow places work on the first device of the best kind by itself, and with less overhead.
     default = "GPU:0" if "GPU:0" in _present() else "CPU:0"
     if training.devices in ((), (default,)):
         return Cluster(tf.distribute.get_strategy())
     return Cluster(tf.distribute.OneDeviceStrategy(f"/{training.devices[0]}"))
+
+
+@functools.cache
+def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
+    """A second strategy in one process would number its collective ops as the first did, and clash."""
+    return tf.distribute.MirroredStrategy([f"/{name}" for name in devices])
 
 
 def _present() -> list[str]:

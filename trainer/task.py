@@ -1,5 +1,6 @@
 """Trains the model of one job, and loads it again for the export."""
 
+import math
 import tempfile
 
 import tensorflow as tf
@@ -31,7 +32,7 @@ def train(job: TrainingJob) -> TrainingResult:
     if cluster.chief:
         progress.current().message(
             f"Training {plan.pace.steps:,} steps of {plan.pace.batch_size:,} rows; "
-            f"the model needs about {needed / (1 << 20):,.0f} MB."
+            f"the model needs about {math.ceil(needed / (1 << 20)):,} MB."
         )
         storage.remove(storage.join(job.output_dir, RESULT_FILE))
 
@@ -126,6 +127,8 @@ def _keep_best(job: TrainingJob, model: ClickModel, state: Progress, checkpoints
 
 
 def _announce(result: TrainingResult) -> None:
+    if result.stopped_early:
+        progress.current().message(f"Stopped early at step {result.steps:,}: validation no longer improved.")
     for name, (zeros, total) in result.zero_weights.items():
         progress.current().message(f"L1 left {zeros:,} of the {total:,} {name} weights at zero.")
     if tables := result.dynamic_tables.values():

@@ -22,7 +22,7 @@ def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState]
     elif folder is None:
         return None, None
     elif not storage.is_file(storage.join(folder, FILE_NAME)):
-        raise ConfigError(f"{key}: {folder} has no {FILE_NAME}. Name a finished training's `state` folder.")
+        raise ConfigError(f"{key}: {folder} has no {FILE_NAME}. Name a training's `state` folder.")
     state, before = read_state(folder)
     conflicts = warm_start_conflicts(state.config, job.config) + _layout_conflicts(before, spec)
     if conflicts:
@@ -31,7 +31,7 @@ def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState]
 
 
 def carry_over(model: ClickModel, spec: FeatureSpec, features_dir: str, folder: str) -> float:
-    """Fills `model` from the state in `folder`, and returns the share of its rows that the earlier one had."""
+    """Fills `model` from the state in `folder`, and returns the share of its rows found there."""
     previous, (state, before) = load_model(folder, optimizers=True), read_state(folder)
     sources, known = _row_sources(before, folder, spec, features_dir)
     for key, tables in model.tables.items():

@@ -17,21 +17,28 @@ def check_model(config: "Config") -> None:
         raise ValueError("model.deep: with model.linear off as well, there is no model. Turn one on")
     if model.deep_share is not None and not model.is_blend:
         raise ValueError("model.deep_share: needs a deep and a linear part, and model.combine blend")
+    _check_strategy(config)
     if model.deep:
         _check_shapes(config)
         _check_embedding_layer(config)
-    _check_strategy(config)
     _check_groups(config)
 
 
 def warm_start_conflicts(live: "Config", new: "Config") -> list[str]:
     """The `model`, `training` and `dynamic` settings that keep `new` from continuing `live`'s weights."""
     before, after = _shaping_settings(live), _shaping_settings(new)
-    return [
+    conflicts = [
         f"{key} was {before[key]}, and is now {value}"
         for key, value in after.items()
         if key in before and before[key] != value
     ]
+    parts = {"dense": new.model.deep, "embedding": new.model.deep, "linear": new.model.linear}
+    for key in (f"{part}_optimizer" for part, exists in parts.items() if exists):
+        was, now = getattr(live.training, key).name, getattr(new.training, key).name
+        # FTRL derives each weight from its own sums, so it would forget what another optimizer has learnt.
+        if now == "ftrl" != was:
+            conflicts.append(f"training.{key}.name was {was}, and is now ftrl")
+    return conflicts
 
 
 def token_tables(config: "Config") -> dict[str, bool]:
@@ -113,10 +120,10 @@ def _check_embedding_layer(config: "Config") -> None:
 
 def _check_strategy(config: "Config") -> None:
     training = config.training
-    if training.strategy != "one_device" and any(token_tables(config).values()):
+    if training.strategy == "tpu" and any(token_tables(config).values()):
         raise ValueError(
-            "training.strategy: dynamic tables live in one host's memory, and cannot work with "
-            f"{training.strategy}. Use one_device, or the vocabulary or hash encoding"
+            "training.strategy: dynamic tables live in host memory, and cannot work on a TPU. "
+            "Use another strategy, or the vocabulary or hash encoding"
         )
     if len(set(training.devices)) < len(training.devices):
         raise ValueError(f"training.devices: a device is named twice in {list(training.devices)}")

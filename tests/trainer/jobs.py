@@ -36,7 +36,7 @@ def make_spec(columns=ONE_HOT, combiner="mean", buckets=True):
 def make_rows(spec, count, seed=0, log_odds=-1.0):
     """Clicks follow a fixed weight for each row of each table, and the first dense value."""
     random, world = np.random.default_rng(seed), np.random.default_rng(99)
-    rows, logits, ids = {}, np.full(count, log_odds), []
+    rows, logits, ids = {}, np.full(count, float(log_odds)), []
     for feature in spec.features:
         size = spec.table(feature.table).rows
         tokens = random.integers(int(feature.multi_hot), size, (count, feature.length))
