@@ -49,7 +49,10 @@ def test_two_mirrored_replicas_take_the_steps_of_one_device(tmp_path):
     pairs = [
         [
             make_job(
-                tmp_path / f"{name}{at}", columns=MULTI_HOT, training=EXACT | {"max_steps": 5} | on, **case
+                tmp_path / f"{name}{at}",
+                columns=MULTI_HOT,
+                training=EXACT | {"max_steps": 5, "log_interval": 5} | on,
+                **case,
             )
             for at, on in enumerate(({}, mirrored))
         ]

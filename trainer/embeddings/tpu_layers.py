@@ -68,16 +68,20 @@ class TpuLayerEmbeddings(StaticEmbeddings):
         values = []
         for key, feature in zip(keys, self.part.features, strict=True):
             rows = found[key]
-            if feature.multi_hot and key in self.keras_tables:
+            if feature.multi_hot and self._takes_padding(key):
                 rows = pool(rows, _slots(feature, batch["ids"]), feature.combiner)
             values.append(tf.reshape(rows, [-1, self.part.widths[feature.table]]))
         return tf.concat(values, axis=1)
+
+    def _takes_padding(self, key: str) -> bool:
+        """Keras's tables take no sparse input, and collective ops in a loop no gradient of changing size."""
+        return key in self.keras_tables or self.part.config.training.strategy in ("mirrored", "multi_worker")
 
     def _input(self, feature: Feature, ids: tf.Tensor) -> tf.Tensor | tf.SparseTensor:
         if not feature.multi_hot:
             return ids[:, feature.start]
         tokens = _slots(feature, ids)
-        if feature_key(feature) in self.keras_tables:
+        if self._takes_padding(feature_key(feature)):
             return tf.maximum(tokens, 0)
         at = tf.where(tf.not_equal(tokens, PADDING))
         return tf.SparseTensor(at, tf.gather_nd(tokens, at), tokens.shape)
