@@ -19,6 +19,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from benchmarks.server_process import serving
+from clickrank import storage
 from clickrank.config.data import CRITEO_COLUMNS
 from clickrank.config.load import load_config
 from clickrank.errors import ClickrankError
@@ -26,6 +27,7 @@ from clickrank.releases.ledger import Ledger
 from clickrank_app.server.export import load_export
 from tests.clickrank_app.server.fakes import wait_until
 from tests.clickrank_app.server.grpc_client import channel_to, predict, predict_request
+from tests.cloud.storage_server import StorageServer
 from tests.command import clickrank
 
 INPUTS = CRITEO_COLUMNS[1:]
@@ -149,9 +151,17 @@ def test_a_release_and_a_rollback_under_load_lose_no_request(released, http, tmp
         assert np.ptp([scores for scores, _ in seen]) < 1e-6
 
 
-def test_as_a_vertex_container(released, http):
+@pytest.fixture
+def export_in_a_bucket(released, monkeypatch):
+    with StorageServer() as bucket:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", bucket.url)
+        storage.copy_tree(released.result["model_dir"], "gs://bucket/model")
+        yield "gs://bucket/model"
+
+
+def test_as_a_vertex_container(released, export_in_a_bucket, http):
     variables = {
-        "AIP_STORAGE_URI": released.result["model_dir"],
+        "AIP_STORAGE_URI": export_in_a_bucket,
         "AIP_HTTP_PORT": "0",
         "AIP_HEALTH_ROUTE": "/ping",
         "AIP_PREDICT_ROUTE": "/predict",
