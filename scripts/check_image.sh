@@ -60,7 +60,7 @@ namespaces=--net tool run --volume "$scratch/data:/data" "$container" bash -ec '
   cd /data/work/store/models/*
   mv job.json /tmp && rm -r ./*
   python -m trainer --job /tmp/job.json
-  test -s result.json'
+  test -s training/result.json'
 tool rm "$container"
 
 echo "Built both images in $built s. The pipeline released a model, and the TPU image trained it again on a CPU."
