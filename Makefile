@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help install demo test lint faults bench pins check-install check-image
+.PHONY: help install demo test lint faults bench docs pins check-install check-image
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -38,6 +38,9 @@ faults: $(READY) ## Run the whole fault suite
 
 bench: $(READY) ## Run every benchmark (hours; ARGS=--quick for minutes)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: $(READY) ## Rewrite docs/config.md from the typed config
+	$(BIN)/python -m clickrank.config.reference > docs/config.md
 
 pins: $(READY) ## Rewrite requirements/*.txt from setup.py
 	UV=$(BIN)/uv scripts/pin_requirements.sh $(ARGS)

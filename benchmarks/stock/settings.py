@@ -10,7 +10,7 @@ from clickrank.config.training import TrainingConfig
 
 
 class Settings(BaseModel, extra="forbid"):
-    """The sections are clickrank's own. Their defaults are the `dcn_v2` preset."""
+    """The sections are clickrank's own, as a run's summary holds them."""
 
     batch_size: PositiveInt
     steps: PositiveInt
