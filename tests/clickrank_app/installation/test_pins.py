@@ -31,7 +31,7 @@ def imported_by(folders):
                 names |= {alias.name.split(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 names.add(node.module.split(".")[0])
-    return names - sys.stdlib_module_names - {*PACKAGES, "tests", "benchmarks"}
+    return names - sys.stdlib_module_names - {*PACKAGES, "tests", "benchmarks", "examples"}
 
 
 @pytest.mark.parametrize(
