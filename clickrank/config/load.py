@@ -9,6 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from clickrank import storage
+from clickrank.config.data import CRITEO_COLUMNS
 from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.plain_yaml import MAX_BYTES, dump_yaml, parse_yaml
 from clickrank.config.root import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT, Config
@@ -55,6 +56,8 @@ def load_config(
         if not equals or not key.strip():
             raise ConfigError(f"--set {item}: expected dotted.key=value, such as training.seed=1.")
         value = text if key == "gate.override" else parse_yaml(text, f"--set {key}")
+        if key.startswith("data.columns."):  # An item of the list, which the file need not spell out.
+            settings = _merge({"data": {"columns": _inherited_columns(settings)}}, settings)
         settings = _assign(settings, key.strip().split("."), value, key)
     settings = _merge(_preset(settings.get("preset", DEFAULT_PRESET)), settings)
     settings.setdefault("workdir", DEFAULT_WORKDIR)
@@ -95,6 +98,11 @@ def _preset(name: object) -> dict[str, Any]:
         raise ConfigError(f"preset: unknown preset {name!r}. Choose from: {', '.join(preset_names())}.")
     text = (resources.files("clickrank") / "presets" / f"{name}.yaml").read_bytes()
     return parse_yaml(text, f"preset {name}") or {}
+
+
+def _inherited_columns(settings: dict[str, Any]) -> list[Any]:
+    data = _preset(settings.get("preset", DEFAULT_PRESET)).get("data", {})
+    return data.get("columns") or [column.model_dump() for column in CRITEO_COLUMNS]
 
 
 def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
