@@ -1,7 +1,3 @@
-import json
-import subprocess
-import sys
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -16,7 +12,8 @@ from clickrank.profile import advice
 from clickrank.profile.document import Profile
 from clickrank.profile.yaml_text import block
 from clickrank.synth import write_logs
-from tests.profile.commands import clickrank, clickrank_json
+from tests import command
+from tests.profile.in_process import clickrank, clickrank_json
 
 OWN = Profile(
     columns={
@@ -135,28 +132,12 @@ def test_yaml_reads_back_whatever_was_written(name, remark, number):
     assert parse_yaml("\n".join(block(settings, comments)), "config") == settings
 
 
-def run(config, *options):
-    command = [
-        sys.executable,
-        "-m",
-        "clickrank_app",
-        "run",
-        config,
-        "--workdir",
-        config.parent / "work",
-        "--json",
-    ]
-    result = subprocess.run([*command, *options], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
 def test_avazu_goes_from_file_to_release_in_two_commands(real_data, tmp_path):
     clickrank("init", real_data / "avazu_10k.csv.gz", "--label", "click", "--out", tmp_path / "config.yaml")
     config = load_config(str(tmp_path / "config.yaml"))
     assert [column.name for column in config.data.of_kind("key")] == ["id"]
     assert (len(config.data.of_kind("categorical")), config.checks.ignore) == (22, ("hour",))
-    result = run(tmp_path / "config.yaml")
+    result = command.clickrank_json("run", tmp_path / "config.yaml", "--workdir", tmp_path / "work")
     assert result["status"] == "released"
     assert result["metrics"]["auc"] >= 0.70
 

@@ -8,7 +8,7 @@ from clickrank.errors import DataError, InputError
 from clickrank.profile.document import Profile
 from clickrank.stored import NewerFormatError
 from clickrank.synth import write_logs
-from tests.profile.commands import clickrank, clickrank_json
+from tests.profile.in_process import clickrank, clickrank_json
 
 
 @pytest.fixture(scope="module")

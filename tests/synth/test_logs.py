@@ -9,7 +9,7 @@ import zstandard
 from clickrank.errors import ConfigError, InputError
 from clickrank.profile.document import Profile
 from clickrank.synth import generator, write_logs
-from tests.profile.commands import clickrank_json
+from tests.profile.in_process import clickrank_json
 
 SMALL = Profile(columns={"click": {"kind": "label"}, "x": {"kind": "dense"}, "site": {"kind": "categorical"}})
 

@@ -4,7 +4,7 @@ import pytest
 
 from clickrank.profile.document import Profile
 from clickrank.synth import write_logs
-from tests.profile.commands import clickrank, clickrank_json
+from tests.profile.in_process import clickrank, clickrank_json
 
 SCHEMA = """
 click_rate: 0.1
