@@ -33,7 +33,7 @@ def speed(folder: Path, rows: int, repeats: int) -> dict[str, Any]:
     [path] = write_logs(str(folder / "criteo.tsv"), rows).files
     log, result = Log.read(path, load_config()), {}
     for batch in (256, 4096):
-        sets = [f"training.batch_size={batch}"]
+        sets = [f"training.batch_size={batch}", "training.epochs=1"]
         static, dynamic = load_config(sets=sets), load_config(preset="dynamic", sets=sets)
         sides = {
             "static": (static, *log.encoded("identity", dynamic.dynamic.admit_after)),

@@ -3,4 +3,5 @@ features:
   categorical:
     encoding: dynamic
 dynamic:
+  # Most ids are seen once or twice, and their rows would cost memory and teach nothing.
   admit_after: 3

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from clickrank.config.dynamic import DynamicTable
+from trainer.dynamic.distinct import distinct_ids
 from trainer.dynamic.eviction import LAST_SEEN, ROW, SIGHTINGS, least_wanted
 from trainer.dynamic.index import Index
 from trainer.dynamic.rows import Rows
@@ -55,9 +56,7 @@ class Tables(tf.Module):
 
     def fetch(self, tables: tf.Tensor, keys: tf.Tensor) -> Fetched:
         """A training step's one read: counts the sightings, admits ids, and gives each distinct id's row."""
-        distinct, places = tf.unique(keys, tf.int64)
-        pairs, places, sightings = tf.unique_with_counts(places * len(self.names) + tables)
-        tables, keys = pairs % len(self.names), tf.gather(distinct, pairs // len(self.names))
+        tables, keys, sightings, places = distinct_ids(tables, keys, len(self.names))
         ids = tf.stack([tables, keys], axis=1)
         numbers, earlier, _ = tf.unstack(self.index.find(ids), axis=1)
         sightings = tf.minimum(earlier + sightings, _MOST_SIGHTINGS)
@@ -80,7 +79,9 @@ class Tables(tf.Module):
         queue = tf.reduce_sum(tf.cumsum(marks) * marks, axis=1)
         wanted = tf.reduce_sum(marks, axis=0)
         given = tf.minimum(wanted, room)
-        new = tf.math.unsorted_segment_sum(tf.cast(unseen, tf.int64), tables, count)
+        new = tf.raw_ops.Bincount(
+            arr=tf.cast(tables, tf.int32), size=count, weights=tf.cast(unseen, tf.int64)
+        )
         changes = {_IDS: new, _SIZE: given, _ADMITTED: given, _REFUSED: wanted - given}
         same = tf.zeros([count], tf.int64)
         self.counts.assign_add(tf.stack([changes.get(c, same) for c in _COUNTERS], axis=1), read_value=False)

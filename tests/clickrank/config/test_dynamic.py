@@ -40,6 +40,11 @@ def test_settings_that_cannot_work_are_refused(setting, message):
         dynamic("model.embedding_layer=tpu", setting)
 
 
+@pytest.mark.parametrize("strategy", ["mirrored", "multi_worker"])
+def test_strategies_with_host_tables_are_accepted(strategy):
+    assert dynamic(f"training.strategy={strategy}").training.strategy == strategy
+
+
 def test_a_warm_start_may_change_the_limits_but_not_the_width_or_the_default():
     assert not warm_start_conflicts(dynamic(), dynamic("dynamic={max_rows: 9, admit_after: 7, max_age: 5}"))
     assert warm_start_conflicts(dynamic(), dynamic("dynamic.tables.C1.width=5"))
