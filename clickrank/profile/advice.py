@@ -17,7 +17,6 @@ from clickrank.profile.yaml_text import Place
 
 MAX_VOCABULARY = 1_000_000
 MAX_LIST_LENGTH = 256
-_MIN_COUNT_BELOW_ROWS = ((1000, 2), (5000, 3), (20_000, 5))
 
 
 @dataclass
@@ -34,17 +33,11 @@ class Advice:
 
 
 def advise(survey: Survey, base: Config) -> Advice:
-    advice, rows = Advice(), survey.profile.rows or 0
+    advice = Advice()
     tokens = base.features.categorical
     columns = [_fitted(guess, survey) for guess in survey.guesses]
     listed = [column.model_dump(exclude_defaults=True) for column in columns]
     advice.put(("data", "columns"), listed, "The model reads the kinds dense, categorical and multi_hot.")
-    min_count = min([tokens.min_count, *(count for below, count in _MIN_COUNT_BELOW_ROWS if rows < below)])
-    has_tokens = any(column.kind in ("categorical", "multi_hot") for column in columns)
-    if tokens.has_vocabulary and has_tokens and min_count < tokens.min_count:
-        why = f"In {rows:,} rows, few tokens are seen the usual {tokens.min_count} times."
-        advice.put(("features", "categorical", "min_count"), min_count, why)
-        tokens = tokens.model_copy(update={"min_count": min_count})
     for at, (guess, column) in enumerate(zip(survey.guesses, columns, strict=True)):
         found, tally = survey.profile.columns[column.name], survey.tallies.get(column.name)
         facts = (

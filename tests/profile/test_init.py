@@ -63,7 +63,6 @@ def test_encodings_and_sizes_follow_the_log(own_log, monkeypatch):
         {"name": "unused", "kind": "ignore"},
     ]
     assert written["features"] == {
-        "categorical": {"min_count": 3},
         "columns": {"tags": {"top_k": 500}, "vector": {"scaling": "standard", "buckets": "none"}},
     }
     assert "request is key" in messages and config.data.label.name == "bought"
@@ -100,7 +99,7 @@ def test_options_are_kept_in_the_config(own_log, monkeypatch):
 def test_a_tiny_log_is_told_what_will_hold_its_model(tmp_path):
     (tmp_path / "log.csv").write_text("rating,site\n" + "1,a\n3,b\n4,a\n5,c\n" * 20)
     config, _, messages = init(tmp_path / "log.csv")
-    assert (config.data.label.threshold, config.features.categorical.min_count) == (4, 2)
+    assert config.data.label.threshold == 4
     assert "--threshold" in messages and "gate.min_rows (100) and gate.min_clicks (10)" in messages
     assert init(tmp_path / "log.csv", "--force", "--threshold", "5")[0].data.label.threshold == 5
 
