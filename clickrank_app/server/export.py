@@ -43,6 +43,8 @@ def _load(model_dir: str, version: int) -> Model:
     def score_examples(examples: list[bytes]) -> np.ndarray:
         try:
             return scorer.score_examples(examples)
+        except UnicodeDecodeError:  # TensorFlow quotes the bytes in its error, and then cannot decode it.
+            raise BadRequest(f"Column {EXAMPLES!r} holds bytes that are no tf.Example.") from None
         except tf.errors.InvalidArgumentError as error:
             raise BadRequest(
                 f"Column {EXAMPLES!r} holds a tf.Example that does not fit: {_cause(error)}"

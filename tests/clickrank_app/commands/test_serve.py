@@ -175,10 +175,11 @@ def test_as_a_vertex_container(released, export_in_a_bucket, http):
 
         metadata = http.get(f"{server.rest}/metadata").json()["metadata"]["signature_def"]["signature_def"]
         assert metadata["serving_default"]["inputs"]["C1"]["dtype"] == "DT_STRING"
-        wrong = {"signature_name": "serving_examples", "instances": [example({"C1": 1})]}
-        refused = http.post(f"{root}/predict", json=wrong)
-        assert refused.status_code == 400
-        assert "C1" in refused.json()["error"]
+        for wrong, named in ((example({"C1": 1}), "C1"), ({"b64": "////"}, "no tf.Example")):
+            body = {"signature_name": "serving_examples", "instances": [wrong]}
+            refused = http.post(f"{root}/predict", json=body)
+            assert refused.status_code == 400
+            assert named in refused.json()["error"]
 
         warm_up = Path(released.result["model_dir"], "assets.extra", "tf_serving_warmup_requests")
         (record,) = tf.data.TFRecordDataset(str(warm_up)).as_numpy_iterator()
