@@ -55,7 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="20,000 generated rows alone")
     quick, samples = parser.parse_args().quick, os.environ.get("CLICKRANK_TEST_DATA")
-    results = {}
+    results: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as folder:
         if samples and not quick:
             results |= on_real_logs(Path(samples).resolve(), Path(folder))

@@ -40,7 +40,7 @@ class RankingNetwork(tfrs.experimental.models.Ranking):
         self({name: tf.zeros([1, width]) for name, width in shapes.items() if width})
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        vectors = []
+        vectors: list[tf.Tensor] = []
         if "embeddings" in inputs:
             values = inputs["embeddings"]
             vectors = tf.split(values, self._vectors, axis=1) if self._vectors else [values]
