@@ -57,7 +57,7 @@ class Executor(Step):
                 ]
         plan.segments = cut_into_segments(plan)
         self.summary.days = day_reports(plan, parsed=set(missing))
-        self.summary.store_keys = [item.key for item in (*plan.sources, *plan.segments)]
+        self.summary.store_keys = [source.key for source in plan.sources] + [s.key for s in plan.segments]
         plan.save(plan_uri)
         self._publish()
         rows = self.summary.rows

@@ -98,11 +98,15 @@ def copy_files(targets: dict[str, str], *, link: bool = False) -> None:
 @contextlib.contextmanager
 def downloaded(folder: str) -> Iterator[str]:
     """A local folder with the content of `folder`, for libraries that read only local files."""
-    if not is_remote(folder):
+    # TensorFlow takes a checkpoint's path for a pattern, so one that holds these gets a plain alias.
+    if not (is_remote(folder) or set(folder) & set("[*?\\")):
         yield folder
         return
     with tempfile.TemporaryDirectory(prefix="clickrank-") as local:
-        copy_tree(folder, local)
+        if is_remote(folder):
+            copy_tree(folder, local)
+        else:
+            os.symlink(os.path.abspath(folder), local := os.path.join(local, "alias"))
         yield local
 
 

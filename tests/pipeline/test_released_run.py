@@ -148,7 +148,8 @@ def test_tfma_opens_the_result_and_its_own_run_agrees(released, tmp_path):
 
 ALONE = """
 import json, sys
-sys.modules.update(dict.fromkeys(["clickrank", "trainer", "transforms", "tfx", "tensorflow_transform", "tensorflow_recommenders"]))
+absent = "clickrank trainer transforms tfx tensorflow_transform tensorflow_recommenders"
+sys.modules.update(dict.fromkeys(absent.split()))
 import tensorflow as tf
 model = tf.saved_model.load(sys.argv[1])
 row = json.loads(sys.argv[2])
