@@ -15,6 +15,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-faults", action="store_true", help="Run all of tests/faults, not its quick cases."
+    )
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("CLICKRANK_TEST_DATA")
