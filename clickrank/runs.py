@@ -27,6 +27,7 @@ _FULL_DISK = ("No space left on device", "Disk quota exceeded", "disk is full")
 
 _unstored: dict[str, RunSummary] = {}
 """Verdicts by their summary's URI, until they are stored. On a full disk they never are."""
+_stopped: set[str] = set()
 
 
 def new_run_id() -> str:
@@ -136,6 +137,15 @@ def abort(config: Config, run_id: str, error: BaseException, step: str | None = 
     elif summary.status != "failed":
         note_after_verdict(summary, error)
     return summary
+
+
+def stop(run_id: str) -> None:
+    """For a signal. Steps go on for the moment that ending the process takes, and must release nothing."""
+    _stopped.add(run_id)
+
+
+def was_stopped(run_id: str) -> bool:
+    return run_id in _stopped
 
 
 def note_after_verdict(summary: RunSummary, error: BaseException) -> None:

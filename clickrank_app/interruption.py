@@ -27,10 +27,10 @@ def on_interruption(last_words: Callable[[str], None]) -> Iterator[None]:
         while heard := os.read(reader, 1):
             if heard[0] in _SIGNALS:
                 try:
-                    _kill_children()
                     name = signal.Signals(heard[0]).name
                     speaker = threading.Thread(target=_speak, args=(last_words, name))
                     speaker.start()
+                    _kill_children()
                     speaker.join(_GRACE_SECONDS)
                     _kill_children()  # The run has gone on meanwhile, and may have started more.
                 finally:

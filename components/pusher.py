@@ -42,6 +42,8 @@ class Executor(Step):
         for source in (model_dir, job.output_dir, posixpath.dirname(job.features_dir)):
             if not store.is_whole(source):
                 raise ClickrankError(f"{source} was damaged during the run. Run the same command again.")
+        if runs.was_stopped(plan.run_id):
+            return "stopped"
         summary.version = version = ledger.push(release).version
         runs.decide(summary, "released")
         pushed = self.outputs["pushed_model"]

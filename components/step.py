@@ -42,7 +42,7 @@ class Step(BaseExecutor):
         if self.summary.failed_step == self.NAME:  # A cloud task's retry.
             runs.decide(self.summary, "running")
             self.summary.failed_step, self.summary.seconds = None, 0
-        if self.summary.status != "running":
+        if self.summary.status != "running" or runs.was_stopped(run_id):
             return
         progress.current().step_started(self.NAME)
         started, note, fault = time.monotonic(), "", None
@@ -73,9 +73,10 @@ class Step(BaseExecutor):
     def _store_summary(self, config: Config) -> None:
         summary = self.summary
         uri = Workdir(config.workdir).summary(summary.run_id)
+        if summary.status != "released" and runs.was_stopped(summary.run_id):
+            return
         if summary.status == "running":
-            if runs.open_summary(config, summary.run_id).status == "running":  # Else a signal has ended it.
-                summary.save(uri)
+            summary.save(uri)
         elif not runs.conclude(summary, config):
             # Later steps learn from the summary that the run is held, so without it none may start.
             raise ClickrankError(f"{uri} cannot be written. Is the disk full?")

@@ -1,5 +1,6 @@
 """Frees what no later run, rollback or reader needs."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ def prune(config: Config, ledger: Ledger, *, dry_run: bool = False) -> Pruned:
         ]
         paths += [*_stale_entries(workdir, summaries), *ledger.serving.drafts()]
         paths += [workdir.pipeline_root] if storage.children(workdir.pipeline_root) else []
+    paths += _abandoned_scores(workdir)
     pruned = Pruned(
         paths, sum(sum(storage.walk(path).values()) for path in paths if path != workdir.pipeline_root)
     )
@@ -71,3 +73,14 @@ def _stale_entries(workdir: Workdir, summaries: list[RunSummary]) -> Iterator[st
     for section in _SECTIONS:
         folder = storage.join(workdir.store, section)
         yield from (storage.join(folder, n) for n in storage.children(folder) if n.split(".")[0] not in used)
+
+
+def _abandoned_scores(workdir: Workdir) -> Iterator[str]:
+    """The parts that a killed `score` has left. It takes no lock, so only their age tells that it is gone."""
+    scoring = storage.join(workdir.root, "scoring")
+    for name in storage.children(scoring):
+        folder = storage.join(scoring, name)
+        with contextlib.suppress(FileNotFoundError):  # A job at work renames and removes its parts.
+            times = [storage.stat(storage.join(folder, part)).modified for part in storage.walk(folder)]
+            if times and time.time() - max(times) > _BUSY_SECONDS:
+                yield folder

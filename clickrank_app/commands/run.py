@@ -87,6 +87,7 @@ def _run(
     from clickrank_app.step_display import StepDisplay
 
     def interrupted(signal_name: str) -> None:
+        runs.stop(run_id)
         step, error = display.step, _stopped(signal_name)
         display.close()
         print(f"error: {error}", file=stderr)

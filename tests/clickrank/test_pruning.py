@@ -97,3 +97,14 @@ def test_keeps_the_only_copy_of_the_live_model(tmp_path):
     pruned(ledger)
     ledger.settle()
     assert history(ledger) == "abc"
+
+
+def test_clears_the_parts_of_a_score_that_was_killed_long_ago(tmp_path):
+    for job in ("old", "recent"):
+        (tmp_path / "scoring" / job).mkdir(parents=True)
+        for part in "12":
+            (tmp_path / "scoring" / job / part).touch()
+    for part in ("old/1", "old/2", "recent/1"):
+        os.utime(tmp_path / "scoring" / part, (0, 0))
+    pruned(with_releases(tmp_path, "a"))
+    assert os.listdir(tmp_path / "scoring") == ["recent"]

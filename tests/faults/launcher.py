@@ -181,16 +181,16 @@ class _Watcher:
     def _hear(self, event, details):
         if event not in _OPERATIONS or not str(details[0]).startswith(self._folder):
             return
-        path, moment, refusal = str(details[0]), self._moment, self._refusal
+        path = str(details[1] if event in ("os.rename", "os.link") else details[0])
+        moment, refusal = self._moment, self._refusal
         if not moment or moment.path in path:
             self._counts[self._phase] += 1
             if moment and moment.phase == self._phase and self._counts[self._phase] > moment.operation:
                 self._freeze()
         if refusal and os.path.exists(refusal.switch):
-            target = str(details[1]) if event in ("os.rename", "os.link") else path
             writes = details[2] & os.O_CREAT if event == "open" else event not in ("os.remove", "os.rmdir")
-            if writes and target.startswith(refusal.folder):
-                raise OSError(refusal.errno, os.strerror(refusal.errno), target)
+            if writes and path.startswith(refusal.folder):
+                raise OSError(refusal.errno, os.strerror(refusal.errno), path)
 
     def _freeze(self):
         self._moment = None

@@ -19,7 +19,7 @@ COLUMNS = {
 SETTINGS = {
     "data": {"path": "logs", "columns": [{"name": name, "kind": c["kind"]} for name, c in COLUMNS.items()]},
     "model": {"deep": False},
-    "training": {"batch_size": 100, "epochs": 1, "checkpoint_interval": 10},
+    "training": {"batch_size": 100, "epochs": 1, "checkpoint_interval": 8},
     "beam": {"workers": 1},
     # So few rows can prove little, and the gate is not what is tried here.
     "gate": {
@@ -73,7 +73,8 @@ class Site:
         self._inputs = self._read_inputs()
 
     def summaries(self):
-        return [json.loads(path.read_text()) for path in sorted(self.work.glob("runs/*/summary.json"))]
+        found = [json.loads(path.read_text()) for path in self.work.glob("runs/*/summary.json")]
+        return sorted(found, key=lambda summary: summary["started"])
 
     def check(self):
         """Returns the live version."""

@@ -70,15 +70,24 @@ def test_artifact_deleted_between_blessing_and_push(due):
     site.finish(2)
 
 
+def test_empty_blessing_pushes_nothing(due):
+    site = due()
+    run = site.freeze(Moment("blessed"))
+    for blessing in site.work.glob("pipeline/Evaluator/blessing/*/BLESSED"):
+        blessing.unlink()
+    assert (run.resume().wait().code, site.check()) == (3, 1)
+    site.finish(2)
+
+
 def test_truncated_checkpoint(due):
     site = due("Trainer")
-    site.freeze(Moment("Trainer", path="/checkpoints/30")).send(signal.SIGKILL).wait()
+    site.freeze(Moment("Trainer", path="/checkpoints/24")).send(signal.SIGKILL).wait()
     [unfinished] = [
         folder for folder in site.work.glob("store/models/*/training") if not (folder / "state").exists()
     ]
-    _cut_all(site, f"{unfinished.relative_to(site.work)}/checkpoints/20/model.data*")
+    _cut_all(site, f"{unfinished.relative_to(site.work)}/checkpoints/16/model.data*")
     site.finish(2)
-    assert site.summaries()[-1]["training"]["resumed_from_step"] == 10
+    assert site.summaries()[-1]["training"]["resumed_from_step"] == 8
 
 
 @pytest.mark.parametrize("name", ["déjà vu/工作 'a' \"b\" $HOME 100% #1", "run [1] *? {x} a\\b"])

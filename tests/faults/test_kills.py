@@ -68,9 +68,9 @@ def test_signal_in_the_push(due, history, number, seed):
 
 def test_kill_with_the_model_served_and_the_ledger_unfinished(due):
     site = due()
-    command = site.freeze(Moment("push", path=".draft-", operation=10_000))
+    command = site.freeze(Moment("push", path="000002.outcome.json"))
     assert stop(site, command, signal.SIGKILL) == 2
-    (site.work / "ledger" / "000002.outcome.json").unlink()
+    assert site.ledger.unfinished()
     assert site.finish(2)["status"] == "released"
 
 
