@@ -1,7 +1,6 @@
 """Parses the body of a REST `:predict`, in TensorFlow Serving's row or column form."""
 
 import json
-import math
 from itertools import repeat
 from typing import Any
 
@@ -31,8 +30,9 @@ def _decode(body: bytes) -> Any:
     except orjson.JSONDecodeError as error:
         fault = str(error)
     try:
-        # orjson stops at NaN, at 1e999 and at half a surrogate pair. Read on, to name the column.
-        return json.loads(body.decode("utf-8-sig"), parse_constant=lambda _: math.inf, parse_int=float)
+        # orjson stops at NaN, which TensorFlow Serving's clients send for a missing number. It also stops
+        # at 1e999 and at half a surrogate pair, whose column the error should name.
+        return json.loads(body.decode("utf-8-sig"), parse_int=float)
     except (ValueError, RecursionError):
         raise BadRequest(f"The body is not JSON: {fault}.") from None
 

@@ -85,14 +85,14 @@ def test_a_model_with_one_column_takes_bare_values():
 @pytest.mark.parametrize(
     ("column", "text"),
     [
-        *[("price", text) for text in ('"5"', "true", "[1]", "{}", "NaN", "-Infinity", "1e39", "1e999")],
+        *[("price", text) for text in ('"5"', "true", "[1]", "{}", "Infinity", "-Infinity", "1e39", "1e999")],
         pytest.param("age", "9" * 5000, id="age-huge"),
         *[("site", text) for text in ("5", "1.5", "false", '["a"]', "{}", '"\\ud800"')],
         *[
             ("ad id", text)
             for text in ('"a\\u0000"', '{"b64": "!"}', '{"b64": 5}', '{"b64": "/w=="}', '{"b64": []}')
         ],
-        *[("place", text) for text in ("1", "[1]", "[1, 2, 3]", "[1, true]", "[[1], [2]]", "[1, NaN]")],
+        *[("place", text) for text in ("1", "[1]", "[1, 2, 3]", "[1, true]", "[[1], [2]]", "[1, Infinity]")],
         *[("tags", text) for text in ('"a"', "[1]", '[["a"]]', "true", '{"a": 1}')],
         ("colour", "1"),
     ],
@@ -133,3 +133,7 @@ def test_rows_are_limited():
     for body in ({"instances": [{}] * 6}, {"inputs": {"price": [1] * 6}}):
         with pytest.raises(TooLarge, match="max_rows is 5"):
             parse(body)
+
+
+def test_nan_is_a_missing_number_as_it_is_for_tensorflow_serving():
+    assert parse(b'{"inputs": {"price": [NaN, 2]}}')["price"].to_pylist() == [None, 2]
