@@ -13,8 +13,16 @@ _FEW_STRINGS = 512
 
 def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tensor]:
     """The arguments of `serving_default`, from a batch in the reader's schema."""
-    keys = inputs.keys()
-    return {keys[column.name]: _tensor(rows[column.name], column) for column in inputs.columns}
+    tensors = {
+        c.name: _matrix(rows[c.name], c) for c in inputs.columns if c.kind == "multi_hot" or c.width > 1
+    }
+    # Making a tensor costs more than a hundred values do, so columns of one type cross over together.
+    for kind, convert in (("categorical", string_tensor), ("dense", _number_tensor)):
+        if names := [c.name for c in inputs.columns if c.kind == kind and c.name not in tensors]:
+            joined = convert(pa.concat_arrays([rows[name] for name in names]))
+            columns = tf.raw_ops.Unpack(value=tf.reshape(joined, [len(names), len(rows)]), num=len(names))
+            tensors |= zip(names, columns, strict=True)
+    return {key: tensors[name] for name, key in inputs.keys().items()}
 
 
 def raw_specs(inputs: ModelInputs) -> dict[str, tf.TensorSpec]:
@@ -41,14 +49,15 @@ def string_tensor(strings: pa.Array) -> tf.Tensor:
     return tf.raw_ops.Substr(input=[joined], pos=offsets[:-1] - offsets[0], len=np.diff(offsets))
 
 
-def _tensor(values: pa.Array, column: Column) -> tf.Tensor:
-    if column.kind == "categorical":
-        return string_tensor(values)
+def _number_tensor(numbers: pa.Array) -> tf.Tensor:
+    """A null becomes NaN."""
+    return tf.constant(numbers.to_numpy(zero_copy_only=False), tf.float32)
+
+
+def _matrix(lists: pa.Array, column: Column) -> tf.Tensor:
     if column.kind == "multi_hot":
-        return _padded(values, column.max_length)
-    if column.width == 1:
-        return tf.constant(values.to_numpy(zero_copy_only=False), tf.float32)
-    return tf.constant(values.flatten().to_numpy(zero_copy_only=False).reshape(-1, column.width), tf.float32)
+        return _padded(lists, column.max_length)
+    return tf.reshape(_number_tensor(lists.flatten()), [len(lists), column.width])
 
 
 def _padded(lists: pa.ListArray, most: int) -> tf.Tensor:
