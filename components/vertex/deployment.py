@@ -45,7 +45,8 @@ class Deployment:
             self._create_endpoint()
             version = self._registry.version(release.origin, model_dir)
             deployed = self._deploy_idle(version, release.origin)
-            split = self._split(deployed.id, canary)
+            before = self._endpoint()
+            split = self._split(before, deployed.id, canary)
             self._move_traffic(split)
         progress.current().message(
             f"Version {release.version} has {split[deployed.id]}% of the traffic of "
@@ -54,7 +55,7 @@ class Deployment:
         # The traffic has moved, so from here on a fault must not tell the ledger that it has not.
         try:
             with api.explained(self._project, "tidy the endpoint"):
-                self._undeploy_old()
+                self._undeploy_old(dict(before.traffic_split))
                 self._registry.make_default(version)
         except api.VertexError as error:
             progress.current().message(f"warning: {error}\nThe next release tries again.")
@@ -101,9 +102,8 @@ class Deployment:
             return api.wait_for(existing, f"the deployment of {version}", self._seconds)
         return api.finish(operation, self._seconds).deployed_model
 
-    def _split(self, target: str, canary: int | None) -> dict[str, int]:
+    def _split(self, endpoint: Any, target: str, canary: int | None) -> dict[str, int]:
         """Beside a canary, the newest other release that has traffic takes the rest."""
-        endpoint = self._endpoint()
         shares = dict(endpoint.traffic_split)
         others = [model for model in endpoint.deployed_models if model.id != target and shares.get(model.id)]
         if not (canary and others):
@@ -121,11 +121,12 @@ class Deployment:
             if {key: share for key, share in self._endpoint().traffic_split.items() if share} != split:
                 raise
 
-    def _undeploy_old(self) -> None:
+    def _undeploy_old(self, shares_before: dict[str, int]) -> None:
+        """What served last is kept first: after a rollback, the highest number is the model that was bad."""
         endpoint = self._endpoint()
         ours = [model for model in endpoint.deployed_models if self._number(model)]
         idle = [model for model in ours if not endpoint.traffic_split.get(model.id)]
-        idle.sort(key=lambda model: self._number(model) or 0, reverse=True)
+        idle.sort(key=lambda model: (bool(shares_before.get(model.id)), self._number(model)), reverse=True)
         for model in idle[self._settings.keep_deployed :]:
             with contextlib.suppress(api_errors.NotFound):
                 request = {"endpoint": self._name, "deployed_model_id": model.id}

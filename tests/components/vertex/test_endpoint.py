@@ -77,6 +77,8 @@ def test_a_kept_version_makes_a_rollback_one_update(vertex, ledger_with):
     ledger.rollback()
     assert vertex.traffic() == {"b": 100, "c": 0}
     assert not {"upload_model", "deploy_model"} & set(vertex.calls)
+    release(ledger, "d")
+    assert vertex.traffic() == {"b": 0, "d": 100}
 
 
 def test_a_canary_shares_traffic_with_the_release_before_it(vertex, ledger_with):
