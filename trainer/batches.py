@@ -38,7 +38,7 @@ def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip:
                 continue
             random = np.random.default_rng([*seed, number, at + 1])
             rows = _joined([_sampled(piece, random) for piece in window])
-            places = random.permutation(size)
+            places = _order(rows["label"], random)
             for start in range(skip, size, _BLOCK_ROWS):
                 chosen = places[start : start + _BLOCK_ROWS]
                 yield {name: column.take(chosen, axis=0) for name, column in rows.items()}
@@ -98,6 +98,17 @@ def _windows(pieces: list[Piece], most_rows: int) -> Iterator[list[Piece]]:
     numbers = (ends - 1) * count // ends[-1]
     for _, group in itertools.groupby(zip(numbers, pieces, strict=True), lambda pair: pair[0]):
         yield [piece for _, piece in group]
+
+
+def _order(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A random order with the clicks evenly spaced, so that the last batches cannot tilt calibration."""
+    places = random.permutation(len(labels))
+    is_click = labels[places] > 0
+    clicks = np.count_nonzero(is_click)
+    gets_a_click = np.arange(len(labels)) * clicks % len(labels) < clicks
+    order = np.empty_like(places)
+    order[gets_a_click], order[~gets_a_click] = places[is_click], places[~is_click]
+    return order
 
 
 def _sampled(piece: Piece, random: np.random.Generator) -> Rows:

@@ -41,6 +41,11 @@ def test_each_pass_holds_every_row_once_in_a_new_order(pieces):
     assert seen[:ROWS] not in (seen[ROWS:], list(range(ROWS)), first(shuffled(pieces, 300, (1,)), ROWS))
 
 
+def test_every_batch_has_its_share_of_the_clicks(pieces):
+    labels = np.array(first(shuffled(pieces, ROWS, (0,)), ROWS, "label"))
+    assert np.abs(labels[:1000].reshape(-1, 50).sum(axis=1) - 50 * labels.mean()).max() <= 1
+
+
 def test_only_a_window_of_rows_is_read_ahead(pieces, monkeypatch):
     read, original = [], Piece.read
     monkeypatch.setattr(Piece, "read", lambda piece: read.append(piece.rows) or original(piece))
