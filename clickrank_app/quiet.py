@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any, NoReturn, TextIO
 
@@ -30,9 +31,12 @@ def framework_noise_to(log_path: str | None, verbose: bool = False) -> Iterator[
             logging.root.addHandler(handler)
         logging.captureWarnings(True)
         logging.raiseExceptions = False  # A full disk must not bury the real error.
+        hooks = threading.excepthook, sys.unraisablehook
+        threading.excepthook = sys.unraisablehook = _log_uncaught
         try:
             yield
         finally:
+            threading.excepthook, sys.unraisablehook = hooks
             for handler in handlers:
                 logging.root.removeHandler(handler)
             for stream in (*before, out, err):
@@ -64,6 +68,12 @@ def leave(exit_code: int) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(exit_code)
+
+
+def _log_uncaught(fault: Any) -> None:
+    """For threads and finalizers, whose tracebacks Python would print to `sys.stderr`."""
+    details = fault.exc_type, fault.exc_value, fault.exc_traceback
+    logging.getLogger(__name__).error("A fault in the background", exc_info=details)
 
 
 @contextlib.contextmanager
