@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from clickrank.config import Config, load_config
 from clickrank.config.load import preset_names, remember
-from clickrank.config.reference import keys
+from clickrank.config.reference import all_keys
 from clickrank.errors import ConfigError, InputError
 
 
@@ -98,7 +98,7 @@ VALUES = st.recursive(
 )
 
 
-@given(st.dictionaries(st.sampled_from([key.name for key in keys()]), VALUES, max_size=2))
+@given(st.dictionaries(st.sampled_from([key.name for key in all_keys()]), VALUES, max_size=2))
 @settings(max_examples=400)
 def test_any_value_for_any_key_gives_a_config_or_a_clear_error(values):
     sets = [f"{key}={yaml.safe_dump(value, default_flow_style=True)}" for key, value in values.items()]
