@@ -62,7 +62,7 @@ class Preprocessing:
         return {name: tf.ensure_shape(tensor, [None, widths[name]]) for name, tensor in outputs.items()}
 
     def _groups(self) -> dict[_Group, list[Feature]]:
-        groups = defaultdict(list)
+        groups: dict[_Group, list[Feature]] = defaultdict(list)
         columns = self.config.data.of_kind("categorical", "multi_hot")
         for column, feature in zip(columns, self.spec.features, strict=False):
             encoding = self.config.features.for_tokens(column)

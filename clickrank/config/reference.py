@@ -23,6 +23,7 @@ Aliases, tags and repeated keys are refused; `no`, `010` and dates stay text.
 `make docs` writes this page from the typed config. In a key, `N` is a position in a list and `NAME` is a
 name that you choose.
 """
+_ITEM_NAMES: dict[Any, str] = {tuple: ".N", list: ".N", dict: ".NAME"}
 _TYPE_NAMES = {int: "integer", float: "number", str: "text", bool: "true, false", type(None): "null"}
 
 
@@ -33,7 +34,7 @@ class Key(NamedTuple):
     meaning: str
 
 
-def keys(
+def all_keys(
     section: type[BaseModel] = Config, prefix: str = "", preset: BaseModel | None = None
 ) -> Iterator[Key]:
     """Every key, depth first. A kind of section that occurs twice side by side is spelt out once."""
@@ -46,7 +47,7 @@ def keys(
             shown = "required" if field.is_required() and not preset else _show(default)
             yield Key(key, _values(field.annotation), shown, meaning)
             continue
-        item = {tuple: ".N", list: ".N", dict: ".NAME"}.get(get_origin(field.annotation), "")
+        item = _ITEM_NAMES.get(get_origin(field.annotation), "")
         twin = next(
             (first for kind, first in described.items() if set(inner.model_fields) <= set(kind.model_fields)),
             None,
@@ -58,13 +59,13 @@ def keys(
         described[inner] = key + item
         if prefix and meaning:
             yield Key(key, {".N": "list", ".NAME": "mapping"}.get(item, "section"), "", meaning)
-        yield from keys(inner, f"{key}{item}.", default if isinstance(default, BaseModel) else None)
+        yield from all_keys(inner, f"{key}{item}.", default if isinstance(default, BaseModel) else None)
 
 
 def page() -> str:
     lines = [_INTRODUCTION]
     for section, members in itertools.groupby(
-        keys(), lambda key: key.name.split(".")[0] if "." in key.name else ""
+        all_keys(), lambda key: key.name.split(".")[0] if "." in key.name else ""
     ):
         lines += [
             f"## {section or 'Top level'}\n",

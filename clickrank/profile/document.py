@@ -107,7 +107,6 @@ class Profile(Document):
     def load(cls, uri: str) -> Self:
         """Reads a stored profile, or a schema in JSON or YAML."""
         fields = _parse(uri)
-        refuse_newer(fields.get("format_version"), cls.FORMAT, uri)
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -129,6 +128,8 @@ def _parse(uri: str) -> dict[str, object]:
             fields = parse_yaml(content, uri)
         except ConfigError as error:
             raise ConfigError(f"{error}\n{remedy}") from None
+    if isinstance(fields, dict):
+        refuse_newer(fields.get("format_version"), Profile.FORMAT, uri)
     if not isinstance(fields, dict) or "columns" not in fields:
         raise ConfigError(f"{uri}: not a profile or a schema. {remedy}")
     return fields
