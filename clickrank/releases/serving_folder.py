@@ -1,6 +1,7 @@
 """TensorFlow Serving's layout: a folder of numbered SavedModels, each whole or absent."""
 
 import contextlib
+import errno
 import os
 import uuid
 from dataclasses import dataclass
@@ -83,5 +84,19 @@ class ServingFolder:
         """Beside the folder if a rename can come from there, so that it never holds a partial model."""
         root = os.path.realpath(self.root)
         parent, name = os.path.split(root)
-        beside = not os.path.ismount(root) and (os.access(parent, os.W_OK) or not os.path.exists(parent))
+        beside = not _is_mount(root) and (os.access(parent, os.W_OK) or not os.path.exists(parent))
         return (parent if beside else root), f".{name}.draft-"
+
+
+def _is_mount(folder: str) -> bool:
+    """`ismount` misses a bind mount within one file system, such as a container's volume.
+
+    A rename out of one is refused before its source is even looked for.
+    """
+    absent = uuid.uuid4().hex
+    try:
+        os.rename(os.path.join(folder, absent), os.path.join(os.path.dirname(folder), absent))
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            return True
+    return os.path.ismount(folder)

@@ -117,3 +117,13 @@ def test_read_only_folder(due, folder):
     assert "Read-only file system" in ended.stderr
     with read_only(site.logs) as refusal:
         assert site.start(refusal=refusal).wait().result["version"] == site.check() == 2
+
+
+@pytest.mark.quick
+def test_serving_folder_that_is_a_bind_mount(done):
+    with mounted(done.serving, "--bind", done.serving) as real:
+        if not real:
+            pytest.skip("this user may not mount")
+        assert done.command("rollback", "--workdir", done.work).wait().code == 0
+        assert done.command("prune", "--keep", "1", "--workdir", done.work).wait().code == 0
+        assert (done.check(), sorted(os.listdir(done.serving))) == (3, ["2", "3"])
