@@ -1,6 +1,7 @@
 """The `clickrank` command: its subcommands, and how errors become messages and exit codes."""
 
 import importlib
+import signal
 import sys
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,10 @@ def build_app() -> "typer.Typer":
 
 
 def main() -> None:
+    handler = signal.getsignal(signal.SIGINT)
+    if sys.argv[1:2] == ["run"]:
+        # It has nothing to unwind, and an import may print a KeyboardInterrupt and then carry on.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         build_app()(prog_name="clickrank")
     except KeyboardInterrupt:
@@ -40,3 +45,5 @@ def main() -> None:
         text = str(error) if known else f"{type(error).__name__}: {error}\nAdd --verbose for the traceback."
         print("error: " + text.replace("\n", "\n       "), file=sys.stderr)
         sys.exit(error.exit_code if isinstance(error, ClickrankError) else 1)
+    finally:
+        signal.signal(signal.SIGINT, handler)

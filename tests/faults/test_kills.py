@@ -122,8 +122,10 @@ def test_signals_while_the_frameworks_load(due):
                 process.send_signal(number)
                 _, stderr = process.communicate(timeout=PATIENCE)
             said = f"error: Stopped by {number.name}. Run the same command again to go on.\n"
-            expected = (-number, "") if number == signal.SIGKILL else (128 + number, said)
-            assert (process.returncode, stderr) == expected
+            silent, told = (-number, ""), (128 + number, said)
+            # Typer loads pydantic as it reads the arguments, about when the run begins to listen.
+            listening = [told] if library == "libtensorflow" else [silent, told]
+            assert (process.returncode, stderr) in ([silent] if number == signal.SIGKILL else listening)
             assert site.check() == 1
     site.finish(2)
 
