@@ -21,7 +21,7 @@ from transforms.loaded import load_shared
 from transforms.preprocessing import Preprocessing
 from transforms.tensors import raw_tensors
 
-_BATCH_ROWS = 8192
+_BATCH_ROWS = 16384
 
 
 def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
@@ -53,16 +53,18 @@ def transform_part(graph_dir: str, source: str, target: str, data: DataConfig) -
     rows = read_table(source, [column.name for column in data.of_kind("label", "weight") + data.inputs])
     batches = []
     for batch in rows.to_batches(_BATCH_ROWS):
-        columns = {
-            name: pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-            for name, matrix in apply_graph(graph_dir, batch, data).items()
-        }
+        columns = {name: _as_lists(matrix) for name, matrix in apply_graph(graph_dir, batch, data).items()}
         columns["label"] = batch[data.label.name].cast(pa.float32())
         columns["weight"] = batch[data.weight.name] if data.weight else np.ones(len(batch), np.float32)
         batches.append(pa.record_batch(columns))
     table = pa.Table.from_batches(batches)
     write_table(table, target, row_group_size=GROUP_ROWS, compression="none", use_dictionary=False)
     return len(rows)
+
+
+def _as_lists(matrix: np.ndarray) -> pa.Array:
+    item = pa.field("item", pa.from_numpy_dtype(matrix.dtype), nullable=False)  # Which Parquet writes faster.
+    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), type=pa.list_(item, matrix.shape[1]))
 
 
 def _adapter(inputs: ModelInputs) -> TensorAdapterConfig:

@@ -18,7 +18,7 @@ PART_ROWS = 1 << 17
 GROUP_ROWS = 1 << 15
 SAMPLE_ROWS = 20_000
 BAD_ROWS_FILE = "bad_rows.jsonl"
-_SAMPLE_GROUPS = 12
+_SAMPLE_GROUPS = 10
 
 
 class Part(BaseModel):
@@ -65,7 +65,9 @@ class Day:
         return read_table(storage.join(self.folder, "sample.parquet"))
 
     def write_part(self, name: str, rows: pa.Table) -> Part:
-        write_table(rows, storage.join(self.folder, name), row_group_size=GROUP_ROWS)
+        # Parquet's dictionaries already shrink the rows to a third. Compression would save a seventh of
+        # the rest, and double the time to write and read them.
+        write_table(rows, storage.join(self.folder, name), row_group_size=GROUP_ROWS, compression="none")
         statistics = {column: describe(rows[column]) for column in rows.column_names}
         return Part(name=name, rows=len(rows), statistics=statistics)
 

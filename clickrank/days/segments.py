@@ -1,5 +1,7 @@
 """Gives the parsed rows their roles: by day, or by position in a log without days."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from clickrank import storage, store
 from clickrank.days.day import BAD_ROWS_FILE
 from clickrank.errors import DataError
@@ -19,13 +21,18 @@ def cut_into_segments(plan: Plan) -> list[Segment]:
     if cut < 1:
         raise DataError(f"{source.files[0].uri}: {whole.rows} row(s) are too few to train and evaluate on.")
     ranges: dict[Role, tuple[int, int]] = {"train": (0, cut), "eval": (cut, whole.rows)}
-    segments = []
-    for role, (start, stop) in ranges.items():
-        key = f"{source.key}-{start}-{stop}"
-        segments.append(Segment(source=source, role=role, key=key, start=start, rows=stop - start))
-        if not store.reuse_or_clear(plan.day(segments[-1]).folder):
-            whole.cut(start, stop, plan.day(segments[-1]))
-    return segments
+
+    def piece(role: Role) -> Segment:
+        start, stop = ranges[role]
+        segment = Segment(
+            source=source, role=role, key=f"{source.key}-{start}-{stop}", start=start, rows=stop - start
+        )
+        if not store.reuse_or_clear(plan.day(segment).folder):
+            whole.cut(start, stop, plan.day(segment))
+        return segment
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(piece, ranges))
 
 
 def day_reports(plan: Plan, parsed: set[str]) -> list[DayReport]:
