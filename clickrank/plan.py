@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from clickrank import storage, store
 from clickrank.config import Config
-from clickrank.config.model_rules import warm_start_conflicts
+from clickrank.config.continuity import conflicts_with
 from clickrank.days.day import Day
 from clickrank.days.fingerprint import SourceFile, all_code, data_code, identify
 from clickrank.days.window import choose_window, day_number
@@ -168,7 +168,7 @@ def _warm_start_obstacle(plan: Plan, live: Release, archive: Archive) -> str | N
         return f"version {live.version} has seen every training day"
     if archive.can_continue():
         before = archive.job().config
-        conflicts = _feature_conflicts(before, plan.config) + warm_start_conflicts(before, plan.config)
+        conflicts = conflicts_with(before, plan.config)
     else:
         conflicts = [f"its files in {archive.folder} are damaged"]
     if not conflicts:
@@ -177,25 +177,3 @@ def _warm_start_obstacle(plan: Plan, live: Release, archive: Archive) -> str | N
     if plan.config.warm_start.on_incompatible == "error":
         raise ConfigError(f"warm_start: {obstacle}.\nTo start afresh, set warm_start.on_incompatible=cold.")
     return obstacle
-
-
-def _feature_conflicts(live: Config, new: Config) -> list[str]:
-    def shapes(config: Config) -> list[tuple[str, str, int]]:
-        return [(column.name, column.kind, column.width) for column in config.data.inputs]
-
-    if shapes(live) != shapes(new):
-        return ["data.columns has other inputs"]
-    conflicts = []
-    for column in new.data.inputs:
-        before, after = (
-            config.features.for_dense(column).model_dump()
-            if column.kind == "dense"
-            else config.features.for_tokens(column).model_dump(exclude={"min_count", "top_k"})
-            for config in (live, new)
-        )
-        conflicts += [
-            f"{key} of column {column.name} was {before[key]} and is {after[key]}"
-            for key in after
-            if before[key] != after[key]
-        ]
-    return conflicts

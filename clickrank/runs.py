@@ -1,16 +1,12 @@
 """Keeps each run's summary, and ends a run: its verdict, its report and the webhook."""
 
 import contextlib
-import http.client
-import json
 import logging
-import time
-import urllib.request
 import uuid
 from datetime import UTC, datetime
 from typing import Any
 
-from clickrank import storage
+from clickrank import storage, webhook
 from clickrank.config import Config
 from clickrank.errors import EXIT_HELD, ClickrankError, HeldError
 from clickrank.plan import Plan
@@ -21,7 +17,6 @@ from clickrank.summary import RunSummary, Status
 from clickrank.workdir import Workdir
 
 _log = logging.getLogger(__name__)
-_WEBHOOK_PAUSES = (0, 0.5, 2)
 _RECENT_RUNS = 20
 _FULL_DISK = ("No space left on device", "Disk quota exceeded", "disk is full")
 
@@ -215,16 +210,5 @@ def notify(summary: RunSummary, config: Config) -> None:
     if not url or summary.status == "unchanged":
         return
     text = " ".join([f"{config.name}: {summary.status}.", *summary.reasons])
-    body = json.dumps(result_of(summary, config) | {"text": text}).encode()
-    for pause in _WEBHOOK_PAUSES:
-        time.sleep(pause)
-        try:
-            request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-            urllib.request.urlopen(request, timeout=5).close()
-            return
-        except (ValueError, http.client.InvalidURL):  # Their messages quote the address.
-            fault = "release.webhook is no valid address"
-            break
-        except (OSError, http.client.HTTPException) as error:
-            fault = str(error)
-    summary.notes.append(f"The webhook could not be reached: {fault}")
+    if fault := webhook.post(url, result_of(summary, config) | {"text": text}):
+        summary.notes.append(f"The webhook could not be reached: {fault}")

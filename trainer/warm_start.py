@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from clickrank import storage
-from clickrank.config.model_rules import warm_start_conflicts
+from clickrank.config.continuity import warm_start_conflicts
 from clickrank.errors import ConfigError
 from clickrank.feature_spec import FeatureSpec, Table, load_keys
 from clickrank.training_job import TrainingJob

@@ -21,7 +21,8 @@ from clickrank.tables import read_table, write_table
 from transforms.keys import vocabulary_keys
 from transforms.tensors import string_tensor
 
-SCHEMA = pa.schema({"key": pa.int64(), "count": pa.int64(), "column": pa.int32(), "token": pa.string()})
+# Large strings, since the tokens of all vocabularies together may pass Arrow's usual 2 GB.
+SCHEMA = pa.schema({"key": pa.int64(), "count": pa.int64(), "column": pa.int32(), "token": pa.large_string()})
 _SIGHTINGS_PER_PARTITION = 8_000_000
 _MOST_PARTITIONS = 512
 _MERGE_ROWS = 2_000_000
@@ -126,4 +127,5 @@ def _count(values: pa.ChunkedArray, index: int, column: CountedColumn) -> pa.Tab
         return SCHEMA.empty_table()
     tokens = found.field("values")
     keys = vocabulary_keys(string_tensor(tokens)[:, None], [column.name], column.modulo).numpy().ravel()
-    return pa.table([keys, found.field("counts"), np.full(len(keys), index, np.int32), tokens], SCHEMA)
+    place = np.full(len(keys), index, np.int32)
+    return pa.table([keys, found.field("counts"), place, tokens.cast(pa.large_string())], SCHEMA)

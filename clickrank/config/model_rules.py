@@ -1,8 +1,8 @@
 """Combinations of model, features and training that cannot work."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from clickrank.config.dynamic import check_dynamic, shaping_settings
+from clickrank.config.dynamic import check_dynamic
 from clickrank.config.model import for_each_table, largest
 
 if TYPE_CHECKING:
@@ -24,23 +24,6 @@ def check_model(config: "Config") -> None:
     _check_groups(config)
 
 
-def warm_start_conflicts(live: "Config", new: "Config") -> list[str]:
-    """The `model`, `training` and `dynamic` settings that keep `new` from continuing `live`'s weights."""
-    before, after = _shaping_settings(live), _shaping_settings(new)
-    conflicts = [
-        f"{key} was {before[key]}, and is now {value}"
-        for key, value in after.items()
-        if key in before and before[key] != value
-    ]
-    parts = {"dense": new.model.deep, "embedding": new.model.deep, "linear": new.model.linear}
-    for key in (f"{part}_optimizer" for part, exists in parts.items() if exists):
-        was, now = getattr(live.training, key).name, getattr(new.training, key).name
-        # FTRL derives each weight from its own sums, so it would forget what another optimizer has learnt.
-        if now == "ftrl" != was:
-            conflicts.append(f"training.{key}.name was {was}, and is now ftrl")
-    return conflicts
-
-
 def token_tables(config: "Config") -> dict[str, bool]:
     """The token columns' tables in config order, and whether each is dynamic."""
     columns = config.data.of_kind("categorical", "multi_hot")
@@ -57,7 +40,7 @@ def token_widths(config: "Config") -> list[int]:
     ]
 
 
-def _bucket_tables(config: "Config") -> int:
+def bucket_tables(config: "Config") -> int:
     dense = config.data.of_kind("dense")
     return sum(column.width for column in dense if config.features.for_dense(column).buckets != "none")
 
@@ -82,7 +65,7 @@ def _check_shapes(config: "Config") -> None:
 
 def _check_dot(config: "Config") -> None:
     model, has_dense = config.model, bool(config.data.of_kind("dense"))
-    buckets = _bucket_tables(config)
+    buckets = bucket_tables(config)
     if len(config.data.of_kind("categorical", "multi_hot")) + buckets + has_dense < 2:
         raise ValueError("model.interaction: dot needs two vectors to multiply, but has one. Use cross")
     widths = sorted({*token_widths(config), *([largest(model.embedding_dim)] if buckets else [])})
@@ -148,22 +131,3 @@ def _check_groups(config: "Config") -> None:
                 f"training.auc_by: {name!r} is not a categorical column with a static table. "
                 f"Choose from: {', '.join(known[:60])}"
             )
-
-
-def _shaping_settings(config: "Config") -> dict[str, Any]:
-    """What decides which weights exist, and what they mean."""
-    model = config.model
-    settings: dict[str, Any] = {"deep": model.deep, "linear": model.linear}
-    if model.deep and model.linear:
-        settings["combine"] = model.combine
-    if model.deep:
-        settings |= model.model_dump(mode="json", include={"interaction", "top_mlp", "embedding_layer"})
-        widths = token_widths(config) + [largest(model.embedding_dim)] * bool(_bucket_tables(config))
-        settings["embedding_dim"] = widths[0] if len(set(widths)) == 1 else widths
-        if config.data.of_kind("dense"):
-            settings |= {"bottom_mlp": model.bottom_layers, "concat_dense": model.concat_dense}
-        if model.interaction == "dot":
-            settings["skip_gather"] = model.skip_gather
-        if model.interaction == "multi_layer_dcn":
-            settings |= {f"dcn.{key}": getattr(model.dcn, key) for key in ("layers", "rank", "use_bias")}
-    return {f"model.{key}": value for key, value in settings.items()} | shaping_settings(config)

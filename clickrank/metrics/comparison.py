@@ -51,7 +51,9 @@ def tally(scored: pa.Table, slices: dict[str, list[str]]) -> Iterator[tuple[Slic
 
 
 def add_histograms(parts: Iterable[Histograms]) -> Histograms:
-    return tuple(sum(model, ScoreHistogram()) for model in zip(*filter(None, parts), strict=True))
+    # Smallest first: an addition costs as much as its larger side.
+    ordered = sorted(filter(None, parts), key=lambda histograms: histograms[0].rows)
+    return tuple(sum(model, ScoreHistogram()) for model in zip(*ordered, strict=True))
 
 
 def variances(

@@ -24,7 +24,7 @@ def webhook(monkeypatch):
             self.send_response(server.answers.pop(0) if server.answers else 200)
             self.end_headers()
 
-    monkeypatch.setattr(runs, "_WEBHOOK_PAUSES", (0, 0, 0))
+    monkeypatch.setattr("clickrank.webhook._PAUSES", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.heard, server.answers = [], []

@@ -1,7 +1,9 @@
 """Day after day, through the real pipeline. Each test starts from a copy of one first release."""
 
 import gzip
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -11,6 +13,7 @@ from clickrank import store
 from clickrank.config import load_config
 from pipeline.local import run
 from tests.clickrank.stored_days import cut_into_days
+from tests.command import clickrank
 from tests.pipeline.small_logs import SITES, Project, rows_of
 
 
@@ -98,10 +101,12 @@ def test_shuffled_labels_are_held_when_they_evaluate_and_when_they_train(project
 
 def test_a_column_gone_empty_stops_the_run_before_training(project):
     project.deliver(3, rows_of(3).assign(site=""))
-    summary = project.run()
-    assert_held(project, summary)
-    assert list(summary.steps) == ["ExampleGen", "DataChecks"]
-    assert "column site" in summary.reasons[0]
+    done = clickrank("run", project.folder / "config.yaml", "--json", expect=3)
+    result = json.loads(done.stdout)
+    assert (result["status"], list(result["steps"])) == ("held", ["ExampleGen", "DataChecks"])
+    assert "held: day_3, column site: it is empty" in done.stderr
+    assert "column site" in Path(result["report"]).read_text()
+    assert project.ledger.serving.versions() == [project.ledger.live().version] == [1]
 
 
 def test_a_nan_model_is_held(project):

@@ -1,8 +1,9 @@
 import pytest
 
 from clickrank.config import load_config
+from clickrank.config.continuity import warm_start_conflicts
 from clickrank.config.load import validate
-from clickrank.config.model_rules import token_widths, warm_start_conflicts
+from clickrank.config.model_rules import token_widths
 from clickrank.errors import ConfigError
 
 

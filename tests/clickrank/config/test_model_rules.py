@@ -1,8 +1,8 @@
 import pytest
 
 from clickrank.config import load_config
+from clickrank.config.continuity import warm_start_conflicts
 from clickrank.config.load import preset_names
-from clickrank.config.model_rules import warm_start_conflicts
 from clickrank.errors import ConfigError
 
 NO_DENSE = "data.columns=[{name: y, kind: label}, {name: a, kind: categorical}, {name: b, kind: multi_hot}]"
