@@ -19,7 +19,6 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2
-from transforms.scorer import Scorer
 
 from benchmarks.measure import measure
 from benchmarks.server_process import Server, serving
@@ -28,6 +27,7 @@ from clickrank.config.load import load_config
 from clickrank.reader import read_log
 from clickrank.releases.ledger import Ledger
 from clickrank.synth import write_logs
+from transforms.scorer import Scorer
 
 ROWS = 100
 DISTINCT_REQUESTS = 20
