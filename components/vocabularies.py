@@ -5,7 +5,7 @@ import pyarrow as pa
 from clickrank import progress, storage, store
 from clickrank.plan import Plan
 from components.beam_options import beam_args, for_each, run_beam
-from transforms.counting import CountedColumn, DayCounts, counted_columns, partitions_for
+from transforms.counting import MOST_SHARES, CountedColumn, DayCounts, counted_columns, partitions_for
 from transforms.vocabulary import Shortlists
 
 
@@ -20,7 +20,7 @@ def find_vocabularies(plan: Plan, scratch: str) -> dict[str, pa.Table]:
         DayCounts(
             storage.join(plan.workdir.store, "counts", f"{day.key}.{store.digest(columns)}"),
             partitions_for(sum(day.statistics[column.name].values for column in columns)),
-            len(day.files),
+            min(len(day.files), MOST_SHARES),
         )
         for day in days
     ]
@@ -29,11 +29,11 @@ def find_vocabularies(plan: Plan, scratch: str) -> dict[str, pa.Table]:
     encodings = [config.features.for_tokens(by_name[column.name]) for column in columns]
     shortlists = Shortlists(scratch, counts, [e.min_count for e in encodings], [e.top_k for e in encodings])
 
-    parts = [(of, number, uri) for of, day in new.items() for number, uri in enumerate(day.files)]
+    shares = [(of, at, day.files[at :: of.shares]) for of, day in new.items() for at in range(of.shares)]
     partitions = [(of, partition) for of in new for partition in range(of.partitions)]
-    progress.meter.begin(len(parts), "counting tokens")
+    progress.meter.begin(len(shares), "counting tokens")
     with run_beam(beam_args(config)) as pipeline:
-        counted = for_each(pipeline, "Count parts", parts, _count_part, columns)
+        counted = for_each(pipeline, "Count", shares, _count, columns)
         merged = for_each(pipeline, "Add up days", partitions, _merge, after=counted)
         for_each(pipeline, "Shortlist", range(shortlists.partitions), _shortlist, shortlists, after=merged)
     for of in new:
@@ -44,9 +44,9 @@ def find_vocabularies(plan: Plan, scratch: str) -> dict[str, pa.Table]:
     return {column.name: tokens for column, tokens in zip(columns, vocabularies, strict=True)}
 
 
-def _count_part(item: tuple[DayCounts, int, str], columns: list[CountedColumn]) -> None:
-    counts, number, uri = item
-    counts.count_part(number, uri, columns)
+def _count(item: tuple[DayCounts, int, list[str]], columns: list[CountedColumn]) -> None:
+    counts, number, uris = item
+    counts.count_share(number, uris, columns)
     progress.meter.add(1)
 
 

@@ -1,4 +1,4 @@
-"""Counts tokens: for each part, then for each day, then for the window, always split by key.
+"""Counts tokens: for each share of a day, then for the day, then for the window, always split by key.
 
 The pieces meet in files rather than in a Beam shuffle. A day's counts are then there for tomorrow, and
 the local runner, which shuffles in memory, stays small.
@@ -25,6 +25,8 @@ from transforms.tensors import string_tensor
 SCHEMA = pa.schema({"key": pa.int64(), "count": pa.int64(), "column": pa.int32(), "token": pa.large_string()})
 _SIGHTINGS_PER_PARTITION = 8_000_000
 _MOST_PARTITIONS = 512
+MOST_SHARES = 64
+"""Each partition reads from each share, so a large day must not have a share for each of its parts."""
 _MERGE_ROWS = 2_000_000
 _OPTIONS = {"use_dictionary": ["column", "count"], "compression": "none"}
 
@@ -60,11 +62,12 @@ class DayCounts:
 
     folder: str
     partitions: int
-    parts: int
+    shares: int
+    """Into how many pieces of work the day's parts are dealt."""
 
-    def count_part(self, number: int, uri: str, columns: list[CountedColumn]) -> None:
-        rows = read_table(uri, [column.name for column in columns])
-        counts = pa.concat_tables(_count(rows[c.name], index, c) for index, c in enumerate(columns))
+    def count_share(self, number: int, uris: list[str], columns: list[CountedColumn]) -> None:
+        pieces = (_count_part(uri, columns) for uri in uris)
+        counts = add_counts(pieces) if len(uris) > 1 else next(pieces)
         partition = (counts["key"].to_numpy() & (self.partitions - 1)).astype(np.uint16)
         counts = counts.take(np.argsort(partition, kind="stable"))
         ends = np.cumsum(np.bincount(partition, minlength=self.partitions))
@@ -76,7 +79,7 @@ class DayCounts:
                 writer.write_table(counts.slice(start, end - start), row_group_size=1 << 26)
 
     def merge(self, partition: int) -> None:
-        pieces = (read_table(self._scratch(number), group=partition) for number in range(self.parts))
+        pieces = (read_table(self._scratch(number), group=partition) for number in range(self.shares))
         write_table(add_counts(pieces), self._file(partition), **_OPTIONS)
 
     def read(self, partition: int, of: int) -> pa.Table:
@@ -89,10 +92,10 @@ class DayCounts:
         )
 
     def drop_scratch(self) -> None:
-        storage.remove(storage.join(self.folder, "parts"))
+        storage.remove(storage.join(self.folder, "shares"))
 
     def _scratch(self, number: int) -> str:
-        return storage.join(self.folder, "parts", f"{number}.parquet")
+        return storage.join(self.folder, "shares", f"{number}.parquet")
 
     def _file(self, partition: int) -> str:
         return storage.join(self.folder, f"counts-{partition:04d}.parquet")
@@ -117,6 +120,11 @@ def _sum_by_key(pieces: list[pa.Table]) -> pa.Table:
     first = np.flatnonzero(np.diff(keys[order], prepend=-1))
     totals = np.add.reduceat(counts["count"].to_numpy()[order], first)
     return counts.take(np.minimum.reduceat(order, first)).set_column(1, "count", pa.array(totals))
+
+
+def _count_part(uri: str, columns: list[CountedColumn]) -> pa.Table:
+    rows = read_table(uri, [column.name for column in columns])
+    return pa.concat_tables(_count(rows[column.name], index, column) for index, column in enumerate(columns))
 
 
 def _count(values: pa.ChunkedArray, index: int, column: CountedColumn) -> pa.Table:

@@ -14,5 +14,5 @@ class BeamConfig(Section):
     """Make the local workers processes rather than threads."""
     args: tuple[str, ...] = ()
     """Passed to Beam as they are, such as `--runner=FlinkRunner`."""
-    chunk_mb: float = Field(32, gt=0, le=1024)
+    chunk_mb: float = Field(16, gt=0, le=1024)
     """Size of the byte ranges in which large plain files are read."""

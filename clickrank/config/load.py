@@ -86,6 +86,10 @@ def _read(path: str) -> dict[str, Any]:
     try:
         with storage.open_read(path) as stream:
             settings = parse_yaml(stream.read(MAX_BYTES + 1), path)
+    except ConfigError as error:
+        if path.endswith((".yaml", ".yml", ".json")):
+            raise
+        raise ConfigError(f"{error}\nIf this is a log, name it with --data.") from None
     except OSError as error:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror or error}.") from None
     if not isinstance(settings, dict | None):

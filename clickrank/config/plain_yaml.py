@@ -63,9 +63,7 @@ def dump_yaml(value: Any) -> str:
 
 def parse_yaml(text: str | bytes, source: str) -> Any:
     if len(text) > MAX_BYTES:
-        raise ConfigError(
-            f"{source}: a config holds at most {MAX_BYTES >> 20} MB. To name a log, use --data."
-        )
+        raise ConfigError(f"{source}: a config holds at most {MAX_BYTES >> 20} MB.")
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:

@@ -14,7 +14,7 @@ from clickrank.stored import Document
 from clickrank.summary import BadRow
 from clickrank.tables import read_table, write_table
 
-PART_ROWS = 1 << 17
+PART_ROWS = 1 << 16
 GROUP_ROWS = 1 << 15
 SAMPLE_ROWS = 20_000
 BAD_ROWS_FILE = "bad_rows.jsonl"

@@ -74,8 +74,9 @@ class Fitted:
         columns, counts = counted_columns(CONFIG), []
         for number, (rows, partitions) in enumerate(zip(days, (2, 8), strict=True)):
             counts.append(DayCounts(f"{folder}/counts-{number}", partitions, 1))
-            write_table(pa.table(rows), f"{folder}/rows")
-            counts[-1].count_part(0, f"{folder}/rows", columns)
+            write_table(pa.table(rows[:1]), f"{folder}/head")
+            write_table(pa.table(rows[1:]), f"{folder}/rest")
+            counts[-1].count_share(0, [f"{folder}/head", f"{folder}/rest"], columns)
             for partition in range(partitions):
                 counts[-1].merge(partition)
         top_ks = [1 if column.name == "top" else 99 for column in columns]
