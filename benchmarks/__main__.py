@@ -14,6 +14,7 @@ BENCHMARKS = (
     "training",
     "score",
     "server",
+    "vocabulary",
     "daily",
     "quality",
     "scaling",

@@ -1,0 +1,52 @@
+"""The transform graph with one very large vocabulary: time to write and load it, its size, and memory."""
+
+import argparse
+import json
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from clickrank.config import Config
+from transforms import graph, layout
+from transforms.dense import DenseScaling
+from transforms.keys import vocabulary_keys
+from transforms.preprocessing import Preprocessing
+from transforms.tensors import string_tensor
+from transforms.vocabulary import write_lookup_file
+
+COLUMNS = [{"name": "label", "kind": "label"}, {"name": "user", "kind": "categorical"}]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.vocabulary", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="400,000 tokens, not 40 million")
+    size = 400_000 if parser.parse_args().quick else 40_000_000
+    config, scaling = Config.model_validate({"data": {"columns": COLUMNS}}), DenseScaling(slots=[])
+    tokens = pa.array(np.arange(size)).cast(pa.string())
+    pieces = (string_tensor(tokens[at : at + 100_000])[:, None] for at in range(0, size, 100_000))
+    keys = np.concatenate([vocabulary_keys(piece, ["user"], None).numpy().ravel() for piece in pieces])
+    spec = layout.feature_spec(config, {"user": size}, scaling)
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        write_lookup_file([pa.table({"key": keys})], f"{folder}/keys")
+        graph.write_graph(Preprocessing(config, spec, scaling, f"{folder}/keys"), f"{folder}/graph")
+        written = time.perf_counter()
+        ids = graph.apply_graph(f"{folder}/graph", pa.record_batch({"user": tokens[-1:]}), config.data)["ids"]
+        result = {
+            "tokens": size,
+            "last_token_found": bool(ids[0, 0] == spec.tables[0].rows - 1),
+            "write_seconds": written - started,
+            "load_seconds": time.perf_counter() - written,
+            "graph_bytes": Path(folder, "graph/transform_fn/saved_model.pb").stat().st_size,
+            "asset_bytes": Path(folder, "keys").stat().st_size,
+            "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+        }
+    print(json.dumps(result, indent=2))
+
+
+if __name__ == "__main__":
+    main()
