@@ -25,7 +25,7 @@ demo: $(READY) ## Generate click logs and run the pipeline on them, under ./demo
 	@echo "These logs are generated, not real: the figures show that the pipeline works, not how well it predicts."
 
 test: $(READY) ## Run the tests; CLICKRANK_TEST_DATA adds those on real logs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY) ## Check style, types and the order of imports
 	$(BIN)/ruff check .

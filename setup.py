@@ -53,6 +53,7 @@ DEVELOPMENT = [
     "lightgbm",
     "mypy",
     "pytest",
+    "pytest-xdist",
     "ruff",
     "scikit-learn",
     "types-pyyaml",

@@ -5,7 +5,7 @@ This runs before any dependency is there, so it and `pins` use the standard libr
 """
 
 import argparse
-import importlib.util
+import importlib.metadata
 import shutil
 import subprocess
 import sys
@@ -26,7 +26,8 @@ def requirements(system: System, *, dev: bool, compiler: bool) -> list[str]:
 
 
 def install(wanted: list[str]) -> None:
-    if importlib.util.find_spec("pip") is None:
+    # Not `find_spec`: looking for pip that way breaks setuptools for the rest of the process.
+    if not any(importlib.metadata.distributions(name="pip")):
         _run("ensurepip")
     settings = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True)
     if ".index-url=" in settings.stdout or ".no-index=" in settings.stdout:

@@ -75,4 +75,6 @@ def test_after_a_day_of_new_ids_the_old_ids_score_as_before(live, tmp_path):
     for part in ("dynamic_embeddings", "dynamic_linear"):
         np.testing.assert_array_equal(read(after[part], old["keys"]), read(before[part], old["keys"]))
     assert auc(job, old) == pytest.approx(auc(live[0], old), abs=0.01)
-    assert auc(job, new) > 0.8 > 0.7 > auc(live[0], new)
+    assert auc(job, new) > 0.8
+    site_alone = roc_auc_score(new["label"], new["ids"][:, 0])
+    assert auc(live[0], new) == pytest.approx(site_alone, abs=0.02)
