@@ -28,10 +28,22 @@ def beam_args(config: Config) -> list[str]:
 
 @contextlib.contextmanager
 def run_beam(args: list[str]) -> Iterator[beam.Pipeline]:
-    # A worker process would otherwise import a `trainer` or `pipeline` package from the user's folder.
-    os.environ["PYTHONSAFEPATH"] = "1"
-    with beam.Pipeline(options=PipelineOptions(args, save_main_session=False)) as pipeline:
+    with _safe_path(), beam.Pipeline(options=PipelineOptions(args, save_main_session=False)) as pipeline:
         yield pipeline
+
+
+@contextlib.contextmanager
+def _safe_path() -> Iterator[None]:
+    """A worker process would otherwise import a `trainer` or `pipeline` package from the user's folder."""
+    before = os.environ.get("PYTHONSAFEPATH")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("PYTHONSAFEPATH", None)
+        else:
+            os.environ["PYTHONSAFEPATH"] = before
 
 
 def for_each(

@@ -20,7 +20,7 @@ LONG = joined(criteo_cells(2000)).encode()
     [
         ("", "log: the file is empty"),
         ("\ufeff\n \n", "log: the file is empty"),
-        (gzip.compress(b""), "log: the file is empty"),
+        (gzip.compress(b"", mtime=0), "log: the file is empty"),
         (HEAD, "log: the file has no rows"),
         ("price,site_id\n2,a\n", "log:1: no label"),
         ("Title\nclick,price,site_idd\n" + ROWS, r"log:2: no column is named 'site_id' \(is it 'site_idd'"),
