@@ -10,6 +10,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NoReturn, TextIO
 
+from clickrank.allocator import keep_freed_memory
+
 
 @contextlib.contextmanager
 def framework_noise_to(log_path: str | None, verbose: bool = False) -> Iterator[None]:
@@ -53,6 +55,7 @@ def loading_frameworks() -> Iterator[None]:
 
     The collector rests meanwhile, and later skips what was loaded. That saves a tenth of the start-up.
     """
+    keep_freed_memory()
     gc.disable()
     streams: Any = sys.__stdout__, sys.__stderr__
     try:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import tensorflow as tf
 
+from clickrank.allocator import keep_freed_memory
 from clickrank.feature_spec import FeatureSpec
 from trainer.pieces import Piece, Rows
 
@@ -71,6 +72,7 @@ class Feed:
         return dataset.repeat().prefetch(_BLOCKS_AHEAD).unbatch().with_options(options)
 
     def _blocks(self) -> Iterator[Rows]:
+        keep_freed_memory()  # Here, because `from_generator` has just set the allocator the other way.
         waiting: list[Rows] = []
         try:
             for rows in self._stream():
