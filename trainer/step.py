@@ -72,7 +72,8 @@ class Step:
         loss = tf.math.divide_no_nan(tf.reduce_sum(losses * weights), tf.reduce_sum(weights))
         # The gradient of the global batch's mean cross-entropy. Weights count against their mean, so
         # that their unit does not act as a learning rate.
-        scale = _FLOAT16_LOSS_SCALE if self._training.precision == "mixed_float16" else 1.0
+        # Scaled as the tables need it, since theirs are by far the larger gradients to scale afterwards.
+        scale = _FLOAT16_LOSS_SCALE if self._training.precision == "mixed_float16" else self._table_scale
         shares = weights * (scale / self._weight_of_a_batch)
         errors = [(tf.sigmoid(head) - labels) * shares for head in heads]
         of_values, of_weights = tape.gradient(heads, (values, model.dense_weights()), output_gradients=errors)

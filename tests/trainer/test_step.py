@@ -63,16 +63,17 @@ def test_in_a_blend_the_linear_part_learns_as_if_it_were_alone(stepper):
     assert np.any(alone.linear["kernel"])
 
 
-def test_sweeping_a_small_table_gives_the_weights_of_the_sparse_update(stepper, monkeypatch):
-    trained = []
-    for entries in (0, 1000):
-        monkeypatch.setattr(static, "_ENTRIES_FOR_AN_ID", entries)
-        model, step = stepper()
+@pytest.mark.parametrize("name", ["sgd", "adagrad", "adam", "ftrl"])
+def test_the_update_for_a_cpu_gives_the_weights_of_keras_s_own(stepper, monkeypatch, name):
+    optimizer, trained = {"name": name, "schedule": {"warmup_steps": 4, "floor": 0.01}}, []
+    for _ in ("ours", "keras"):
+        model, step = stepper(embedding_optimizer=optimizer, linear_optimizer=optimizer)
         for seed in range(3):
             step(batch_of(seed))
         trained.append(weights_of(model))
-    for sparse, swept in zip(*trained, strict=True):
-        np.testing.assert_allclose(sparse, swept, atol=1e-6)
+        monkeypatch.setattr(static, "_is_sparse_on_a_cpu", lambda gradient, table: False)
+    for ours, theirs in zip(*trained, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 @pytest.mark.parametrize("layer", ["fused", "tpu"])

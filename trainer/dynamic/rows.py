@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from trainer.embeddings.sparse_update import add_up, step_rows
 from trainer.optimizers import Optimizer
 from trainer.updates import create_state
 
@@ -76,14 +77,9 @@ class Rows(tf.Module):
     def apply(self, numbers: tf.Tensor, gradients: tf.Tensor | tf.IndexedSlices) -> None:
         """One step of the optimizer, in place, on these distinct rows. The default row stays as it is."""
         if isinstance(gradients, tf.IndexedSlices):
-            gradients = tf.math.unsorted_segment_sum(gradients.values, gradients.indices, tf.size(numbers))
+            gradients = add_up(gradients.values, gradients.indices, tf.size(numbers))
         own = tf.where(numbers > 0)[:, 0]
-        # What `apply_gradients` comes down to. It would itself refuse to run once for several replicas, and
-        # would search the rows for repeats again. Plain SGD has only the second method, with no such search.
-        sparse_step = self._optimizer._resource_apply_sparse
-        if not self._slot_starts:
-            sparse_step = self._optimizer._resource_apply_sparse_duplicate_indices
-        sparse_step(tf.gather(gradients, own), self.weights, tf.gather(numbers, own))
+        step_rows(self._optimizer, self.weights, tf.gather(numbers, own), tf.gather(gradients, own))
         self._optimizer.iterations.assign_add(1, read_value=False)
 
     def keep(self, numbers: np.ndarray) -> np.ndarray:

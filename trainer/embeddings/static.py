@@ -11,9 +11,8 @@ import tensorflow as tf
 from clickrank.feature_spec import Feature
 from trainer.embeddings.interface import Batch, Embeddings, Lookup, Part, RowSources
 from trainer.embeddings.pooling import pool
+from trainer.embeddings.sparse_update import add_up, step_rows
 from trainer.updates import SLOTS, create_state
-
-_ENTRIES_FOR_AN_ID = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,24 +52,18 @@ class StaticEmbeddings(Embeddings):
         return Lookup(self.read(batch), self.trained())
 
     def update(self, lookup: Lookup, gradients: Sequence[Any]) -> None:
-        gradients = [
-            tf.convert_to_tensor(gradient) if self._sweeps(variable) else gradient
-            for gradient, variable in zip(gradients, lookup.sources, strict=True)
-        ]
         assert self.optimizer
-        self.optimizer.apply_gradients(zip(gradients, lookup.sources, strict=True))
-
-    def _sweeps(self, variable: tf.Variable) -> bool:
-        """Whether to update the whole variable, with a gradient of zero outside the batch's rows."""
-        strategy = self.part.config.training.strategy
-        if strategy == "tpu":
+        if self.part.config.training.strategy == "tpu":
             # XLA has no sparse optimizer kernels. These are the small tables that each core holds whole.
-            return True
-        # A zero gradient leaves Adagrad's rows as they are, and one vectorised pass over a small table
-        # costs less than finding the batch's distinct ids.
-        ids = self.part.replica_batch * sum(feature.length for feature in self.part.features)
-        is_small = variable.shape.num_elements() * len(self.trained()) <= _ENTRIES_FOR_AN_ID * ids
-        return strategy == "one_device" and self.part.optimizer.name == "adagrad" and is_small
+            gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        pairs = list(zip(gradients, lookup.sources, strict=True))
+        if tf.distribute.has_strategy() or not all(_is_sparse_on_a_cpu(*pair) for pair in pairs):
+            self.optimizer.apply_gradients(pairs)
+            return
+        for gradient, table in pairs:
+            rows, places = tf.unique(gradient.indices)
+            step_rows(self.optimizer, table, rows, add_up(gradient.values, places, tf.size(rows)))
+        self.optimizer.iterations.assign_add(1, read_value=False)
 
     def carry_over(self, previous: Self, sources: RowSources) -> None:
         assert self.optimizer and previous.optimizer
@@ -145,6 +138,10 @@ class _Run:
         if self.combiner:
             return pool(found, ids, self.combiner)
         return tf.reshape(found, [-1, len(self.slots) * table.shape[1]])
+
+
+def _is_sparse_on_a_cpu(gradient: tf.Tensor | tf.IndexedSlices, table: tf.Variable) -> bool:
+    return isinstance(gradient, tf.IndexedSlices) and "CPU" in table.device
 
 
 def _copy_rows(source: tf.Variable, old: np.ndarray, target: tf.Variable, new: np.ndarray) -> None:

@@ -1,0 +1,26 @@
+"""Steps the rows of a table on a CPU, as Keras's `apply_gradients` would, in less time."""
+
+import tensorflow as tf
+
+from trainer.optimizers import Optimizer
+
+
+def add_up(values: tf.Tensor, places: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """`unsorted_segment_sum` as a product with a sparse matrix, whose kernel is quicker on narrow rows."""
+    size = tf.size(places, tf.int64)
+    # The pairs (place, position) as the halves of one number each, since `tf.stack` copies them one by one.
+    pairs = tf.bitcast(tf.cast(places, tf.int64) + tf.range(size) * (1 << 32), tf.int32)
+    return tf.raw_ops.SparseTensorDenseMatMul(
+        a_indices=pairs,
+        a_values=tf.ones([size]),
+        a_shape=tf.stack([tf.cast(count, tf.int64), size]),
+        b=values,
+    )
+
+
+def step_rows(optimizer: Optimizer, table: tf.Variable, rows: tf.Tensor, gradients: tf.Tensor) -> None:
+    """For distinct rows, which Keras would search for repeats again. The caller counts the step."""
+    if optimizer.get_slot_names():
+        optimizer._resource_apply_sparse(gradients, table, rows)
+    else:  # Plain SGD has only this method, with no such search.
+        optimizer._resource_apply_sparse_duplicate_indices(gradients, table, rows)
