@@ -5,6 +5,7 @@ Python handles blocks of many batches, on a background thread; tf.data cuts them
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
@@ -61,6 +62,10 @@ class Feed:
         self._stream, self._batch, self._signature = stream, batch, _labelled(spec, batch)
         self.error: Exception | None = None
         """What stopped the stream. TensorFlow would pass on only its text, inside a traceback."""
+        # The first shuffle window is read while the step is traced.
+        pool = ThreadPoolExecutor(1)
+        self._begun = [pool.submit(_begin, stream)]
+        pool.shutdown(wait=False)
 
     def dataset(self) -> tf.data.Dataset:
         blocks = {name: tf.TensorSpec([None, *c.shape], c.dtype) for name, c in self._signature.items()}
@@ -75,7 +80,7 @@ class Feed:
         keep_freed_memory()  # Here, because `from_generator` has just set the allocator the other way.
         waiting: list[Rows] = []
         try:
-            for rows in self._stream():
+            for rows in self._begun.pop().result() if self._begun else self._stream():
                 waiting.append(rows)
                 batches = sum(len(part["label"]) for part in waiting) // self._batch
                 if not batches:
@@ -87,6 +92,11 @@ class Feed:
         except Exception as error:
             self.error = error
             raise
+
+
+def _begin(stream: Callable[[], Iterable[Rows]]) -> Iterator[Rows]:
+    rows = iter(stream())
+    return itertools.chain(list(itertools.islice(rows, 1)), rows)
 
 
 def _labelled(spec: FeatureSpec, rows: int) -> dict[str, tf.TensorSpec]:
