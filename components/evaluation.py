@@ -17,7 +17,7 @@ from clickrank.metrics.comparison import Histograms, SliceKey
 from clickrank.summary import Evaluation
 from clickrank.tables import read_table, write_table
 from components.beam_options import beam_args, for_each, run_beam
-from transforms.scorer import Scorer
+from transforms.scorer import Scorer, score_with_each
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def _score(item: tuple[int, tuple[str, int]], scoring: _Scoring) -> str:
         "label": rows[data.label.name],
         "weight": rows[data.weight.name] if data.weight else np.ones(len(rows), np.float32),
     }
-    for name, model_dir in scoring.models.items():
-        scorer = Scorer(model_dir, shared=True)
-        columns[name] = np.concatenate([scorer.score(batch) for batch in rows.to_batches()])
+    scorers = [Scorer(model_dir, shared=True) for model_dir in scoring.models.values()]
+    scores = np.hstack([score_with_each(scorers, batch) for batch in rows.to_batches()])
+    columns |= zip(scoring.models, scores, strict=True)
     for at, (name, values) in enumerate(scoring.slices.items()):
         columns[f"slice_{at}"] = comparison.slice_codes(rows[name], values)
     target = storage.join(scoring.folder, "predictions", f"part-{number:06d}.parquet")

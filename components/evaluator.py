@@ -1,5 +1,7 @@
 """Evaluator: measures the exported model and the live one on the same raw rows, and applies the gate."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
@@ -28,14 +30,15 @@ class Executor(Step):
             if not (live_fault := self._cannot_score(live_dir)):
                 models["live"] = live_dir
         folder = self.outputs["evaluation"].uri
-        summary.evaluation = evaluation = evaluate(config, plan.day(rows), models, folder)
-        if not evaluation.overall.candidate.not_finite:
-            scorer = Scorer(models["candidate"], shared=True)
-            names = [column.name for column in scorer.columns]
-            sample = plan.day(rows).sample
-            evaluation.importance = permutation_importance(
-                sample, config.data.label.name, names, scorer.score
+        scorer, day = Scorer(models["candidate"], shared=True), plan.day(rows)
+        names = [column.name for column in scorer.columns]
+        with ThreadPoolExecutor(1) as pool:  # Beam's start and its last stages leave cores idle.
+            importance = pool.submit(
+                permutation_importance, day.sample, config.data.label.name, names, scorer.score
             )
+            summary.evaluation = evaluation = evaluate(config, day, models, folder)
+        if not evaluation.overall.candidate.not_finite:
+            evaluation.importance = importance.result()
 
         facts = gate.Circumstances(
             live_version=live.version if live else None,

@@ -30,10 +30,19 @@ class Scorer:
 
     def score(self, rows: pa.RecordBatch) -> np.ndarray:
         """Probabilities, for a batch in the reader's schema."""
-        pieces = (rows.slice(start, _BATCH_ROWS) for start in range(0, len(rows), _BATCH_ROWS))
-        scores = [self.signature(**self.tensors(piece))[OUTPUT].numpy() for piece in pieces]
-        return np.concatenate([np.zeros(0, np.float32), *scores])
+        return score_with_each([self], rows)[0]
 
     def score_examples(self, serialized: list[bytes]) -> np.ndarray:
         examples = tf.constant(serialized, tf.string)
         return self._model.signatures["serving_examples"](examples=examples)[OUTPUT].numpy()
+
+
+def score_with_each(scorers: list[Scorer], rows: pa.RecordBatch) -> np.ndarray:
+    """[scorers, rows] probabilities. Models that read the same columns share their tensors."""
+    scores = np.empty((len(scorers), len(rows)), np.float32)
+    for start in range(0, len(rows), _BATCH_ROWS):
+        for at, scorer in enumerate(scorers):
+            if not at or scorer.columns != scorers[at - 1].columns:
+                tensors = scorer.tensors(rows.slice(start, _BATCH_ROWS))
+            scores[at, start : start + _BATCH_ROWS] = scorer.signature(**tensors)[OUTPUT].numpy()
+    return scores
