@@ -19,7 +19,10 @@ def add_up(values: tf.Tensor, places: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
 
 
 def step_rows(optimizer: Optimizer, table: tf.Variable, rows: tf.Tensor, gradients: tf.Tensor) -> None:
-    """For distinct rows, which Keras would search for repeats again. The caller counts the step."""
+    """What `apply_gradients` comes down to, for distinct rows. The caller counts the step.
+
+    That method would search the rows for repeats again, and refuses to run once for several replicas.
+    """
     if optimizer.get_slot_names():
         optimizer._resource_apply_sparse(gradients, table, rows)
     else:  # Plain SGD has only this method, with no such search.
