@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import OneHotEncoder
 
 from clickrank.config.data import DataConfig
-from clickrank.reader import read_log
+from clickrank.logs.reader import read_log
 
 _STRENGTHS = (0.01, 0.03, 0.1, 0.3)
 _MOST_TREES = 500

@@ -8,7 +8,7 @@ import tempfile
 from typing import Any
 
 from benchmarks.measure import measure
-from clickrank.synth import write_logs
+from clickrank_app.synth import write_logs
 
 WINDOW = 7
 TINY_ROWS = 1_000

@@ -15,14 +15,14 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.dynamic_jobs import Columns, Log, write_job
 from clickrank import storage
 from clickrank.config import Config, load_config
-from clickrank.feature_spec import Feature, FeatureSpec, Table
-from clickrank.profile.document import Profile
-from clickrank.synth import write_logs
-from clickrank.training_job import STATE_DIR
-from trainer.dynamic.embeddings import DynamicEmbeddings
+from clickrank.runs.training_job import STATE_DIR
+from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
+from clickrank_app.profile.document import Profile
+from clickrank_app.synth import write_logs
+from trainer.embeddings.dynamic.embeddings import DynamicEmbeddings
 from trainer.embeddings.parts import plan_parts
-from trainer.task import load_scorer, train
-from trainer.updates import SLOTS, Pace
+from trainer.fitting.train import load_scorer, train
+from trainer.optimizers.pace import SLOTS, Pace
 
 ID_COLUMNS = ("ad", "user", "page")
 NEW_IDS_A_DAY = 0.2

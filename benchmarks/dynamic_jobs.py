@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 from clickrank.config import Config
-from clickrank.feature_spec import FILE_NAME, Feature, FeatureSpec, Table
-from clickrank.reader import read_log
-from clickrank.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
+from clickrank.logs.reader import read_log
+from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
+from clickrank.schema.feature_spec import FILE_NAME, Feature, FeatureSpec, Table
 
 Columns = dict[str, np.ndarray]
 _BUCKETS = 32

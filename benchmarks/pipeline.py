@@ -18,7 +18,7 @@ from benchmarks.measure import keep, result_file
 from benchmarks.ratios import NOISE_SECONDS, STAGES, beyond_start_up, ratios
 from benchmarks.runs import Run, run_clickrank, run_stock
 from benchmarks.stock.settings import Settings
-from clickrank.synth import write_logs
+from clickrank_app.synth import write_logs
 
 KAGGLE_SAMPLE = "criteo_kaggle_137k.tsv.gz"
 TINY_ROWS = 3_500

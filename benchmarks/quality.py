@@ -16,7 +16,7 @@ from benchmarks.baselines import run_baselines
 from benchmarks.measure import keep, measure
 from clickrank.config import load_config
 from clickrank.errors import EXIT_HELD
-from clickrank.synth import write_logs
+from clickrank_app.synth import write_logs
 
 COMMAND = [sys.executable, "-m", "clickrank_app"]
 METRICS = ("auc", "log_loss", "calibration")

@@ -9,8 +9,8 @@ from typing import Any
 from benchmarks.measure import measure
 from benchmarks.stock.settings import Settings
 from clickrank.errors import EXIT_HELD
-from clickrank.runs import summaries
-from clickrank.workdir import Workdir
+from clickrank.runs.lifecycle import summaries
+from clickrank.storage.workdir import Workdir
 
 Run = dict[str, Any]
 """At least `rows` (train and eval), `seconds`, `steps`, `peak_gb` and `auc`."""

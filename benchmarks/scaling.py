@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.measure import keep
 from benchmarks.runs import Run, run_clickrank
-from clickrank.synth import write_logs
+from clickrank_app.synth import write_logs
 
 GROWTH = 10
 

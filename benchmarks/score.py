@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import Measurement, measure
-from clickrank.reader.stream import Source, compression_of
+from clickrank.logs.reader.stream import ByteStream, compression_of
 
 CLICKRANK = [sys.executable, "-m", "clickrank_app"]
 TRAINING_ROWS = 60_000
@@ -19,7 +19,7 @@ def _repeat(log: Path, out: Path, rows: int) -> Path:
     """A log of this many rows, from the first lines of one that has no header."""
     with log.open("rb") as file:
         compression = compression_of(file.peek(4))
-        lines = Source(file, compression).read(64 << 20).splitlines(keepends=True)[:-1]
+        lines = ByteStream(file, compression).read(64 << 20).splitlines(keepends=True)[:-1]
     with out.open("wb") as file:
         file.writelines(itertools.islice(itertools.cycle(lines), rows))
     return out

@@ -24,9 +24,9 @@ from benchmarks.measure import measure
 from benchmarks.server_process import Server, serving
 from clickrank.config import Config
 from clickrank.config.load import load_config
-from clickrank.reader import read_log
+from clickrank.logs.reader import read_log
 from clickrank.releases.ledger import Ledger
-from clickrank.synth import write_logs
+from clickrank_app.synth import write_logs
 from transforms.scorer import Scorer
 
 ROWS = 100

@@ -16,18 +16,18 @@ import tf_keras as keras
 
 from benchmarks.measure import measure
 from clickrank.errors import EXIT_HELD
-from clickrank.feature_spec import FeatureSpec, load_spec
-from clickrank.synth import write_logs
-from clickrank.training_job import TrainingJob
-from trainer.batches import Feed, shuffled
-from trainer.metrics_logger import MetricsLogger
-from trainer.model import ClickModel
-from trainer.optimizers import build_optimizer
-from trainer.plan import Plan, make_plan
-from trainer.runner import Runner
-from trainer.step import Step
-from trainer.strategies import connect
-from trainer.task import train
+from clickrank.runs.training_job import TrainingJob
+from clickrank.schema.feature_spec import FeatureSpec, load_spec
+from clickrank_app.synth import write_logs
+from trainer.fitting.batches import Feed, shuffled
+from trainer.fitting.metrics_logger import MetricsLogger
+from trainer.fitting.plan import FitPlan, plan_fit
+from trainer.fitting.runner import Runner
+from trainer.fitting.step import ReplicaStep
+from trainer.fitting.strategies import connect
+from trainer.fitting.train import train
+from trainer.models.click_model import ClickModel
+from trainer.optimizers.build import build_optimizer
 
 CACHED_BATCHES = 50
 Timed = Callable[[], float]
@@ -64,11 +64,11 @@ def in_loop(job: TrainingJob) -> float:
     return result.examples / result.seconds
 
 
-def feed(spec: FeatureSpec, plan: Plan) -> Feed:
+def feed(spec: FeatureSpec, plan: FitPlan) -> Feed:
     return CachedFeed(lambda: shuffled(plan.training[0], 500_000, (0,)), spec, plan.pace.batch_size)
 
 
-def timed(run: Callable[[int], object], plan: Plan, steps: int) -> Timed:
+def timed(run: Callable[[int], object], plan: FitPlan, steps: int) -> Timed:
     def rate() -> float:
         started = time.perf_counter()
         run(steps)
@@ -78,17 +78,17 @@ def timed(run: Callable[[int], object], plan: Plan, steps: int) -> Timed:
     return rate
 
 
-def from_memory(job: TrainingJob, spec: FeatureSpec, plan: Plan, steps: int) -> Timed:
+def from_memory(job: TrainingJob, spec: FeatureSpec, plan: FitPlan, steps: int) -> Timed:
     pace = dataclasses.replace(plan.pace, anneal=0)
     model = ClickModel(job.config, spec, pace)
     model.build()
-    step, logger = Step(model, job.config.training, plan), MetricsLogger("train", "", chief=False)
+    step, logger = ReplicaStep(model, job.config.training, plan), MetricsLogger("train", "", chief=False)
     cluster = connect(job.config.training)
     runner = Runner(cluster, lambda _: feed(spec, plan), None, lambda batch: step.train(batch, logger))
     return timed(runner, plan, steps)
 
 
-def with_tfrs(job: TrainingJob, spec: FeatureSpec, plan: Plan, steps: int) -> Timed:
+def with_tfrs(job: TrainingJob, spec: FeatureSpec, plan: FitPlan, steps: int) -> Timed:
     """The deep part as Model Garden builds it: TFRS's `Ranking`, embedding layer, optimizer and `fit`."""
     model, training, batch = job.config.model, job.config.training, plan.pace.batch_size
     api = tf.tpu.experimental.embedding
@@ -133,7 +133,7 @@ def main() -> None:
     rows, repeats = (30_000, 1) if parser.parse_args().quick else (1_000_000, 3)
     with tempfile.TemporaryDirectory() as folder:
         job = pipeline_job(Path(folder), rows)
-        spec, plan = load_spec(job.features_dir), make_plan(job, connect(job.config.training), None)
+        spec, plan = load_spec(job.features_dir), plan_fit(job, connect(job.config.training), None)
         # TFRS's model has no linear part and no dropout, so it is compared with ours without them.
         deep_model = job.config.model.model_copy(update={"linear": False})
         deep = job.model_copy(update={"config": job.config.model_copy(update={"model": deep_model})})

@@ -9,7 +9,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from clickrank.config import Config
-from components.vertex.dataflow import dataflow_args
+from pipeline.runners.vertex.dataflow import dataflow_args
 
 
 def beam_args(config: Config) -> list[str]:

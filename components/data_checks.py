@@ -6,8 +6,9 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
-from clickrank import runs, storage
-from clickrank.data_checks import check_day
+from clickrank import storage
+from clickrank.judging.data_checks import check_day
+from clickrank.runs import lifecycle
 from components.step import Step, StepComponent
 from components.tfdv_files import write_anomalies
 
@@ -37,7 +38,7 @@ class Executor(Step):
         ):  # Its two ends are no days: a log sorted by time differs between them by nature.
             self.summary.notes += [check.message for check in failed]
         elif failed:
-            runs.decide(self.summary, "held", [check.message for check in failed])
+            lifecycle.decide(self.summary, "held", [check.message for check in failed])
         return f"{len(checks) - len(failed)} of {len(checks)} passed"
 
 

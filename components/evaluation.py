@@ -11,11 +11,11 @@ import pyarrow as pa
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.data import DataConfig
-from clickrank.days.day import GROUP_ROWS, Day
-from clickrank.metrics import comparison
-from clickrank.metrics.comparison import Histograms, SliceKey
-from clickrank.summary import Evaluation
-from clickrank.tables import read_table, write_table
+from clickrank.judging.metrics import comparison
+from clickrank.judging.metrics.comparison import Histograms, SliceKey
+from clickrank.judging.results import Evaluation
+from clickrank.logs.periods.parsed_log import GROUP_ROWS, ParsedLog
+from clickrank.storage.parquet import read_table, write_table
 from components.beam_options import beam_args, for_each, run_beam
 from transforms.scorer import Scorer, score_with_each
 
@@ -28,7 +28,7 @@ class _Scoring:
     folder: str
 
 
-def evaluate(config: Config, day: Day, models: dict[str, str], folder: str) -> Evaluation:
+def evaluate(config: Config, day: ParsedLog, models: dict[str, str], folder: str) -> Evaluation:
     """`models` maps `candidate`, and perhaps `live`, to a SavedModel. Each row's scores go below `folder`."""
     slices = {name: comparison.commonest_values(day.sample[name]) for name in config.gate.slices}
     scoring = _Scoring(config.data, models, slices, folder)

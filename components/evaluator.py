@@ -6,10 +6,12 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
-from clickrank import gate, runs, storage
+from clickrank import storage
 from clickrank.errors import ClickrankError
-from clickrank.metrics.importance import permutation_importance
-from clickrank.plan import overlaps
+from clickrank.judging import gate
+from clickrank.judging.metrics.importance import permutation_importance
+from clickrank.runs import lifecycle
+from clickrank.runs.plan import overlaps
 from components.evaluation import evaluate
 from components.ledger import open_ledger
 from components.step import Step, StepComponent
@@ -50,7 +52,7 @@ class Executor(Step):
         summary.gate = gate.judge(evaluation, facts, config.gate)
         blocking = gate.blocking(summary.gate, config.gate.override)
         if blocking:
-            runs.decide(summary, "held", [check.message for check in blocking])
+            lifecycle.decide(summary, "held", [check.message for check in blocking])
         else:
             summary.override = config.gate.override
         write_tfma_result(evaluation, not blocking, config, models["candidate"], folder)

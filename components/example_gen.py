@@ -8,15 +8,17 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from clickrank import progress, runs, storage, store
+from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.load import validate
-from clickrank.days import parsing
-from clickrank.days.day import Day
-from clickrank.days.segments import cut_into_segments, day_reports
 from clickrank.errors import DataError
-from clickrank.plan import Plan, Source, make_plan
-from clickrank.reader import Chunk, Parsed
+from clickrank.logs.periods import parsing
+from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.logs.reader import Chunk, Parsed
+from clickrank.runs import lifecycle
+from clickrank.runs.plan import PeriodFiles, RunPlan, make_plan
+from clickrank.runs.segments import cut_into_segments, day_reports
+from clickrank.storage import store
 from components.beam_options import beam_args, for_each, run_beam
 from components.ledger import open_ledger
 from components.step import PLAN_FILE, Step, StepComponent, mark_as_parquet
@@ -36,11 +38,11 @@ class Executor(Step):
         return self.config, self.run_id
 
     def work(self) -> str:
-        self.plan = plan = Plan(run_id=self.run_id, config=self.config)
+        self.plan = plan = RunPlan(run_id=self.run_id, config=self.config)
         plan_uri = storage.join(self.outputs["examples"].uri, PLAN_FILE)
         plan.save(plan_uri)
         self.plan = plan = make_plan(self.config, self.run_id, open_ledger(self.config))
-        runs.begin(self.summary, plan)
+        lifecycle.begin(self.summary, plan)
         if plan.unchanged:
             return "nothing new"
         missing = {s.key: s for s in plan.sources if not store.reuse_or_clear(plan.day(s).folder)}
@@ -65,7 +67,7 @@ class Executor(Step):
             "" if missing else " (reused)"
         )
 
-    def _parse(self, sources: list[Source]) -> None:
+    def _parse(self, sources: list[PeriodFiles]) -> None:
         data, size = self.config.data, max(int(self.config.beam.chunk_mb * (1 << 20)), 1)
         chunks = {
             source.key: [
@@ -101,7 +103,7 @@ class Executor(Step):
         write_schema(self.config.data, storage.join(self.outputs["schema"].uri, "schema.pbtxt"))
 
 
-def _parse_chunk(item: tuple[Day, int, Chunk]) -> None:
+def _parse_chunk(item: tuple[ParsedLog, int, Chunk]) -> None:
     day, number, chunk = item
 
     def batches() -> Iterator[Parsed]:

@@ -2,7 +2,7 @@
 
 from clickrank.config import Config
 from clickrank.releases.ledger import Ledger
-from components.vertex.endpoint import deployer
+from pipeline.runners.vertex.endpoint import deployer
 
 
 def open_ledger(config: Config) -> Ledger:

@@ -6,10 +6,12 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
-from clickrank import runs, storage, store
+from clickrank import storage
 from clickrank.errors import ClickrankError, HeldError
 from clickrank.releases.record import Release
-from clickrank.training_job import TrainingJob
+from clickrank.runs import lifecycle
+from clickrank.runs.training_job import TrainingJob
+from clickrank.storage import store
 from components.ledger import open_ledger
 from components.step import Step, StepComponent
 from components.trainer import JOB_FILE
@@ -42,10 +44,10 @@ class Executor(Step):
         for source in (model_dir, job.output_dir, posixpath.dirname(job.features_dir)):
             if not store.is_whole(source):
                 raise ClickrankError(f"{source} was damaged during the run. Run the same command again.")
-        if runs.was_stopped(plan.run_id):
+        if lifecycle.was_stopped(plan.run_id):
             return "stopped"
         summary.version = version = ledger.push(release).version
-        runs.decide(summary, "released")
+        lifecycle.decide(summary, "released")
         pushed = self.outputs["pushed_model"]
         pushed.set_int_custom_property("pushed", 1)
         pushed.set_string_custom_property("pushed_version", str(version))

@@ -10,13 +10,14 @@ from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.types import Artifact, Channel
 
-from clickrank import progress, runs, storage
+from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.load import remember
 from clickrank.errors import ClickrankError
-from clickrank.plan import Plan
-from clickrank.summary import RunSummary
-from clickrank.workdir import Workdir
+from clickrank.runs import lifecycle
+from clickrank.runs.plan import RunPlan
+from clickrank.runs.summary import RunSummary
+from clickrank.storage.workdir import Workdir
 from transforms.loaded import release_shared
 
 PLAN_FILE = "plan.json"
@@ -38,11 +39,11 @@ class Step(BaseExecutor):
         self.inputs = {key: artifacts[0] for key, artifacts in input_dict.items()}
         self.outputs = {key: artifacts[0] for key, artifacts in output_dict.items()}
         config, run_id = self.identify(exec_properties)
-        self.summary: RunSummary = runs.open_summary(config, run_id)
+        self.summary: RunSummary = lifecycle.open_summary(config, run_id)
         if self.summary.failed_step == self.NAME:  # A cloud task's retry.
-            runs.decide(self.summary, "running")
+            lifecycle.decide(self.summary, "running")
             self.summary.failed_step, self.summary.seconds = None, 0
-        if self.summary.status != "running" or runs.was_stopped(run_id):
+        if self.summary.status != "running" or lifecycle.was_stopped(run_id):
             return
         progress.current().step_started(self.NAME)
         started, note, fault = time.monotonic(), "", None
@@ -54,9 +55,9 @@ class Step(BaseExecutor):
         except Exception as error:
             _log.exception("%s stopped", self.NAME)
             if self.summary.status == "released":
-                runs.note_after_verdict(self.summary, error)
+                lifecycle.note_after_verdict(self.summary, error)
             else:
-                runs.blame(self.summary, self.NAME, error)
+                lifecycle.blame(self.summary, self.NAME, error)
             fault = error
         release_shared()
         self.summary.steps[self.NAME] = seconds = round(time.monotonic() - started, 2)
@@ -73,16 +74,16 @@ class Step(BaseExecutor):
     def _store_summary(self, config: Config) -> None:
         summary = self.summary
         uri = Workdir(config.workdir).summary(summary.run_id)
-        if summary.status != "released" and runs.was_stopped(summary.run_id):
+        if summary.status != "released" and lifecycle.was_stopped(summary.run_id):
             return
         if summary.status == "running":
             summary.save(uri)
-        elif not runs.conclude(summary, config):
+        elif not lifecycle.conclude(summary, config):
             # Later steps learn from the summary that the run is held, so without it none may start.
             raise ClickrankError(f"{uri} cannot be written. Is the disk full?")
 
     def identify(self, properties: dict[str, Any]) -> tuple[Config, str]:
-        self.plan = Plan.load(storage.join(self.inputs["examples"].uri, PLAN_FILE))
+        self.plan = RunPlan.load(storage.join(self.inputs["examples"].uri, PLAN_FILE))
         return self.plan.config, self.plan.run_id
 
     @abc.abstractmethod
@@ -103,7 +104,7 @@ class Step(BaseExecutor):
 
     def link(self, targets: dict[str, str]) -> None:
         # A local run on a bucket keeps TFX's own records in a scratch folder, which no data need reach.
-        near = {a: b for a, b in targets.items() if storage.is_remote(a) == storage.is_remote(b)}
+        near = {a: b for a, b in targets.items() if storage.scheme(a) == storage.scheme(b)}
         storage.copy_files(near, link=True)
 
 

@@ -9,7 +9,7 @@ from tensorflow_model_analysis.proto import config_pb2, metrics_for_slice_pb2, v
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.summary import Comparison, Evaluation
+from clickrank.judging.results import Comparison, Evaluation
 
 
 def write_tfma_result(

@@ -6,16 +6,17 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
-from clickrank import storage, store
-from clickrank.days.fingerprint import all_code
-from clickrank.signature import ModelInputs
-from clickrank.training_job import RESULT_FILE, TENSORBOARD_DIR, Shard, TrainingJob, TrainingResult
+from clickrank import storage
+from clickrank.logs.periods.fingerprint import all_code
+from clickrank.runs.training_job import RESULT_FILE, TENSORBOARD_DIR, Shard, TrainingJob, TrainingResult
+from clickrank.schema.signature import ModelInputs
+from clickrank.storage import store
 from components.ledger import open_ledger
 from components.step import Step, StepComponent
 from components.transform import Transformed
-from components.vertex import custom_job
+from pipeline.runners.vertex import custom_job
 from trainer.export import export
-from trainer.task import train
+from trainer.fitting.train import train
 from transforms.loaded import load
 from transforms.tensors import raw_specs
 

@@ -8,12 +8,14 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
-from clickrank import feature_spec, progress, storage, store
+from clickrank import progress, storage
 from clickrank.config.data import DataConfig
-from clickrank.days.fingerprint import data_code
-from clickrank.stored import Document
-from clickrank.summary import TableReport
-from clickrank.training_job import Shard
+from clickrank.logs.periods.fingerprint import data_code
+from clickrank.runs.summary import TableReport
+from clickrank.runs.training_job import Shard
+from clickrank.schema import feature_spec
+from clickrank.storage import store
+from clickrank.storage.documents import Document
 from components.beam_options import beam_args, for_each, run_beam
 from components.ledger import open_ledger
 from components.step import Step, StepComponent, mark_as_parquet

@@ -2,14 +2,15 @@
 
 import pyarrow as pa
 
-from clickrank import progress, storage, store
-from clickrank.plan import Plan
+from clickrank import progress, storage
+from clickrank.runs.plan import RunPlan
+from clickrank.storage import store
 from components.beam_options import beam_args, for_each, run_beam
 from transforms.counting import MOST_SHARES, CountedColumn, DayCounts, counted_columns, partitions_for
 from transforms.vocabulary import Shortlists
 
 
-def find_vocabularies(plan: Plan, scratch: str) -> dict[str, pa.Table]:
+def find_vocabularies(plan: RunPlan, scratch: str) -> dict[str, pa.Table]:
     """By column: `key`, `token` and `count`, commonest first, over the window's training days."""
     config = plan.config
     columns = counted_columns(config)

@@ -10,8 +10,8 @@ from tfx.orchestration.pipeline import Pipeline
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.runs import new_run_id
-from clickrank.workdir import Workdir
+from clickrank.runs.lifecycle import new_run_id
+from clickrank.storage.workdir import Workdir
 from components.data_checks import DataChecks
 from components.evaluator import Evaluator
 from components.example_gen import ExampleGen
@@ -53,7 +53,7 @@ def build_pipeline(
     steps = {step.id: step for step in (example_gen, checks, transform, trainer, evaluator, pusher)}
 
     home = Workdir(records or config.workdir)
-    local = not storage.is_remote(home.root)
+    local = storage.can(home.root).open_by_path
     return Pipeline(
         pipeline_name=config.name.lower().replace("_", "-"),
         pipeline_root=home.pipeline_root,

@@ -32,7 +32,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def released(tmp_path_factory):
     """One real run on generated logs. Copy its work folder before changing it."""
-    from clickrank.synth import write_logs
+    from clickrank_app.synth import write_logs
 
     folder = tmp_path_factory.mktemp("released")
     write_logs(str(folder / "log.tsv"), 21_000)

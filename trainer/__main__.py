@@ -5,7 +5,7 @@ import sys
 
 from clickrank import progress, storage
 from clickrank.errors import ClickrankError, InputError
-from clickrank.training_job import TrainingJob
+from clickrank.runs.training_job import TrainingJob
 
 
 def main() -> int:
@@ -16,7 +16,7 @@ def main() -> int:
         if not storage.is_file(uri):
             raise InputError(f"--job {uri}: there is no such file.")
         job = TrainingJob.load(uri)
-        from trainer.task import train  # TensorFlow takes seconds to load.
+        from trainer.fitting.train import train  # TensorFlow takes seconds to load.
 
         with progress.listening(progress.Printer()):
             train(job)

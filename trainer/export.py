@@ -7,12 +7,13 @@ from typing import Any
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from clickrank import storage, store
-from clickrank.config.data import Column
-from clickrank.feature_spec import DTYPES
-from clickrank.signature import INPUTS_FILE, OUTPUT, ModelInputs
-from clickrank.training_job import TrainingJob
-from trainer.task import load_scorer
+from clickrank import storage
+from clickrank.runs.training_job import TrainingJob
+from clickrank.schema.columns import Column
+from clickrank.schema.feature_spec import DTYPES
+from clickrank.schema.signature import INPUTS_FILE, OUTPUT, ModelInputs
+from clickrank.storage import store
+from trainer.fitting.train import load_scorer
 
 
 def export(job: TrainingJob, transform_graph: Any, specs: dict[str, tf.TensorSpec], model_dir: str) -> None:

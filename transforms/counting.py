@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.days.statistics import values_of
-from clickrank.tables import read_table, write_table
+from clickrank.logs.periods.statistics import values_of
+from clickrank.storage.parquet import read_table, write_table
 from transforms.keys import vocabulary_keys
 from transforms.tensors import string_tensor
 

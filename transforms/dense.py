@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from clickrank.config import Config
 from clickrank.config.features import DenseEncoding
-from clickrank.stored import Document
+from clickrank.storage.documents import Document
 
 FILE_NAME = "dense.json"
 _MOST_DEVIATIONS = 10.0

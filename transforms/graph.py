@@ -13,10 +13,10 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 
 from clickrank import storage
 from clickrank.config.data import DataConfig
-from clickrank.days.day import GROUP_ROWS
-from clickrank.feature_spec import DTYPES
-from clickrank.signature import ModelInputs
-from clickrank.tables import read_table, write_table
+from clickrank.logs.periods.parsed_log import GROUP_ROWS
+from clickrank.schema.feature_spec import DTYPES
+from clickrank.schema.signature import ModelInputs
+from clickrank.storage.parquet import read_table, write_table
 from transforms.loaded import load_shared
 from transforms.preprocessing import Preprocessing
 from transforms.tensors import raw_tensors

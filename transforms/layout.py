@@ -3,7 +3,7 @@
 from clickrank.config import Config
 from clickrank.config.features import TokenEncoding
 from clickrank.errors import ConfigError
-from clickrank.feature_spec import Feature, FeatureSpec, Table
+from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from transforms.dense import DenseScaling
 
 

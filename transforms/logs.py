@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from clickrank import reader
 from clickrank.config.data import DataConfig
-from clickrank.reader import Chunk, Parsed
-from clickrank.reader.formats import identify
-from clickrank.reader.log import CHUNK_BYTES, read_file
+from clickrank.logs import reader
+from clickrank.logs.reader import Chunk, Parsed
+from clickrank.logs.reader.formats import identify
+from clickrank.logs.reader.log import CHUNK_BYTES, read_file
 
 
 def plan_chunks(

@@ -12,8 +12,8 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from clickrank.config import Config
-from clickrank.feature_spec import PADDING, Feature, FeatureSpec
-from clickrank.signature import ModelInputs
+from clickrank.schema.feature_spec import PADDING, Feature, FeatureSpec
+from clickrank.schema.signature import ModelInputs
 from transforms import dense
 from transforms.keys import fingerprints, vocabulary_keys
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
-from clickrank.signature import INPUTS_FILE, OUTPUT, ModelInputs
+from clickrank.schema.signature import INPUTS_FILE, OUTPUT, ModelInputs
 from transforms.loaded import load, load_shared
 from transforms.tensors import raw_tensors
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
-from clickrank.config.data import Column
-from clickrank.signature import ModelInputs
+from clickrank.schema.columns import Column
+from clickrank.schema.signature import ModelInputs
 
 _FEW_STRINGS = 512
 

@@ -13,11 +13,11 @@ from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 from clickrank import storage
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
-from clickrank.reader import Chunk, Layout, Parsed
-from clickrank.reader.convert import convert
-from clickrank.reader.faults import Faults
-from clickrank.reader.names import bind_names, optional_kinds
-from clickrank.reader.stream import Damaged, Source, opened
+from clickrank.logs.reader import Chunk, Layout, Parsed
+from clickrank.logs.reader.convert import convert
+from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.names import bind_names, optional_kinds
+from clickrank.logs.reader.stream import ByteStream, Damaged, opened
 
 _BATCH_ROWS = 4096
 _SAMPLE_BYTES = 16 << 20
@@ -31,11 +31,11 @@ _CRITEO_NAMES = {
 @contextlib.contextmanager
 def _local(layout: Layout, limit: int | None) -> Iterator[str]:
     """A plain local file with the records, or with at least their first `limit` bytes."""
-    if not layout.compression and not storage.is_remote(layout.uri):
+    if not layout.compression and storage.can(layout.uri).open_by_path:
         yield os.path.abspath(layout.uri)
         return
     with opened(layout.uri) as file, tempfile.NamedTemporaryFile(prefix="clickrank-") as copy:
-        source = Source(file, layout.compression)
+        source = ByteStream(file, layout.compression)
         try:
             while (limit is None or copy.tell() < limit) and (block := source.read(1 << 20)):
                 copy.write(block)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from clickrank import storage
-from clickrank.feature_spec import keys_uri
-from clickrank.tables import read_table, write_table
+from clickrank.schema.feature_spec import keys_uri
+from clickrank.storage.parquet import read_table, write_table
 from transforms.counting import SCHEMA, DayCounts, add_counts
 
 

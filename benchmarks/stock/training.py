@@ -13,7 +13,7 @@ from tfx_bsl.public.tfxio import TensorFlowDatasetOptions
 from benchmarks.criteo_log import DENSE, LABEL, TOKENS
 from benchmarks.stock.network import Network
 from benchmarks.stock.settings import Settings
-from trainer.optimizers import build_optimizer
+from trainer.optimizers.build import build_optimizer
 
 
 def run_fn(arguments: FnArgs) -> None:

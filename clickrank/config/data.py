@@ -6,50 +6,8 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from clickrank.config.section import Section
-
-Kind = Literal["label", "dense", "categorical", "multi_hot", "weight", "key", "slice", "ignore"]
-
-MAX_COLUMNS = 10_000
-MAX_LIST_LENGTH = 10_000
-
-
-class Column(Section):
-    """One column of a log."""
-
-    name: str = Field(min_length=1)
-    """Matched to the header in any letter case."""
-    kind: Kind
-    """`key` is copied to scores, `slice` serves only the gate, `ignore` holds a place."""
-    threshold: float | None = None
-    """For a label: a number at or above this is a click."""
-    width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
-    """For a dense column: how many numbers it holds."""
-    separator: str = Field(",", min_length=1)
-    """What separates the items of a multi-hot or vector column in a text file."""
-    max_length: int = Field(16, ge=1, le=MAX_LIST_LENGTH)
-    """For a multi-hot column: the model sees the first this many tokens."""
-    whole_numbers: bool = False
-    """For a column of tokens that are whole numbers: read `260.0` as the token `260`."""
-
-    @model_validator(mode="after")
-    def _fits_kind(self) -> Self:
-        if not self.name.strip() or "\0" in self.name:
-            raise ValueError(f"a column needs a visible name; received {self.name!r}")
-        if self.threshold is not None and self.kind != "label":
-            raise ValueError(f"only a label has a threshold; {self.name!r} is {self.kind}")
-        if self.width > 1 and self.kind != "dense":
-            raise ValueError(f"only a dense column has a width; {self.name!r} is {self.kind}")
-        if self.whole_numbers and self.kind in ("label", "dense", "weight"):
-            raise ValueError(f"whole_numbers is for columns of tokens; {self.name!r} is {self.kind}")
-        return self
-
-
-CRITEO_COLUMNS = (
-    Column(name="label", kind="label"),
-    *(Column(name=f"I{number}", kind="dense") for number in range(1, 14)),
-    *(Column(name=f"C{number}", kind="categorical") for number in range(1, 27)),
-)
+from clickrank.schema.columns import CRITEO_COLUMNS, MAX_COLUMNS, Column, Kind
+from clickrank.schema.section import Section
 
 
 class DataConfig(Section):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from clickrank.config.section import Section
+from clickrank.schema.section import Section
 
 if TYPE_CHECKING:
     from clickrank.config.root import Config

@@ -4,8 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from clickrank.config.data import Column
-from clickrank.config.section import Section
+from clickrank.schema.columns import Column
+from clickrank.schema.section import Section
 
 
 class DenseEncoding(Section):

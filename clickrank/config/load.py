@@ -9,19 +9,19 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from clickrank import storage
-from clickrank.config.data import CRITEO_COLUMNS
 from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.plain_yaml import MAX_BYTES, dump_yaml, parse_yaml
 from clickrank.config.root import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT, Config
 from clickrank.errors import ConfigError
-from clickrank.stored import refuse_newer
+from clickrank.schema.columns import CRITEO_COLUMNS
+from clickrank.storage.documents import refuse_newer
 
 REMEMBERED = "config.yaml"
 _PATH_KEYS = (("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint"))
 
 
 def preset_names() -> list[str]:
-    files = resources.files("clickrank") / "presets"
+    files = resources.files("clickrank.config") / "presets"
     return sorted(file.name.removesuffix(".yaml") for file in files.iterdir() if file.name.endswith(".yaml"))
 
 
@@ -100,7 +100,7 @@ def _read(path: str) -> dict[str, Any]:
 def _preset(name: object) -> dict[str, Any]:
     if name not in preset_names():
         raise ConfigError(f"preset: unknown preset {name!r}. Choose from: {', '.join(preset_names())}.")
-    text = (resources.files("clickrank") / "presets" / f"{name}.yaml").read_bytes()
+    text = (resources.files("clickrank.config") / "presets" / f"{name}.yaml").read_bytes()
     return parse_yaml(text, f"preset {name}") or {}
 
 
@@ -117,11 +117,9 @@ def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
             value = value.get(key) if isinstance(value, dict) else None
         if not isinstance(value, str) or not value:
             continue
-        if "\0" in value or ("://" in value and not storage.is_remote(value)):
+        if "\0" in value or ("://" in value and not storage.scheme(value)):
             raise ConfigError(f"{'.'.join(keys)}: must be a local path or a gs:// URI; received {value!r}.")
-        if not storage.is_remote(value):
-            value = folder if value == "." else storage.join(folder, os.path.expanduser(value))
-        settings = _assign(settings, list(keys), storage.absolute(value), ".".join(keys))
+        settings = _assign(settings, list(keys), storage.absolute(value, folder), ".".join(keys))
     return settings
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from clickrank.config.section import Section
+from clickrank.schema.section import Section
 
 
 def _one_message(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:

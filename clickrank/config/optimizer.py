@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from clickrank.config.section import Section
+from clickrank.schema.section import Section
 
 _ADAM_KEYS = ("beta_1", "beta_2", "epsilon")
 OWN_KEYS: dict[str, tuple[str, ...]] = {
@@ -21,7 +21,7 @@ _SHARED_KEYS = ("name", "learning_rate", "schedule")
 _USUAL_RATES = {"sgd": 0.01, "adagrad": 0.05, "ftrl": 0.05, "adadelta": 1.0}
 
 
-class ScheduleConfig(Section):
+class RateScheduleConfig(Section):
     """Linear warm-up to a peak of `learning_rate` x batch size / 2048, a plateau, then polynomial decay."""
 
     warmup_steps: int = Field(8000, ge=0)
@@ -52,7 +52,7 @@ class OptimizerConfig(Section):
     """Naming another optimizer than the preset's drops the preset's other keys for it."""
     learning_rate: float = Field(0.001, gt=0)
     """For an optimizer named without one: SGD 0.01, Adagrad and FTRL 0.05, Adadelta 1, the others 0.001."""
-    schedule: ScheduleConfig | None = None
+    schedule: RateScheduleConfig | None = None
     """Without one the rate is constant, and does not scale with the batch size."""
     l1: float | None = Field(None, ge=0)
     """FTRL: the L1 strength, which leaves weights at exactly zero."""

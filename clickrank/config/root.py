@@ -5,16 +5,16 @@ from typing import Self
 from pydantic import Field, ValidationError, model_validator
 
 from clickrank.config.beam import BeamConfig
-from clickrank.config.daily import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
 from clickrank.config.data import DataConfig
 from clickrank.config.dynamic import DynamicConfig
 from clickrank.config.features import FeaturesConfig
 from clickrank.config.model import ModelConfig
 from clickrank.config.model_rules import check_model
-from clickrank.config.section import Section
+from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
 from clickrank.config.serving import ServingConfig
 from clickrank.config.training import TrainingConfig
 from clickrank.config.vertex import VertexConfig
+from clickrank.schema.section import Section
 
 FORMAT = 1
 DEFAULT_PRESET = "dcn_v2"

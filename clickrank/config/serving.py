@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from clickrank.config.section import Section
+from clickrank.schema.section import Section
 
 
 class ServingConfig(Section):

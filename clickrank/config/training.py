@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from clickrank.config.optimizer import OptimizerConfig, SparseOptimizerConfig, names_another_optimizer
-from clickrank.config.section import Section
+from clickrank.schema.section import Section
 
 Steps = Annotated[int, Field(ge=1, lt=1 << 31)]
 Device = Annotated[str, Field(pattern=r"^(CPU|GPU):\d{1,3}$")]

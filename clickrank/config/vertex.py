@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from clickrank.config.section import Section
+from clickrank.schema.section import Section
 
 StepName = Literal["ExampleGen", "DataChecks", "Transform", "Trainer", "Evaluator", "Pusher"]
 Image = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._:/-]*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$")]

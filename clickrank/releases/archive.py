@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from clickrank import storage, store
-from clickrank.training_job import STATE_DIR, TrainingJob, WarmStart
+from clickrank import storage
+from clickrank.runs.training_job import STATE_DIR, TrainingJob, WarmStart
+from clickrank.storage import store
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from clickrank.errors import ClickrankError, InputError
 from clickrank.releases.archive import Archive
 from clickrank.releases.record import Release
 from clickrank.releases.serving_folder import ServingFolder
-from clickrank.stored import DamagedError, Document
-from clickrank.workdir import Workdir
+from clickrank.storage.documents import DamagedError, Document
+from clickrank.storage.workdir import Workdir
 
 Deploy = Callable[[Release, str], None]
 """Sends traffic to a release, given its SavedModel's folder. Safe to repeat; if it raises, nothing moved."""

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from clickrank.stored import Document
+from clickrank.storage.documents import Document
 
 
 class TrainedOn(BaseModel):

@@ -6,8 +6,9 @@ import os
 import uuid
 from dataclasses import dataclass
 
-from clickrank import storage, store
+from clickrank import storage
 from clickrank.errors import ClickrankError
+from clickrank.storage import store
 from clickrank.storage.local import flush
 
 _GRAPH = "saved_model.pb"
@@ -34,7 +35,7 @@ class ServingFolder:
 
     def publish(self, model_dir: str, version: int) -> None:
         target = self.path(version)
-        if storage.is_remote(target):
+        if not storage.can(target).rename:
             # An object store has no rename, but a folder is no model until it holds the graph.
             for name in sorted(storage.walk(model_dir), key=lambda name: name == _GRAPH):
                 storage.copy(storage.join(model_dir, name), storage.join(target, name))
@@ -61,7 +62,7 @@ class ServingFolder:
 
     def withdraw(self, version: int) -> None:
         target = self.path(version)
-        if storage.is_remote(target):
+        if not storage.can(target).rename:
             storage.remove(storage.join(target, _GRAPH))
         else:
             target = self._draft()
@@ -71,7 +72,7 @@ class ServingFolder:
 
     def drafts(self) -> list[str]:
         """What killed pushes have left behind."""
-        if storage.is_remote(self.root):
+        if not storage.can(self.root).rename:
             return []
         parent, prefix = self._draft_place()
         return [os.path.join(parent, name) for name in storage.children(parent) if name.startswith(prefix)]

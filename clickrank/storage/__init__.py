@@ -10,18 +10,42 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
-from clickrank.storage.backend import Backend, FileInfo
+from clickrank.storage.backend import Abilities, Backend, FileInfo
 from clickrank.storage.local import LocalBackend
 
 join = posixpath.join
 
 
-def is_remote(uri: str) -> bool:
-    return uri.startswith("gs://")
+_LOCAL = Abilities(rename=True, link=True, lock=True, open_by_path=True)
+_SCHEMES = {"gs": Abilities(reach_from_cloud=True)}
 
 
-def absolute(uri: str) -> str:
-    return uri.rstrip("/") if is_remote(uri) else os.path.abspath(os.path.expanduser(uri))
+def scheme(uri: str) -> str | None:
+    """The object store that a URI names, such as `gs`. None for a local path."""
+    name, mark, _ = uri.partition("://")
+    return name if mark and name in _SCHEMES else None
+
+
+def can(uri: str) -> Abilities:
+    """What the storage that holds `uri` can do."""
+    return _SCHEMES.get(scheme(uri) or "", _LOCAL)
+
+
+def absolute(uri: str, folder: str = "") -> str:
+    """The URI that `uri` means when it is written in `folder`, by default the current one."""
+    if not scheme(uri):
+        uri = folder if uri == "." and folder else join(folder, os.path.expanduser(uri))
+    return uri.rstrip("/") if scheme(uri) else os.path.abspath(uri)
+
+
+def resolved(uri: str) -> str:
+    """`absolute`, with symbolic links followed, so that two names of one place are equal."""
+    return os.path.realpath(absolute(uri)) if can(uri).link else absolute(uri)
+
+
+def contains(folder: str, uri: str) -> bool:
+    """Whether `uri` is `folder`, or lies below it."""
+    return f"{resolved(uri)}/".startswith(resolved(folder).rstrip("/") + "/")
 
 
 @functools.cache
@@ -32,7 +56,7 @@ def _cloud() -> Backend:
 
 
 def _backend(uri: str) -> Backend:
-    return _cloud() if is_remote(uri) else LocalBackend()
+    return _cloud() if scheme(uri) else LocalBackend()
 
 
 def open_read(uri: str) -> BinaryIO:
@@ -78,7 +102,7 @@ def remove(uri: str) -> None:
 
 
 def copy(source: str, target: str, *, link: bool = False) -> None:
-    if is_remote(source) == is_remote(target):
+    if scheme(source) == scheme(target):
         _backend(source).copy(source, target, link)
         return
     with open_read(source) as reader, open_write(target) as writer:
@@ -99,11 +123,11 @@ def copy_files(targets: dict[str, str], *, link: bool = False) -> None:
 def downloaded(folder: str) -> Iterator[str]:
     """A local folder with the content of `folder`, for libraries that read only local files."""
     # TensorFlow takes a checkpoint's path for a pattern, so one that holds these gets a plain alias.
-    if not (is_remote(folder) or set(folder) & set("[*?\\")):
+    if can(folder).open_by_path and not set(folder) & set("[*?\\"):
         yield folder
         return
     with tempfile.TemporaryDirectory(prefix="clickrank-") as local:
-        if is_remote(folder):
+        if not can(folder).open_by_path:
             copy_tree(folder, local)
         else:
             os.symlink(os.path.abspath(folder), local := os.path.join(local, "alias"))
@@ -113,7 +137,7 @@ def downloaded(folder: str) -> Iterator[str]:
 @contextlib.contextmanager
 def uploaded(folder: str) -> Iterator[str]:
     """A local folder whose content is in `folder` when the block ends."""
-    if not is_remote(folder):
+    if can(folder).open_by_path:
         os.makedirs(folder, exist_ok=True)
         yield folder
         return

@@ -14,6 +14,21 @@ class FileInfo(NamedTuple):
     """A digest of the content, where the store keeps one."""
 
 
+class Abilities(NamedTuple):
+    """What a kind of storage can do beyond reading, writing and creating a file only if it is absent."""
+
+    rename: bool = False
+    """Move a whole folder in one step."""
+    link: bool = False
+    """Give a file a second name without copying it."""
+    lock: bool = False
+    """Hold a lock that ends when its process does."""
+    open_by_path: bool = False
+    """Be opened by libraries that take only paths of this machine, such as SQLite and TensorFlow."""
+    reach_from_cloud: bool = False
+    """Be read by jobs on other machines."""
+
+
 class Backend(Protocol):
     """Faults are `OSError`s; an absent file is a `FileNotFoundError`."""
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import typer
 
-from clickrank_app.options import Json, print_json
+from clickrank_app.terminal.options import Json, print_json
 
 
 def register(app: typer.Typer) -> None:

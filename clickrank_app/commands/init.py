@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from clickrank_app.column_hints import Kinds, Label, Threshold, parse_hints, tell
-from clickrank_app.options import Json, Preset, Sets, Verbose, print_json
+from clickrank_app.terminal.column_hints import Kinds, Label, Threshold, parse_hints, tell
+from clickrank_app.terminal.options import Json, Preset, Sets, Verbose, print_json
 
 
 def register(app: typer.Typer) -> None:
@@ -27,8 +27,8 @@ def init(
     verbose: Verbose = False,
 ) -> None:
     """Write a commented config for a log."""
-    from clickrank.profile.starter import write_config
-    from clickrank_app.progress_bar import progress_bar
+    from clickrank_app.profile.starter import write_config
+    from clickrank_app.terminal.progress_bar import progress_bar
 
     with progress_bar("Reading"):
         hints = parse_hints(label, threshold, kinds)

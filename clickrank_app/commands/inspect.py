@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from clickrank.errors import InputError
-from clickrank_app.column_hints import Kinds, Label, Threshold, parse_hints, tell
-from clickrank_app.options import ConfigOption, Data, Json, Sets, Verbose, print_json
+from clickrank_app.terminal.column_hints import Kinds, Label, Threshold, parse_hints, tell
+from clickrank_app.terminal.options import ConfigOption, Data, Json, Sets, Verbose, print_json
 
 
 def register(app: typer.Typer) -> None:
@@ -30,9 +30,9 @@ def inspect(
 ) -> None:
     """Profile a log: its rows, its click rate and each of its columns."""
     from clickrank.config.load import load_config
-    from clickrank.profile.survey import survey_log
-    from clickrank_app.profile_table import print_profile
-    from clickrank_app.progress_bar import progress_bar
+    from clickrank_app.profile.survey import survey_log
+    from clickrank_app.terminal.profile_table import print_profile
+    from clickrank_app.terminal.progress_bar import progress_bar
 
     settings = load_config(config, sets=sets or ()).data
     path = path or data or settings.path

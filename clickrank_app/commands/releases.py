@@ -8,7 +8,7 @@ import typer
 
 from clickrank import progress
 from clickrank.errors import InputError
-from clickrank_app import options
+from clickrank_app.terminal import options
 
 if TYPE_CHECKING:
     from clickrank.config import Config
@@ -76,7 +76,7 @@ def rollback(
     verbose: options.Verbose = False,
 ) -> None:
     """Make an earlier model live at once, under a new, highest version number."""
-    from clickrank.releases.lock import holding_archives
+    from clickrank.storage.locks import holding_archives
 
     config, ledger = _open(config_file, workdir, sets)
     with holding_archives(config.workdir), progress.listening(progress.Printer()):
@@ -99,8 +99,8 @@ def prune(
     verbose: options.Verbose = False,
 ) -> None:
     """Free old models, artifacts and parsed days; never what is live or kept for rollback."""
-    from clickrank.releases import pruning
-    from clickrank.releases.lock import exclusive, holding_archives
+    from clickrank.runs import pruning
+    from clickrank.storage.locks import exclusive, holding_archives
 
     config, ledger = _open(config_file, workdir, [*(sets or []), *([f"release.keep={keep}"] if keep else [])])
     with exclusive(config.workdir), holding_archives(config.workdir):

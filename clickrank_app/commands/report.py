@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clickrank.errors import InputError
-from clickrank_app import options
+from clickrank_app.terminal import options
 
 if TYPE_CHECKING:
     from clickrank.releases.ledger import Ledger
-    from clickrank.summary import RunSummary
+    from clickrank.runs.summary import RunSummary
 
 
 def register(app: typer.Typer) -> None:
@@ -32,7 +32,7 @@ def report(
     from clickrank import storage
     from clickrank.config.load import load_config
     from clickrank.releases.ledger import Ledger
-    from clickrank.report import write_report
+    from clickrank.runs.report import write_report
 
     if run is not None and version is not None:
         raise InputError("Pass --run or --version, not both.")
@@ -56,7 +56,7 @@ def report(
 
 
 def _find(ledger: "Ledger", run_id: str | None) -> "RunSummary":
-    from clickrank.runs import summaries
+    from clickrank.runs.lifecycle import summaries
 
     known = list(summaries(ledger.workdir))
     if not known:

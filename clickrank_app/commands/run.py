@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clickrank.errors import ClickrankError, ConfigError
-from clickrank_app import options
+from clickrank_app.terminal import options
 
 if TYPE_CHECKING:
     from clickrank.config import Config
-    from clickrank.summary import RunSummary
+    from clickrank.runs.summary import RunSummary
 
 Override = Annotated[
     str | None, typer.Option("--override", metavar="REASON", help="Release even if the gate says no.")
@@ -40,14 +40,14 @@ def run(
     With no CONFIG: Criteo's layout and the default preset. With neither CONFIG nor --data: the config
     that the work folder remembers.
     """
-    from clickrank_app.interruption import on_interruption
+    from clickrank_app.terminal.interruption import on_interruption
 
     sets = [*(sets or []), *([] if override is None else [f"gate.override={override}"])]
     with on_interruption(lambda signal_name: print(f"error: {_stopped(signal_name)}", file=sys.stderr)):
-        from clickrank import runs
         from clickrank.config import load_config
-        from clickrank.releases.lock import BusyError
-        from clickrank_app import outcome, quiet
+        from clickrank.runs import lifecycle
+        from clickrank.storage.locks import BusyError
+        from clickrank_app.terminal import outcome, quiet
 
         config = load_config(
             config_file,
@@ -58,7 +58,7 @@ def run(
             sets=sets,
             remembered=not (data or preset),
         )
-        run_id = runs.new_run_id()
+        run_id = lifecycle.new_run_id()
         try:
             if not config.data.path:
                 raise ConfigError("data.path: no logs are named. Pass --data PATH, or a config that sets it.")
@@ -66,12 +66,12 @@ def run(
             summary, log = _run(config, run_id, from_defaults, as_json, verbose)
         except Exception as error:
             # The run could not begin, so it has no folder to leave a summary in.
-            summary = runs.new_summary(config, run_id)
-            runs.blame(summary, None, error)
+            summary = lifecycle.new_summary(config, run_id)
+            lifecycle.blame(summary, None, error)
             if not isinstance(error, BusyError):
-                runs.notify(summary, config)
+                lifecycle.notify(summary, config)
             if as_json:
-                options.print_json(runs.result_of(summary, config) | {"report": None})
+                options.print_json(lifecycle.result_of(summary, config) | {"report": None})
             raise
         quiet.leave(outcome.show(summary, config, as_json, log))
 
@@ -80,21 +80,22 @@ def _run(
     config: "Config", run_id: str, from_defaults: bool, as_json: bool, verbose: bool
 ) -> tuple["RunSummary", str]:
     """The run's summary, and where its log is."""
-    from clickrank import progress, runs
-    from clickrank.releases.lock import exclusive
-    from clickrank_app import quiet
-    from clickrank_app.interruption import on_interruption
-    from clickrank_app.step_display import StepDisplay
+    from clickrank import progress
+    from clickrank.runs import lifecycle
+    from clickrank.storage.locks import exclusive
+    from clickrank_app.terminal import quiet
+    from clickrank_app.terminal.interruption import on_interruption
+    from clickrank_app.terminal.step_display import StepDisplay
 
     def interrupted(signal_name: str) -> None:
-        runs.stop(run_id)
+        lifecycle.stop(run_id)
         step, error = display.step, _stopped(signal_name)
         display.close()
         print(f"error: {error}", file=stderr)
-        summary = runs.abort(config, run_id, error, step)
+        summary = lifecycle.abort(config, run_id, error, step)
         if as_json:
             with contextlib.redirect_stdout(stdout):
-                options.print_json(runs.result_of(summary, config))
+                options.print_json(lifecycle.result_of(summary, config))
 
     with (
         exclusive(config.workdir),
@@ -105,7 +106,7 @@ def _run(
     ):
         stdout, stderr = sys.stdout, sys.stderr  # While the frameworks load, `sys` holds the log's streams.
         with on_interruption(interrupted):
-            from pipeline.local import run_locked
+            from pipeline.runners.local.run import run_locked
 
             summary = run_locked(
                 config, run_id, importing=quiet.loading_frameworks, from_defaults=from_defaults
@@ -121,7 +122,7 @@ def _stopped(signal_name: str) -> ClickrankError:
 def _log_file(workdir: str, run_id: str) -> Iterator[tuple[str, str]]:
     """A local file to write, and where it will be found."""
     from clickrank import storage
-    from clickrank.workdir import Workdir
+    from clickrank.storage.workdir import Workdir
 
     log = Workdir(workdir).log(run_id)
     with storage.uploaded(os.path.dirname(log)) as folder:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clickrank_app import options
-from clickrank_app.vertex_spec import compiled, tell
+from clickrank_app.terminal import options
+from clickrank_app.terminal.vertex_spec import compiled, tell
 
 if TYPE_CHECKING:
-    from pipeline.vertex.schedules import Scheduled
+    from pipeline.runners.vertex.schedules import Scheduled
 
 _ACTIONS = {
     "list": ("every_model", "List the schedules of every clickrank model in the project and region."),
@@ -40,14 +40,14 @@ def apply(
 ) -> None:
     """Create the model's schedule from vertex.schedule, or bring it into line with the config."""
     from clickrank.config import load_config
-    from pipeline.vertex.readiness import require_ready
+    from pipeline.runners.vertex.readiness import require_ready
 
     config = load_config(
         config_file, data=data, preset=preset, workdir=workdir, sets=sets or (), remembered=True
     )
     require_ready(config)
 
-    from pipeline.vertex import jobs, schedules
+    from pipeline.runners.vertex import jobs, schedules
 
     times = schedules.timetable(config)
     wanted = schedules.describe(config, compiled(config, verbose))
@@ -77,7 +77,7 @@ def _act(
 
     config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
 
-    from pipeline.vertex.schedules import Schedules
+    from pipeline.runners.vertex.schedules import Schedules
 
     schedules = getattr(Schedules(config), _ACTIONS[str(context.info_name)][0])()
     if as_json:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clickrank.errors import InputError
-from clickrank_app.options import ConfigOption, Data, Json, Sets, Verbose, Workdir, print_json
+from clickrank_app.terminal.options import ConfigOption, Data, Json, Sets, Verbose, Workdir, print_json
 
 if TYPE_CHECKING:
     from clickrank_app.scoring.tally import Tally
@@ -40,9 +40,9 @@ def score(
     """Score a log: a click probability for each row, in the log's order."""
     from clickrank.config.load import load_config
     from clickrank.releases.ledger import Ledger
-    from clickrank_app.progress_bar import progress_bar
-    from clickrank_app.quiet import framework_noise_to
     from clickrank_app.scoring.job import plan_job, run_job
+    from clickrank_app.terminal.progress_bar import progress_bar
+    from clickrank_app.terminal.quiet import framework_noise_to
 
     if not (log := path or data) or (path and data):
         raise InputError("Name one log to score: clickrank score PATH --out FILE.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clickrank.errors import InputError
-from clickrank_app import options
+from clickrank_app.terminal import options
 
 if TYPE_CHECKING:
     from clickrank_app.server.lifecycle import Listening
@@ -54,9 +54,9 @@ def serve(
 ) -> None:
     """Serve the live release over REST and gRPC, and follow releases and rollbacks."""
     from clickrank.config.load import load_config
-    from clickrank_app.quiet import framework_noise_to
     from clickrank_app.server.addresses import choose_addresses
     from clickrank_app.server.process import serve_export, serve_ledger
+    from clickrank_app.terminal.quiet import framework_noise_to
 
     if not (model_dir or workdir):
         model_dir = os.environ.get("AIP_STORAGE_URI")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clickrank_app.options import Json, Verbose, print_json
+from clickrank_app.terminal.options import Json, Verbose, print_json
 
 
 def register(app: typer.Typer) -> None:
@@ -38,8 +38,8 @@ def synth(
     verbose: Verbose = False,
 ) -> None:
     """Generate click logs, Criteo-shaped by default."""
-    from clickrank.synth import write_logs
-    from clickrank_app.progress_bar import progress_bar
+    from clickrank_app.synth import write_logs
+    from clickrank_app.terminal.progress_bar import progress_bar
 
     with progress_bar("Writing"):
         written = write_logs(

@@ -8,9 +8,9 @@ import typer
 
 from clickrank import progress
 from clickrank.errors import ConfigError, InputError
-from clickrank_app import options
 from clickrank_app.commands import schedule
-from clickrank_app.vertex_spec import compiled, tell
+from clickrank_app.terminal import options
+from clickrank_app.terminal.vertex_spec import compiled, tell
 
 if TYPE_CHECKING:
     from clickrank.config import Config
@@ -39,7 +39,7 @@ def compile_(
 
     from clickrank import storage
     from clickrank.config import load_config
-    from pipeline.vertex.readiness import gaps
+    from pipeline.runners.vertex.readiness import gaps
 
     config = load_config(config_file, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets or ())
     _check_out(out, config_file)
@@ -81,14 +81,14 @@ def submit(
 ) -> None:
     """Run the pipeline once on Vertex AI."""
     from clickrank.config import load_config
-    from pipeline.vertex.readiness import require_ready
+    from pipeline.runners.vertex.readiness import require_ready
 
     config = load_config(
         config_file, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets or (), remembered=True
     )
     require_ready(config)
 
-    from pipeline.vertex import jobs
+    from pipeline.runners.vertex import jobs
 
     name = jobs.job_id(config, job_id)
     request = jobs.job_request(config, compiled(config, verbose), name)
@@ -111,7 +111,7 @@ def submit(
 
 
 def _follow(client: Any, name: str, config: "Config", as_json: bool) -> int:
-    from clickrank_app.outcome import show
+    from clickrank_app.terminal.outcome import show
 
     try:
         return show(client.follow(name, tell), config, as_json)
@@ -130,13 +130,13 @@ def promote(
     """End a canary: send all of the Vertex AI endpoint's traffic to the live release."""
     from clickrank.config import load_config
     from components.ledger import open_ledger
-    from components.vertex.project import services
+    from pipeline.runners.vertex.project import services
 
     config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
     if not services(config).endpoint:
         raise ConfigError("vertex.endpoint: must be set, and workdir must be the pipeline's gs:// folder.")
 
-    from components.vertex.deployment import Deployment
+    from pipeline.runners.vertex.deployment import Deployment
 
     ledger = open_ledger(config)
     with progress.listening(progress.Printer()):

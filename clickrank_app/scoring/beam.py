@@ -10,7 +10,7 @@ import pyarrow as pa
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import DataError
-from clickrank.reader import Chunk
+from clickrank.logs.reader import Chunk
 from clickrank_app.scoring.rows import Scored, score_chunk, scored_schema
 from components.beam_options import beam_args, for_each, run_beam
 

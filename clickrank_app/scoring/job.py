@@ -7,17 +7,18 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank import progress, reader, storage
+from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.data import DataConfig
 from clickrank.errors import InputError
-from clickrank.reader import Chunk
-from clickrank.signature import INPUTS_FILE, ModelInputs
-from clickrank_app.quiet import loading_frameworks
+from clickrank.logs import reader
+from clickrank.logs.reader import Chunk
+from clickrank.schema.signature import INPUTS_FILE, ModelInputs
 from clickrank_app.scoring.output import check_target, output_schema, writing
 from clickrank_app.scoring.plan import columns_to_read, plan_file
 from clickrank_app.scoring.rows import Scored, score_chunk
 from clickrank_app.scoring.tally import Tally
+from clickrank_app.terminal.quiet import loading_frameworks
 
 # Chunks travel inside the job's graph, whose size a runner limits.
 _MOST_CHUNKS = 1000
@@ -64,7 +65,9 @@ def _scales_out(job: Job) -> bool:
     config = job.config
     if any(argument.startswith("--runner") for argument in config.beam.args):
         return True
-    in_reach = storage.is_remote(config.workdir) and all(storage.is_remote(c.uri) for c in job.chunks)
+    in_reach = all(
+        storage.can(uri).reach_from_cloud for uri in (config.workdir, *(c.uri for c in job.chunks))
+    )
     return bool(config.vertex and config.vertex.dataflow and in_reach)
 
 

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 
 from clickrank import storage
 from clickrank.errors import InputError
-from clickrank.reader.numbers import NUMBER
-from clickrank.reader.records import matches
+from clickrank.logs.reader.numbers import NUMBER
+from clickrank.logs.reader.records import matches
 
 Write = Callable[[pa.RecordBatch], None]
 
@@ -27,7 +27,7 @@ _OTHER_FORMATS = (".tsv", ".json", ".jsonl", ".xlsx", ".zst", ".zip", ".tsv.gz",
 def check_target(out: str, inputs: Sequence[str]) -> None:
     if out.lower().endswith(_OTHER_FORMATS):
         raise InputError(f"--out {out}: scores are written as .csv, .csv.gz or .parquet.")
-    local = not storage.is_remote(out) and os.path.exists(out)
+    local = storage.can(out).open_by_path and os.path.exists(out)
     if out in inputs or (local and any(os.path.exists(uri) and os.path.samefile(out, uri) for uri in inputs)):
         raise InputError(f"--out {out} is among the files to score. Write the scores somewhere else.")
     if local and not os.path.isfile(out):

@@ -3,9 +3,10 @@
 import contextlib
 from collections.abc import Collection, Sequence
 
-from clickrank.config.data import Column, DataConfig
+from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
-from clickrank.reader import Chunk
+from clickrank.logs.reader import Chunk
+from clickrank.schema.columns import Column
 from transforms import logs
 
 _SHAPE = {"format", "delimiter", "header", "skip_lines", "index_column", "labelled"}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from clickrank.reader import Chunk, Parsed
+from clickrank.logs.reader import Chunk, Parsed
 from transforms import logs
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from clickrank.metrics import ScoreHistogram
-from clickrank.summary import BadRow
+from clickrank.judging.metrics import ScoreHistogram
+from clickrank.logs.reader.parsed import BadRow
 from clickrank_app.scoring.rows import Scored
 
 # A sum costs as much as its larger part, so batches gather before they join the whole.

@@ -7,7 +7,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
-from clickrank.signature import INPUTS_FILE, ModelInputs
+from clickrank.schema.signature import INPUTS_FILE, ModelInputs
 from clickrank_app.server.model import EXAMPLES, Model
 from clickrank_app.server.refusals import BadRequest
 from clickrank_app.server.signatures import signatures

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from clickrank.config.data import Column
+from clickrank.schema.columns import Column
 from clickrank_app.server.refusals import BadRequest, shown
 
 DEFAULT_SIGNATURE = "serving_default"

@@ -11,12 +11,12 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import InputError
 from clickrank.releases.ledger import Ledger
-from clickrank_app.quiet import loading_frameworks
 from clickrank_app.server.addresses import Addresses
 from clickrank_app.server.follower import Follower, Load
 from clickrank_app.server.lifecycle import Listening, running
 from clickrank_app.server.model import Model
 from clickrank_app.server.service import Service
+from clickrank_app.terminal.quiet import loading_frameworks
 
 Announce = Callable[[Listening, int], None]
 """Is told where the server listens, and with which version, once it is ready."""

@@ -18,7 +18,7 @@ from tensorflow_serving.apis import (
 )
 
 from clickrank.errors import InputError
-from clickrank.signature import OUTPUT
+from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.addresses import Addresses, host_and_port
 from clickrank_app.server.model import DEFAULT_SIGNATURE, Model
 from clickrank_app.server.refusals import NotFound, Refusal, shown

@@ -7,8 +7,8 @@ import numpy as np
 from tensorflow.core.framework import tensor_pb2, types_pb2
 from tensorflow_serving.apis import predict_pb2
 
-from clickrank.config.data import Column
-from clickrank.signature import OUTPUT
+from clickrank.schema.columns import Column
+from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.model import Model
 from clickrank_app.server.refusals import BadRequest, shown
 from clickrank_app.server.request import Request, count_rows

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.config.data import Column
-from clickrank.reader.faults import Faults
-from clickrank.reader.tokens import as_tokens
+from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.tokens import as_tokens
+from clickrank.schema.columns import Column
 from clickrank_app.server.refusals import BadRequest, shown
 
 Values = Sequence[Any]

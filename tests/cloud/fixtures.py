@@ -28,7 +28,7 @@ def bucket(monkeypatch):
 
 @pytest.fixture
 def vertex(monkeypatch):
-    from components.vertex import api
+    from pipeline.runners.vertex import api
     from tests.cloud.vertex_server import VertexServer
 
     monkeypatch.setattr(api, "POLL_SECONDS", 0.001)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from clickrank.profile.document import Profile
-from clickrank.synth import write_logs
+from clickrank_app.profile.document import Profile
+from clickrank_app.synth import write_logs
 from tests.faults.setting import COLUMNS, Site
 
 _SECTIONS = {"ExampleGen": ["days"], "Transform": ["counts", "transforms"], "Trainer": ["models"]}

@@ -153,7 +153,7 @@ class _Watcher:
 
     def install(self):
         from clickrank.releases.ledger import Ledger
-        from clickrank_app.step_display import StepDisplay
+        from clickrank_app.terminal.step_display import StepDisplay
 
         started, ended, push = StepDisplay.step_started, StepDisplay.step_ended, Ledger.push
 

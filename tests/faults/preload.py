@@ -2,14 +2,14 @@
 
 import threading
 
-from clickrank_app import quiet
+from clickrank_app.terminal import quiet
 
 with quiet.loading_frameworks():
-    import clickrank.report  # noqa: F401
-    import clickrank_app.step_display  # noqa: F401
-    import pipeline.beam_runner
+    import clickrank.runs.report  # noqa: F401
+    import clickrank_app.terminal.step_display  # noqa: F401
     import pipeline.dag
-    import pipeline.local  # noqa: F401
+    import pipeline.runners.local.beam_runner
+    import pipeline.runners.local.run  # noqa: F401
 
 from tensorflow.python.eager import context
 

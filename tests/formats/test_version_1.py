@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from clickrank import runs, store
 from clickrank.config import load_config
-from clickrank.days.day import Day
-from clickrank.profile.document import Profile
+from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.releases.ledger import Ledger
-from clickrank.report import write_report
-from clickrank.stored import NewerFormatError
-from clickrank.tables import read_table
-from clickrank.workdir import Workdir
+from clickrank.runs import lifecycle
+from clickrank.runs.report import write_report
+from clickrank.storage import store
+from clickrank.storage.documents import NewerFormatError
+from clickrank.storage.parquet import read_table
+from clickrank.storage.workdir import Workdir
+from clickrank_app.profile.document import Profile
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def ledger_of(work):
 
 
 def day_of(work):
-    return Day(str(work / "store/days/day"))
+    return ParsedLog(str(work / "store/days/day"))
 
 
 def profile_of(work):
@@ -39,7 +40,7 @@ def profile_of(work):
 
 
 def summaries_of(work):
-    return runs.summaries(Workdir(str(work)))
+    return lifecycle.summaries(Workdir(str(work)))
 
 
 def test_config(work):

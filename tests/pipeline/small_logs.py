@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from clickrank.config import load_config
-from clickrank.reader import read_log
+from clickrank.logs.reader import read_log
 from clickrank.releases.ledger import Ledger
 from pipeline.local import run
 from transforms.scorer import Scorer

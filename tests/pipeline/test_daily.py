@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from clickrank import store
 from clickrank.config import load_config
+from clickrank.storage import store
 from pipeline.local import run
-from tests.clickrank.stored_days import cut_into_days
+from tests.clickrank.logs.periods.stored_days import cut_into_days
 from tests.command import clickrank
 from tests.pipeline.small_logs import SITES, Project, rows_of
 

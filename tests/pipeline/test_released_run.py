@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from tfx.orchestration import metadata
 
 from clickrank.config.data import DataConfig
-from clickrank.reader import read_log
+from clickrank.logs.reader import read_log
 from components.beam_options import run_beam
 from tests.command import clickrank_json
 

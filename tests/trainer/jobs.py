@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 from clickrank.config.load import validate
-from clickrank.feature_spec import FILE_NAME, PADDING, Feature, FeatureSpec, Table, keys_uri
-from clickrank.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
-from trainer.task import load_scorer
+from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
+from clickrank.schema.feature_spec import FILE_NAME, PADDING, Feature, FeatureSpec, Table, keys_uri
+from trainer.fitting.train import load_scorer
 
 INPUTS = ("dense", "ids", "keys")
 SMALL_MODEL = {"embedding_dim": 4, "bottom_mlp": [4], "top_mlp": [8, 1], "dcn": {"layers": 1, "rank": 2}}

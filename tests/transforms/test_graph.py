@@ -9,8 +9,8 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from clickrank.config import Config
-from clickrank.reader import arrow_schema
-from clickrank.tables import read_table, write_table
+from clickrank.logs.reader import arrow_schema
+from clickrank.storage.parquet import read_table, write_table
 from transforms import dense, graph, layout
 from transforms.counting import DayCounts, counted_columns
 from transforms.preprocessing import Preprocessing

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from clickrank.config.data import CRITEO_COLUMNS
 from clickrank.errors import DataError
-from tests.clickrank.reader.logs import SHOP, joined, read, save
+from clickrank.schema.columns import CRITEO_COLUMNS
+from tests.clickrank.logs.reader.logs import SHOP, joined, read, save
 from transforms import logs
 
 MULTI_HOT = [c.model_copy(update={"kind": "multi_hot"}) if c.name[0] == "C" else c for c in CRITEO_COLUMNS]

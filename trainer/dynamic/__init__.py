@@ -1,1 +1,1 @@
-"""Embedding tables that grow with the ids, on TensorFlow's own hash table."""
+"""The public name of `trainer.embeddings.dynamic`."""

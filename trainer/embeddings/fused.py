@@ -5,12 +5,12 @@ import itertools
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer.embeddings.interface import Batch, Part
+from trainer.embeddings.interface import Batch, TableGroup
 from trainer.embeddings.static import Place, StaticEmbeddings
 
 
 class FusedEmbeddings(StaticEmbeddings):
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: TableGroup) -> None:
         super().__init__(part)
         features = sorted(part.features, key=lambda feature: (part.widths[feature.table], feature.multi_hot))
         self.widths = [part.widths[feature.table] for feature in features]

@@ -15,17 +15,17 @@ import tensorflow as tf
 
 from clickrank.config import Config
 from clickrank.config.optimizer import SparseOptimizerConfig
-from clickrank.feature_spec import Feature, FeatureSpec
+from clickrank.schema.feature_spec import Feature, FeatureSpec
 
 Batch = Mapping[str, tf.Tensor]
-"""The columns that `clickrank.feature_spec` describes."""
+"""The columns that `clickrank.schema.feature_spec` describes."""
 
 RowSources = Mapping[str, np.ndarray]
 """By static table: for each of its rows, the row of the earlier model's table to start from."""
 
 
 @dataclass(frozen=True)
-class Part:
+class TableGroup:
     """What a back end is built from."""
 
     name: Literal["embeddings", "linear"]
@@ -64,11 +64,11 @@ class Embeddings(tf.Module, abc.ABC):
     """
 
     widths: Sequence[int]
-    """Of each feature's share of the values, in their order there. It depends on the `Part` alone."""
+    """Of each feature's share of the values, in their order there. It depends on the `TableGroup` alone."""
 
     @staticmethod
     @abc.abstractmethod
-    def estimate_bytes(part: Part) -> int:
+    def estimate_bytes(part: TableGroup) -> int:
         """The memory that tables and optimizer state will need. Allocates nothing."""
 
     def build(self) -> None:

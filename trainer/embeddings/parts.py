@@ -6,14 +6,14 @@ from typing import Literal
 from clickrank.config import Config
 from clickrank.config.model import largest
 from clickrank.config.model_rules import token_widths
-from clickrank.feature_spec import FeatureSpec
+from clickrank.schema.feature_spec import FeatureSpec
 from trainer.embeddings.fused import FusedEmbeddings
-from trainer.embeddings.interface import Embeddings, Part
+from trainer.embeddings.interface import Embeddings, TableGroup
 from trainer.embeddings.tpu_layers import TpuLayerEmbeddings
-from trainer.updates import Pace, new_optimizer, optimizer_settings
+from trainer.optimizers.pace import Pace, new_optimizer, optimizer_settings
 
 
-def plan_parts(config: Config, spec: FeatureSpec, pace: Pace | None) -> dict[str, Part]:
+def plan_parts(config: Config, spec: FeatureSpec, pace: Pace | None) -> dict[str, TableGroup]:
     """By a name that is stable across runs. Without `pace`, the parts have no optimizers."""
     model = config.model
     tokens = [table.name for table in spec.tables if table.kind != "buckets"]
@@ -38,15 +38,15 @@ def plan_parts(config: Config, spec: FeatureSpec, pace: Pace | None) -> dict[str
             build = functools.partial(new_optimizer, optimizer, pace) if pace else None
             rows = pace.replica_batch if pace else 1
             if features:
-                parts[f"{kind}_{name}"] = Part(
+                parts[f"{kind}_{name}"] = TableGroup(
                     name, config, spec, features, own, stddevs, optimizer, build, rows
                 )
     return parts
 
 
-def back_end(part: Part) -> type[Embeddings]:
+def back_end(part: TableGroup) -> type[Embeddings]:
     if part.spec.is_dynamic(part.features[0]):
-        from trainer.dynamic.embeddings import DynamicEmbeddings
+        from trainer.embeddings.dynamic.embeddings import DynamicEmbeddings
 
         return DynamicEmbeddings
     if part.name == "linear" or part.config.model.embedding_layer == "fused":

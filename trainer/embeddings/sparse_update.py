@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from trainer.optimizers import Optimizer
+from trainer.optimizers.build import Optimizer
 
 
 def add_up(values: tf.Tensor, places: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from clickrank.feature_spec import Feature
-from trainer.embeddings.interface import Batch, Embeddings, Lookup, Part, RowSources
+from clickrank.schema.feature_spec import Feature
+from trainer.embeddings.interface import Batch, Embeddings, Lookup, RowSources, TableGroup
 from trainer.embeddings.pooling import pool
 from trainer.embeddings.sparse_update import add_up, step_rows
-from trainer.updates import SLOTS, create_state
+from trainer.optimizers.pace import SLOTS, create_state
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Place:
 class StaticEmbeddings(Embeddings):
     """Tables in ordinary variables, which a Keras optimizer updates row by row."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: TableGroup) -> None:
         super().__init__(name=part.name)
         self.part = part
         self.optimizer = part.new_optimizer() if part.new_optimizer else None
 
     @staticmethod
-    def estimate_bytes(part: Part) -> int:
+    def estimate_bytes(part: TableGroup) -> int:
         entries = sum(part.spec.table(name).rows * width for name, width in part.widths.items())
         return 4 * entries * (1 + SLOTS[part.optimizer.name])
 

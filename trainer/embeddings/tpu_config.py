@@ -6,8 +6,8 @@ import tensorflow as tf
 import tf_keras as keras
 
 from clickrank.config.model import PerTable, for_each_table, largest
-from clickrank.feature_spec import Feature
-from trainer.embeddings.interface import Part
+from clickrank.schema.feature_spec import Feature
+from trainer.embeddings.interface import TableGroup
 
 _api = tf.tpu.experimental.embedding
 
@@ -17,7 +17,7 @@ def feature_key(feature: Feature) -> str:
     return f"feature_{feature.start:05}"
 
 
-def feature_configs(part: Part) -> dict[str, Any]:
+def feature_configs(part: TableGroup) -> dict[str, Any]:
     names = _table_names(part)
     return {
         feature_key(feature): _api.FeatureConfig(
@@ -35,7 +35,7 @@ def feature_configs(part: Part) -> dict[str, Any]:
     }
 
 
-def sparse_core_config(part: Part) -> Any:
+def sparse_core_config(part: TableGroup) -> Any:
     """None unless the limits are set."""
     limits = part.config.model.sparse_core
     if not (limits.max_ids_per_table and limits.max_unique_ids_per_table):
@@ -50,11 +50,11 @@ def sparse_core_config(part: Part) -> Any:
     )
 
 
-def _table_names(part: Part) -> dict[str, str]:
+def _table_names(part: TableGroup) -> dict[str, str]:
     return {table.name: f"table_{at:03}" for at, table in enumerate(part.spec.tables)}
 
 
-def _by_table(part: Part, setting: PerTable) -> dict[str, int]:
+def _by_table(part: TableGroup, setting: PerTable) -> dict[str, int]:
     tokens = [table.name for table in part.spec.tables if table.kind != "buckets"]
     given = dict(zip(tokens, for_each_table(setting, len(tokens)), strict=True))
     names = _table_names(part)

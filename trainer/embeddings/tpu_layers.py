@@ -6,15 +6,15 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
-from clickrank.feature_spec import PADDING, Feature
-from trainer.embeddings.interface import Batch, Part
+from clickrank.schema.feature_spec import PADDING, Feature
+from trainer.embeddings.interface import Batch, TableGroup
 from trainer.embeddings.pooling import pool
 from trainer.embeddings.static import Place, StaticEmbeddings
 from trainer.embeddings.tpu_config import feature_configs, feature_key, sparse_core_config
 
 
 class TpuLayerEmbeddings(StaticEmbeddings):
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: TableGroup) -> None:
         super().__init__(part)
         model, configs = part.config.model, feature_configs(part)
         self.widths = [part.widths[feature.table] for feature in part.features]

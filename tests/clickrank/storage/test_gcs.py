@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from clickrank import storage, store
+from clickrank import storage
+from clickrank.storage import store
 
 pytestmark = pytest.mark.usefixtures("bucket")
 LARGE = random.Random(0).randbytes(9 << 20)

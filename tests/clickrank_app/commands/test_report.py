@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from clickrank import storage
 from clickrank.errors import InputError
-from clickrank.workdir import Workdir
+from clickrank.storage.workdir import Workdir
 from clickrank_app.commands import report
-from tests.clickrank.report import sample_run
+from tests.clickrank.runs.report import sample_run
 from tests.cloud.storage_server import StorageServer
 
 

@@ -20,10 +20,10 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from benchmarks.server_process import serving
 from clickrank import storage
-from clickrank.config.data import CRITEO_COLUMNS
 from clickrank.config.load import load_config
 from clickrank.errors import ClickrankError
 from clickrank.releases.ledger import Ledger
+from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank_app.server.export import load_export
 from tests.clickrank_app.server.fakes import wait_until
 from tests.clickrank_app.server.grpc_client import channel_to, predict, predict_request

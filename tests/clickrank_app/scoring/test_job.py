@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from clickrank import reader
 from clickrank.config.data import DataConfig
 from clickrank.config.load import load_config
 from clickrank.errors import DataError, InputError
+from clickrank.logs import reader
 from clickrank_app.scoring.job import plan_job, run_job
-from tests.clickrank.reader.logs import CRITEO_HEADER, criteo_cells, joined, save
+from tests.clickrank.logs.reader.logs import CRITEO_HEADER, criteo_cells, joined, save
 from tests.command import clickrank
 from transforms import scorer
 

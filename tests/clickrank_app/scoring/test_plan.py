@@ -1,9 +1,10 @@
 import pytest
 
-from clickrank.config.data import Column, DataConfig
+from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
+from clickrank.schema.columns import Column
 from clickrank_app.scoring.plan import columns_to_read, plan_file
-from tests.clickrank.reader.logs import SHOP, save
+from tests.clickrank.logs.reader.logs import SHOP, save
 from transforms import logs
 
 FULL = [

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import httpx
 import numpy as np
 
-from clickrank.config.data import Column
 from clickrank.config.serving import ServingConfig
+from clickrank.schema.columns import Column
 from clickrank_app.server.addresses import Addresses
 from clickrank_app.server.lifecycle import running
 from clickrank_app.server.model import Model

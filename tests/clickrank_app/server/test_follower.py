@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from clickrank import store
 from clickrank.config.load import load_config
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
+from clickrank.storage import store
 from clickrank_app.server.follower import Follower
 from tests.clickrank_app.server.fakes import (
     COLUMNS,

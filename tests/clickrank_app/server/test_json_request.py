@@ -4,8 +4,9 @@ import math
 import pyarrow as pa
 import pytest
 
-from clickrank.config.data import Column, DataConfig
-from clickrank.reader import read_log
+from clickrank.config.data import DataConfig
+from clickrank.logs.reader import read_log
+from clickrank.schema.columns import Column
 from clickrank_app.server.json_request import parse_json_request
 from clickrank_app.server.refusals import BadRequest, TooLarge
 from tests.clickrank_app.server.fakes import COLUMNS, FakeScorer

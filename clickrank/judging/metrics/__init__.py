@@ -1,0 +1,5 @@
+"""AUC, log loss and calibration, with paired intervals, from partial sums that add up in any order."""
+
+from clickrank.judging.metrics.histogram import ScoreHistogram
+
+__all__ = ["ScoreHistogram"]

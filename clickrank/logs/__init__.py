@@ -1,0 +1,1 @@
+"""Click logs: the reader, and the periods that a log is delivered in."""

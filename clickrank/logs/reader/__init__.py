@@ -1,0 +1,23 @@
+"""The one log reader: TSV, CSV and Parquet in, typed Arrow batches and accounted bad rows out."""
+
+from clickrank.logs.reader.budget import check_budget, first_bad_row
+from clickrank.logs.reader.chunk import Chunk
+from clickrank.logs.reader.files import find_files
+from clickrank.logs.reader.layout import Layout
+from clickrank.logs.reader.log import plan_chunks, read_chunk, read_columns, read_log, sniff
+from clickrank.logs.reader.parsed import Parsed, arrow_schema
+
+__all__ = [
+    "Chunk",
+    "Layout",
+    "Parsed",
+    "arrow_schema",
+    "check_budget",
+    "find_files",
+    "first_bad_row",
+    "plan_chunks",
+    "read_chunk",
+    "read_columns",
+    "read_log",
+    "sniff",
+]

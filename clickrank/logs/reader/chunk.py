@@ -1,0 +1,35 @@
+"""A piece of a file that one worker reads."""
+
+from dataclasses import dataclass
+
+from clickrank.config.data import DataConfig
+from clickrank.logs.reader.layout import Layout
+from clickrank.schema.columns import Column
+
+Binding = tuple[tuple[Column, int], ...]
+"""The columns to read, in the config's order, each with its place among the file's fields."""
+
+MAX_BATCH_VALUES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Chunk:
+    layout: Layout
+    data: DataConfig
+    columns: Binding
+    scoring: bool
+    """Whether a row may lack its label and weight."""
+    size: int
+    """In stored bytes."""
+    start: int = 0
+    end: int | None = None
+    """Bytes of a text file, row groups of a Parquet file. None: the file is read whole."""
+
+    @property
+    def uri(self) -> str:
+        return self.layout.uri
+
+    @property
+    def max_rows(self) -> int:
+        """Of one batch, so that short rows of a wide layout cannot fill the memory."""
+        return max(1, MAX_BATCH_VALUES // sum(column.width for column, _ in self.columns))

@@ -1,5 +1,0 @@
-"""AUC, log loss and calibration, with paired intervals, from partial sums that add up in any order."""
-
-from clickrank.metrics.histogram import ScoreHistogram
-
-__all__ = ["ScoreHistogram"]

@@ -1,0 +1,1 @@
+"""One run of the pipeline: its plan, its steps' results, its summary and its report."""

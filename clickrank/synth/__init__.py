@@ -1,5 +1,0 @@
-"""Generates click logs from a profile or a schema, with clicks from a planted model."""
-
-from clickrank.synth.logs import Written, write_logs
-
-__all__ = ["Written", "write_logs"]

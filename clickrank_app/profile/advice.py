@@ -1,0 +1,109 @@
+"""The settings that a surveyed log calls for, where they differ from the preset's."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from clickrank.config.features import TokenEncoding
+from clickrank.config.root import Config
+from clickrank.logs.periods.window import Window
+from clickrank.schema.columns import Column
+from clickrank_app.profile.document import ColumnProfile
+from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.survey import Survey
+from clickrank_app.profile.tallies import TokenTally
+from clickrank_app.profile.yaml_text import Place
+
+MAX_VOCABULARY = 1_000_000
+MAX_LIST_LENGTH = 256
+
+
+@dataclass
+class Advice:
+    settings: dict[str, Any] = field(default_factory=dict)
+    comments: dict[Place, str] = field(default_factory=dict)
+
+    def put(self, place: tuple[str, ...], value: Any, comment: str = "") -> None:
+        section = self.settings
+        for key in place[:-1]:
+            section = section.setdefault(key, {})
+        section[place[-1]] = value
+        self.comments[place] = comment
+
+
+def advise(survey: Survey, base: Config) -> Advice:
+    advice = Advice()
+    tokens = base.features.categorical
+    columns = [_fitted(guess, survey) for guess in survey.guesses]
+    listed = [column.model_dump(exclude_defaults=True) for column in columns]
+    advice.put(("data", "columns"), listed, "The model reads the kinds dense, categorical and multi_hot.")
+    for at, (guess, column) in enumerate(zip(survey.guesses, columns, strict=True)):
+        found, tally = survey.profile.columns[column.name], survey.tallies.get(column.name)
+        facts = (
+            ["always empty"] if found.missing == 1 else [guess.why, *_facts(found, survey.profile.click_rate)]
+        )
+        if isinstance(tally, TokenTally) and column.kind in ("categorical", "multi_hot"):
+            facts.append(_size_table(column, tally, tokens, advice))
+        if column.width > 1:
+            why = "A vector's numbers mean most together."
+            advice.put(("features", "columns", column.name), {"scaling": "standard", "buckets": "none"}, why)
+        advice.comments["data", "columns", at] = "; ".join(filter(None, facts))
+    if moving := [guess.column.name for guess in survey.guesses if guess.moves_with_time]:
+        advice.put(("checks", "ignore"), moving, "These differ from day to day by nature.")
+    return advice
+
+
+def gate_warning(survey: Survey, config: Config, window: Window) -> str | None:
+    """Which of the gate's minimums a run on this log alone would miss."""
+    rate, gate = survey.profile.click_rate or 0, config.gate
+    if rate in (0, 1):
+        return f"{'Every' if rate else 'No'} row is a click, so no model can be trained. Check the label."
+    rows = int((survey.profile.rows or 0) * config.window.eval_fraction)
+    if window.days:
+        rows = sum(survey.rows_by_file[uri] for uri in list(window.days.values())[-1])
+    rarer = int(rows * min(rate, 1 - rate))
+    missed = [f"gate.min_rows ({gate.min_rows})"] * (rows < gate.min_rows)
+    missed += [f"gate.min_clicks ({gate.min_clicks})"] * (rarer < gate.min_clicks)
+    if not missed:
+        return None
+    return (
+        f"This log leaves about {rows} rows to evaluate, {round(rows * rate)} of them clicks. "
+        f"A model will train, but {' and '.join(missed)} will hold it back. "
+        "Use more rows, or lower the limit."
+    )
+
+
+def _fitted(guess: Guess, survey: Survey) -> Column:
+    column, tally = guess.column, survey.tallies.get(guess.column.name)
+    if survey.profile.columns[column.name].missing == 1:
+        return Column(name=column.name, kind="ignore")
+    if column.kind == "multi_hot" and isinstance(tally, TokenTally):
+        reached = np.cumsum(tally.list_lengths)
+        length = min(int(np.searchsorted(reached, 0.99 * reached[-1])), MAX_LIST_LENGTH)
+        return column.model_copy(update={"max_length": max(length, column.max_length)})
+    return column
+
+
+def _facts(found: ColumnProfile, click_rate: float | None) -> list[str]:
+    facts = []
+    if found.kind == "label":
+        facts.append(f"{click_rate or 0:.1%} clicks")
+    elif found.min is not None:
+        facts.append(f"{found.min:g} to {found.max:g}")
+    elif found.kind in ("categorical", "multi_hot", "slice"):
+        facts.append(f"{'about ' * bool(found.estimated)}{found.cardinality:,} distinct")
+    if found.list_length:
+        facts.append(f"{found.list_length.min} to {found.list_length.max} a row")
+    return [*facts, f"{found.missing:.0%} missing"] if found.missing >= 0.005 else facts
+
+
+def _size_table(column: Column, tally: TokenTally, tokens: TokenEncoding, advice: Advice) -> str:
+    if not tokens.has_vocabulary:
+        return ""
+    size = min(tally.frequencies.cardinality(tokens.min_count), tokens.top_k)
+    if size > MAX_VOCABULARY:
+        why = f"About {size:,} tokens qualify; the rarer ones would cost more memory than they are worth."
+        advice.put(("features", "columns", column.name), {"top_k": MAX_VOCABULARY}, why)
+        return f"table of {MAX_VOCABULARY:,}"
+    return f"table of {size:,} covers {tally.frequencies.coverage(tokens.min_count):.0%}"

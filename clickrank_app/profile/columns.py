@@ -1,0 +1,126 @@
+"""Works out the columns of a log that no config describes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from clickrank.config.data import DataConfig
+from clickrank.errors import InputError
+from clickrank.logs import reader
+from clickrank.logs.reader.names import count_known
+from clickrank.schema.columns import CRITEO_COLUMNS, Column, Kind
+from clickrank_app.profile import names
+from clickrank_app.profile.guess import Guess, as_kind, guess_column
+from clickrank_app.profile.guess_label import find_label, guess_label, named_column
+from clickrank_app.profile.values import NEARLY_ALL, Values
+
+SAMPLE_ROWS = 50_000
+SAMPLE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about the columns."""
+
+    label: str | None = None
+    threshold: float | None = None
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+
+
+def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Guess]:
+    """In file order. There is no label among them if it cannot be told."""
+    # A line of words alone is a header only if one of them is a known name.
+    named = Column.model_construct(name=hints.label or "click", kind="ignore")
+    data = data.model_copy(update={"columns": (*CRITEO_COLUMNS, named)})
+    layout = reader.sniff(files[0], data)
+    if layout.is_criteo and layout.header is None and hints == Hints():
+        return [Guess(column) for column in CRITEO_COLUMNS]
+    sample = _sample(files, layout, data)
+    if not layout.is_criteo and layout.header is None and _has_criteo_tokens(sample):
+        # Criteo's layout with something amiss. The reader will say what, and name the setting for it.
+        if layout.fields != len(CRITEO_COLUMNS):
+            return [Guess(column) for column in CRITEO_COLUMNS]
+        layout = replace(layout, is_criteo=True)
+        sample = dict(zip(layout.names, sample.values(), strict=True))
+    kinds = {named_column(name, list(sample), "--kind"): kind for name, kind in hints.kinds.items()}
+    labels = {name for name, kind in kinds.items() if kind == "label"}
+    labels |= {named_column(hints.label, list(sample), "--label")} if hints.label else set()
+    if len(labels) > 1:
+        raise InputError(f"A log has one label; received {', '.join(map(repr, sorted(labels)))}.")
+    free = {name: values for name, values in sample.items() if name not in kinds}
+    headed = layout.header is not None or layout.is_criteo
+    label = labels.pop() if labels else find_label(free, headed, data) if free else None
+    if label is None and hints.threshold is not None:
+        raise InputError("--threshold needs a label. Name its column with --label.")
+    weight = None if "weight" in kinds.values() or not label else _find_weight(free, label, data)
+
+    def guess(name: str, values: Values) -> Guess:
+        if name == label:
+            return guess_label(name, values, data, hints.threshold)
+        if name in kinds:
+            return as_kind(name, kinds[name], values)
+        if name == weight:
+            return Guess(Column(name=name, kind="weight"), "weighs the row in training, by its name")
+        if label and names.plain(name) in names.SURE_LABELS:
+            return Guess(
+                Column(name=name, kind="ignore"), "named like a label, so it may give the answer away"
+            )
+        known = [
+            column for column in CRITEO_COLUMNS[1:] if layout.is_criteo and count_known([name], [column])
+        ]
+        return (
+            Guess(known[0].model_copy(update={"name": name})) if known else guess_column(name, values, data)
+        )
+
+    guesses = [guess(name, values) for name, values in sample.items()]
+    if not headed and data.header is None and not any(it.numeric_share(data) for it in sample.values()):
+        warning = "the first line was read as a row. If it names the columns, set data.header: true"
+        guesses[0] = replace(guesses[0], warning=warning)
+    return guesses
+
+
+def _sample(files: list[str], layout: reader.Layout, data: DataConfig) -> dict[str, Values]:
+    batches: list[pa.RecordBatch] = []
+    bad, first_bad = 0, None
+    for uri in files:
+        own = layout if uri == layout.uri else reader.sniff(uri, data)
+        for parsed in reader.read_columns(own, data):
+            if batches and (_is_enough(batches) or parsed.rows.schema != batches[0].schema):
+                break
+            batches.append(parsed.rows)
+            bad, first_bad = bad + parsed.bad.num_rows, first_bad or reader.first_bad_row(parsed)
+        else:
+            continue
+        break
+    if not any(map(len, batches)):
+        reader.check_budget(data, 0, bad, first_bad)
+    table = pa.Table.from_batches(batches)[:SAMPLE_ROWS]
+    return {
+        name: Values(pa.concat_arrays(map(_decoded, column.chunks)), layout.uri, layout.format == "parquet")
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def _is_enough(batches: list[pa.RecordBatch]) -> bool:
+    return sum(map(len, batches)) >= SAMPLE_ROWS or sum(batch.nbytes for batch in batches) >= SAMPLE_BYTES
+
+
+def _decoded(array: pa.Array) -> pa.Array:
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _has_criteo_tokens(sample: dict[str, Values]) -> bool:
+    columns = list(sample.values())
+    if abs(len(columns) - len(CRITEO_COLUMNS)) > 1:
+        return False
+    tokens = sum(values.share("[0-9a-f]{8}") > 0.5 for values in columns[15:])
+    return tokens >= 20 and not any(values.share("[0-9a-f]{8}") > 0.5 for values in columns[1:13])
+
+
+def _find_weight(sample: dict[str, Values], label: str, data: DataConfig) -> str | None:
+    for name, values in sample.items():
+        named = name != label and names.is_weight(name)
+        if named and values.numeric_share(data) >= NEARLY_ALL and values.numbers(data).min() >= 0:
+            return name
+    return None

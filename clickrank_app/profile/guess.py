@@ -1,0 +1,138 @@
+"""Guesses one column's kind from its name and its first values."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickrank.config.data import DataConfig
+from clickrank.errors import DataError
+from clickrank.logs.reader.convert import is_list
+from clickrank.logs.reader.numbers import FALSE, NUMBER, TRUE
+from clickrank.schema.columns import MAX_LIST_LENGTH, Column, Kind
+from clickrank_app.profile import names
+from clickrank_app.profile.guess_lists import find_separator, vector_width
+from clickrank_app.profile.guess_numbers import look_like_codes
+from clickrank_app.profile.values import NEARLY_ALL, Values
+
+_DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})"
+_PACKED_DATE = r"(?:19|20)?\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])?"
+_EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?|20\d{12}"
+_WITH_UNIT = r"-?\p{Sc} ?-?[\d.,]+|-?[\d.,]+ ?[%\p{Sc}]"
+_MARKED = r"[+-]?(?:\d+(?:[.,]\d+)?|\d{1,3}(?:[.,' \x{a0}\x{202f}]\d{3})+(?:[.,]\d+)?)"
+
+
+@dataclass(frozen=True)
+class Guess:
+    column: Column
+    why: str = ""
+    """What the user should know, where the kind is not obvious."""
+    moves_with_time: bool = False
+    settled: bool = True
+    """False for tokens that the whole log may yet show to be row ids."""
+    warning: str = ""
+
+
+def guess_column(name: str, values: Values, data: DataConfig) -> Guess:
+    """Any kind but label and weight."""
+    if pa.types.is_nested(values.item_type) or isinstance(values.item_type, pa.BaseExtensionType):
+        return Guess(Column(name=name, kind="ignore"), "nested values cannot be read")
+    if is_list(values.stored_type):
+        return _stored_list(name, values)
+    if not values.count:
+        return Guess(Column(name=name, kind="categorical"), "empty in the first rows")
+    if names.is_row_id(name) and len(values.distinct) >= 0.9 * values.count:
+        return Guess(Column(name=name, kind="key"), "a row id")
+    if guess := _time(name, values):
+        return guess
+    is_hex = values.share(r"[0-9a-f]{6,}") == 1 and values.share(r"\d+") < 1
+    if not is_hex and values.numeric_share(data) >= NEARLY_ALL:
+        return _numbers(name, values, data)
+    if not names.is_code(name) and values.share(_MARKED) >= NEARLY_ALL > values.share(NUMBER):
+        raise DataError(
+            f"{values.uri}: column {name!r} holds values such as {values.first_unlike(NUMBER)!r}. "
+            "If they are numbers, set data.decimal or data.thousands to the mark that they use "
+            f"(--set \"data.KEY=','\"). If they are lists, add --kind {f'{name}=multi_hot'!r}."
+        )
+    if separator := find_separator(values):
+        guess = as_kind(name, "dense" if vector_width(values, separator) else "multi_hot", values)
+        if values.share(r"(?s)[\[{(].*[\]})]") >= NEARLY_ALL:
+            warning = "the lists' brackets and quotes are read as part of their items. Export them without"
+            return replace(guess, warning=warning)
+        return guess
+    if values.share(_WITH_UNIT) >= NEARLY_ALL:
+        warning = "numbers with a currency or percent sign are read as tokens. Export them without the sign"
+        return Guess(Column(name=name, kind="categorical"), warning=warning)
+    return Guess(Column(name=name, kind="categorical"), settled=False)
+
+
+def as_kind(name: str, kind: Kind, values: Values) -> Guess:
+    """A column of this kind, with the separator and width that its values show."""
+    fields: dict[str, Any] = {}
+    if kind in ("dense", "multi_hot") and is_list(values.stored_type):
+        if kind == "dense":
+            fields["width"] = min(max(values.list_lengths, default=1), MAX_LIST_LENGTH)
+    elif kind == "multi_hot":
+        fields["separator"] = find_separator(values, surely_lists=True) or ","
+    elif kind == "dense" and (separator := find_separator(values)):
+        if width := vector_width(values, separator, whole_too=True):
+            fields |= {"separator": separator, "width": width}
+    elif kind in ("categorical", "slice") and values.share(r"-?\d+\.0+") > 0:
+        fields["whole_numbers"] = values.share(r"-?\d+(?:\.0+)?") >= NEARLY_ALL
+    return Guess(Column(name=name, kind=kind, **fields))
+
+
+def _stored_list(name: str, values: Values) -> Guess:
+    if pa.types.is_floating(values.item_type) and len(values.list_lengths) == 1:
+        return as_kind(name, "dense", values)
+    if pa.types.is_floating(values.item_type) and values.share(r"-?\d+") < 1:
+        return Guess(Column(name=name, kind="ignore"), "lists of numbers of varying length cannot be read")
+    return as_kind(name, "multi_hot", values)
+
+
+def _time(name: str, values: Values) -> Guess | None:
+    dated = values.share(_DATE + r"(?:[T ]\d.*)?") >= NEARLY_ALL
+    coarse = (
+        (dated and values.share(_DATE + r"(?:[T ]\d\d(?::00)*(?:\.0+)?(?:Z|[+-][\d:]+)?)?") >= NEARLY_ALL)
+        or (names.is_clock(name) and values.share(_PACKED_DATE) >= NEARLY_ALL)
+        or (names.is_calendar(name) and len(values.distinct) <= 366 and values.share(r"[\pL\d]{1,9}") == 1)
+    )
+    if (
+        names.is_clock(name)
+        and values.share(_EPOCH) >= NEARLY_ALL
+        and values.share(_PACKED_DATE) < NEARLY_ALL
+    ):
+        dated, coarse = True, False
+    if coarse:
+        return Guess(Column(name=name, kind="categorical"), "moves with time", moves_with_time=True)
+    if dated:
+        return Guess(Column(name=name, kind="key"), "a timestamp, which later rows never repeat")
+    return None
+
+
+def _numbers(name: str, values: Values, data: DataConfig) -> Guess:
+    def tokens(why: str) -> Guess:
+        return Guess(as_kind(name, "categorical", values).column, why, settled=False)
+
+    dense = Guess(Column(name=name, kind="dense"))
+    if values.share(f"{TRUE}|{FALSE}") >= NEARLY_ALL:
+        return tokens("")
+    if values.share(r"-?(?:0\d+|\d{16,})") > 0.01 or (values.stored_as_text and values.share(r"\d+") == 1):
+        return tokens("digits that are no quantity")
+    numbers = values.numbers(data)
+    if np.any(numbers != np.rint(numbers)):
+        return dense
+    if names.is_code(name):
+        return tokens("ids, by its name")
+    if names.is_quantity(name) or values.share(r"-?\d{1,15}(?:\.0+)?") < NEARLY_ALL:
+        return dense
+    # Through 32-bit floats, ids of eight digits and more would run together.
+    text = values.matching(r"-?\d{1,15}(?:\.0+)?")
+    whole = pc.cast(text, pa.float64()).to_numpy().astype(np.int64)
+    if len(whole) >= 20 and np.all(np.diff(whole) > 0):
+        return Guess(Column(name=name, kind="key"), "a row number")
+    if whole.min() >= 1e8 or look_like_codes(whole):
+        return tokens("looks like codes")
+    return Guess(dense.column, "looks like a quantity")

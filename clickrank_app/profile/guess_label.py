@@ -1,0 +1,64 @@
+"""Finds the label among a log's columns, and the threshold that makes it a click."""
+
+import difflib
+
+import numpy as np
+
+from clickrank.config.data import DataConfig
+from clickrank.errors import DataError, InputError
+from clickrank.logs.reader.numbers import NUMBER
+from clickrank.schema.columns import Column
+from clickrank_app.profile import names
+from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.values import NEARLY_ALL, Values
+
+
+def named_column(wanted: str, columns: list[str], option: str) -> str:
+    """The column that the user means, in any letter case."""
+    for name in sorted(columns, key=lambda name: name != wanted):
+        if name.casefold() == wanted.strip().casefold():
+            return name
+    close = difflib.get_close_matches(wanted, columns, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The log has {', '.join(map(repr, columns[:60]))}."
+    raise InputError(f"{option}: no column is named {wanted!r}. {hint}")
+
+
+def find_label(sample: dict[str, Values], headed: bool, data: DataConfig) -> str | None:
+    """None where it cannot be told."""
+    binary = [name for name, values in sample.items() if _is_binary(values, data)]
+    if not headed:
+        first, last = next(iter(sample)), next(reversed(sample))
+        return first if first in binary else last if binary == [last] else None
+    by_name = {names.plain(name): name for name in sample}
+    if sure := next((by_name[word] for word in names.SURE_LABELS if word in by_name), None):
+        return sure if sample[sure].numeric_share(data) >= NEARLY_ALL else None
+    likely = [by_name[word] for word in names.LIKELY_LABELS if word in by_name]
+    numeric = (name for name in likely if sample[name].numeric_share(data) >= NEARLY_ALL)
+    return next((name for name in numeric if name in binary or not binary), None)
+
+
+def guess_label(name: str, values: Values, data: DataConfig, threshold: float | None) -> Guess:
+    if values.numeric_share(data) < 0.5:
+        found = (
+            f"holds {values.first_unlike(NUMBER)!r}"
+            if values.share(NUMBER) < 1 and values.count
+            else "is empty"
+        )
+        raise DataError(
+            f"{values.uri}: column {name!r} {found}, and a label is 0 or 1, true or false, or a number. "
+            "Name another column with --label."
+        )
+    if threshold is not None or _is_binary(values, data):
+        return Guess(Column(name=name, kind="label", threshold=threshold))
+    distinct, counts = np.unique(values.numbers(data), return_counts=True)
+    at_least = np.cumsum(counts[::-1])[::-1] / counts.sum()
+    chosen = distinct[np.argmin(np.abs(at_least[1:] - 0.5)) + 1] if len(distinct) > 1 else distinct[0]
+    threshold = float(str(chosen))
+    why = f"values from {threshold:g} up count as clicks, the most even split; --threshold sets another"
+    return Guess(Column(name=name, kind="label", threshold=threshold), why)
+
+
+def _is_binary(values: Values, data: DataConfig) -> bool:
+    """A stray 2 among 0s and 1s is a bad row; a count of clicks has more of them."""
+    numbers = values.numbers(data)
+    return bool(len(numbers)) and bool(np.isin(numbers, (0, 1)).sum() >= 0.99 * values.count)

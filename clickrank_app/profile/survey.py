@@ -1,0 +1,155 @@
+"""Reads a whole log once, in bounded memory, and profiles it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow.compute as pc
+
+from clickrank import progress, storage
+from clickrank.config.data import DataConfig
+from clickrank.errors import DataError, InputError
+from clickrank.logs import reader
+from clickrank.logs.reader.log import read_file
+from clickrank.schema.columns import CRITEO_COLUMNS, Column
+from clickrank_app.profile.columns import Hints, guess_columns
+from clickrank_app.profile.document import ColumnProfile, Profile
+from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.tallies import NumberTally, TokenTally
+
+EXACT_VALUES = 1 << 17
+"""A column's distinct values are counted exactly up to this many."""
+EXACT_VALUES_IN_ALL = 1 << 23
+"""A wide log shares this many among its columns."""
+_ROWS_TO_TELL_IDS = 100
+
+
+@dataclass(frozen=True)
+class Survey:
+    profile: Profile
+    guesses: list[Guess]
+    """The columns that the log holds, in its order."""
+    tallies: dict[str, NumberTally | TokenTally]
+    rows_by_file: Counter[str]
+    warnings: list[str]
+
+
+def survey_log(
+    path: str,
+    data: DataConfig,
+    hints: Hints | None = None,
+    *,
+    files: Sequence[str] = (),
+    output: str | None = None,
+) -> Survey:
+    """The columns are the config's if it lists any, and are otherwise guessed.
+
+    Args:
+        files: Those to read, if not all at `path`.
+        output: The file that the result will go to. It is refused if it is, or would be read as, a log.
+    """
+    files, hints = list(files) or reader.find_files(path), hints or Hints()
+    if output:
+        _refuse_among_logs(output, path)
+    if data.columns == CRITEO_COLUMNS:
+        guesses = guess_columns(files, data, hints)
+    elif hints in (Hints(), Hints(label=data.label.name)):
+        guesses = [Guess(column) for column in data.columns]
+    else:
+        raise InputError(
+            "--label, --threshold and --kind guide a guess, and data.columns leaves none to make."
+        )
+    data = _reading(data, [guess.column for guess in guesses], path)
+    held = {column.name for column, _ in reader.plan_chunks(files[0], data, need_label=False)[0].columns}
+    guesses = [guess for guess in guesses if guess.column.name in held or guess.column.kind == "ignore"]
+    columns = [guess.column for guess in guesses if guess.column.name in held]
+    limit = min(EXACT_VALUES, EXACT_VALUES_IN_ALL // len(columns))
+    tallies = {
+        column.name: (NumberTally if column.kind in ("label", "dense", "weight") else TokenTally)(
+            column, limit
+        )
+        for column in columns
+    }
+    label = data.label.name if data.label.name in held else None
+    rows_by_file, bad, positives, first_bad, warnings = Counter[str](), 0, 0, None, Counter[str]()
+    for parsed in _read(files, data, label is not None):
+        for name, tally in tallies.items():
+            tally.add(parsed.rows[name])
+        rows_by_file[parsed.uri] += parsed.rows.num_rows
+        bad += parsed.bad.num_rows
+        positives += (pc.sum(parsed.rows[label]).as_py() or 0) if label else 0
+        first_bad = first_bad or reader.first_bad_row(parsed)
+        warnings.update(parsed.warnings)
+    rows = rows_by_file.total()
+    reader.check_budget(data, rows, bad, first_bad)
+    if not rows:
+        raise DataError(f"{path}: the log has no rows. Export it again.")
+    if label and data.label.threshold is not None:
+        # The profile keeps the label's own values, so that logs generated from it suit the same config.
+        tallies[label] = NumberTally(data.label, limit)
+        for parsed in _read(files, data, True, label_as=Column(name=label, kind="dense")):
+            tallies[label].add(parsed.rows[label])
+    notes = [f"{text} (count: {count:,})." for text, count in warnings.items()]
+    notes += [f"{guess.column.name}: {guess.warning}." for guess in guesses if guess.warning]
+    if first_bad:
+        notes.insert(0, f"{first_bad.file}:{first_bad.line}: {first_bad.reason}. Bad rows left out: {bad:,}.")
+    found = {name: tally.profile() for name, tally in tallies.items()}
+    guesses = [_settled(guess, found.get(guess.column.name), rows) for guess in guesses]
+    profile = Profile(
+        rows=rows,
+        bad_rows=bad,
+        positives=positives if label else None,
+        click_rate=positives / rows if label else None,
+        columns={guess.column.name: _with_kind(guess.column, found) for guess in guesses},
+    )
+    return Survey(profile, guesses, tallies, rows_by_file, notes)
+
+
+def _refuse_among_logs(output: str, path: str) -> None:
+    target, folder = _resolved(output), _resolved(path) + "/"
+    inside = target.startswith(folder) and not re.search(r"(^|/)[._]", target.removeprefix(folder))
+    if inside or target in map(_resolved, reader.find_files(path)):
+        raise InputError(f"--out {output}: every file at {path} is read as a log. Choose a place outside it.")
+
+
+def _resolved(uri: str) -> str:
+    return storage.resolved(uri)
+
+
+def _reading(data: DataConfig, columns: list[Column], path: str) -> DataConfig:
+    """The config that reads these columns. It must name a label, though the log need not hold one."""
+    if all(column.kind in ("label", "ignore") for column in columns):
+        raise DataError(f"{path}: no column beside the label was found. Check data.delimiter.")
+    if any(column.kind == "label" for column in columns):
+        return data.model_copy(update={"columns": tuple(columns)})
+    absent = Column.model_construct(name="\0label", kind="label")
+    return data.model_copy(
+        update={"columns": (absent, *columns), "labelled": False, "index_column": bool(data.index_column)}
+    )
+
+
+def _read(
+    files: list[str], data: DataConfig, labelled: bool, label_as: Column | None = None
+) -> Iterator[reader.Parsed]:
+    """With `label_as`, only the label is read, and as that column."""
+    done, total = 0, sum(storage.stat(uri).size for uri in files)
+    for uri in files:
+        chunks = reader.plan_chunks(uri, data, need_label=labelled)
+        if label_as:
+            only = tuple((label_as, place) for column, place in chunks[0].columns if column.kind == "label")
+            chunks = [replace(chunk, columns=only) for chunk in chunks]
+        for parsed in read_file(chunks, reader.read_chunk):
+            yield parsed
+            done += parsed.size
+            progress.current().advanced(min(done, total), total, "bytes")
+
+
+def _settled(guess: Guess, found: ColumnProfile | None, rows: int) -> Guess:
+    if not guess.settled and found and rows >= _ROWS_TO_TELL_IDS and (found.cardinality or 0) >= 0.98 * rows:
+        return Guess(Column(name=guess.column.name, kind="key"), "nearly every row has a value of its own")
+    return guess
+
+
+def _with_kind(column: Column, found: dict[str, ColumnProfile]) -> ColumnProfile:
+    return found.get(column.name, ColumnProfile(kind="ignore")).model_copy(update={"kind": column.kind})

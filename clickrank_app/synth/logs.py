@@ -1,0 +1,114 @@
+"""Lays generated rows out as files and days."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from clickrank import progress, storage
+from clickrank.errors import InputError
+from clickrank.logs.reader import find_files
+from clickrank_app.profile.document import Profile
+from clickrank_app.synth.criteo import criteo_profile
+from clickrank_app.synth.generator import Generator
+from clickrank_app.synth.rules import check_schema
+from clickrank_app.synth.writer import FORMATS, format_of, write_file
+
+
+@dataclass(frozen=True)
+class Written:
+    files: list[str]
+    rows: int
+    """In all files."""
+    positives: int | None
+    best_auc: float | None
+    """What the planted model itself reaches on these rows. None without both clicks and other rows."""
+    others: list[str]
+    """Files that were in the folder already, and will be read together with these."""
+
+
+def write_logs(
+    out: str | os.PathLike[str],
+    rows: int,
+    *,
+    seed: int = 0,
+    days: int | None = None,
+    profile: Profile | str | os.PathLike[str] | None = None,
+    files: int | None = None,
+    file_format: str | None = None,
+) -> Written:
+    """Generates a log. A day's rows do not depend on `days`, `files` or the format.
+
+    Args:
+        out: A file; with `days` or `files`, a folder.
+        rows: In each day.
+        seed: Chooses the rows. The tokens and the planted model are the same for every seed.
+        profile: A profile or a schema, or its file. The default is Criteo's shape.
+        files: How many files each day is split into.
+        file_format: One of `FORMATS`. The default is what the name of `out` asks for.
+    """
+    source = "profile"
+    if isinstance(profile, str | os.PathLike):
+        source = os.fspath(profile)
+        profile = Profile.load(source)
+    profile = profile or criteo_profile()
+    check_schema(profile, source)
+    if rows < (files or 1):
+        raise InputError(f"--rows {rows}: each file needs a row, so give at least {files or 1}.")
+    out = os.fspath(out)
+    if days is None and (out.endswith("/") or os.path.isdir(out)):
+        files = files or 1
+    file_format = _format(out, file_format, is_folder=bool(days or files))
+    generator = Generator(profile, seed)
+    written = []
+    for day in range(days or 1):
+        supply = _Supply(generator.day(day, rows), rows * day, rows * (days or 1))
+        uris = _names(out, day if days else None, files, file_format)
+        for part, uri in enumerate(uris):
+            write_file(uri, file_format, profile, supply.take((rows + len(uris) - 1 - part) // len(uris)))
+        written += uris
+    best, ours = generator.best, set(written)
+    others = [uri for uri in find_files(out) if uri not in ours] if days or files else []
+    return Written(
+        written, rows * (days or 1), best.clicks if best else None, best.value if best else None, others
+    )
+
+
+def _format(out: str, asked: str | None, is_folder: bool) -> str:
+    if not out:
+        raise InputError("--out: name a file or a folder.")
+    if is_folder and storage.is_file(out):
+        raise InputError(f"--out {out}: this is a file, and --days and --files write a folder.")
+    named = format_of(out)
+    if asked and not is_folder and asked != named and (named != "tsv" or out.lower().endswith(".tsv")):
+        raise InputError(f"--format {asked} contradicts the name {out}. Leave --format out.")
+    if (asked or named) not in FORMATS:
+        raise InputError(f"Cannot write the format {asked or named!r}. Choose from: {', '.join(FORMATS)}.")
+    return asked or named
+
+
+def _names(out: str, day: int | None, files: int | None, file_format: str) -> list[str]:
+    place = out if day is None else storage.join(out, f"day_{day}")
+    if files:
+        return [storage.join(place, f"part-{part:05d}.{file_format}") for part in range(files)]
+    # Criteo's own days are named without an extension.
+    return [place if day is None or file_format == "tsv" else f"{place}.{file_format}"]
+
+
+class _Supply:
+    """Hands a day's batches out by number of rows."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch], done: int, total: int) -> None:
+        self._batches, self._done, self._total = batches, done, total
+        self._held = next(batches)
+
+    def take(self, rows: int) -> Iterator[pa.RecordBatch]:
+        while rows:
+            if not self._held.num_rows:
+                self._held = next(self._batches)
+            batch, self._held = self._held[:rows], self._held[rows:]
+            yield batch
+            rows -= batch.num_rows
+            self._done += batch.num_rows
+            progress.current().advanced(self._done, self._total, "rows")

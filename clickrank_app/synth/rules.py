@@ -1,0 +1,101 @@
+"""Refuses a schema that cannot be generated, or that has a key which would silently do nothing."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from clickrank.errors import ConfigError
+from clickrank.schema.columns import MAX_LIST_LENGTH
+from clickrank_app.profile.document import TOKEN_KINDS, ColumnProfile, Profile
+from clickrank_app.synth.numbers import value_range
+from clickrank_app.synth.spelling import capacity
+from clickrank_app.synth.tokens import DEFAULT_CARDINALITY, DEFAULT_LIST_LENGTH, DEFAULT_TOKEN_LENGTH
+
+MAX_LABELS = 10_000_000
+MAX_FIELD_CHARACTERS = 1 << 24
+FLOAT32_MAX = 3.4028235e38
+
+_TOKENS = {"missing", "cardinality", "skew", "every_token", "token_length", "alphabet"}
+_NUMBERS = {"min", "max", "mean", "std", "integer", "quantiles"}
+_KEYS = {
+    "label": {"cardinality", "min", "shares", "threshold"},
+    "dense": _NUMBERS | {"missing", "width", "separator"},
+    "weight": _NUMBERS,
+    "categorical": _TOKENS,
+    "slice": _TOKENS,
+    "multi_hot": _TOKENS | {"list_length", "separator"},
+    "key": {"token_length", "alphabet"},
+    "ignore": set(),
+}
+
+
+def check_schema(profile: Profile, source: str) -> None:
+    kinds = [column.kind for column in profile.columns.values()]
+    if kinds.count("label") > 1:
+        raise ConfigError(f"{source}: columns: a log has at most one label; received {kinds.count('label')}.")
+    if kinds == ["label"]:
+        raise ConfigError(f"{source}: columns: a log needs a column beside its label.")
+    for name, column in profile.columns.items():
+        for key, fault in _faults(column, by_hand=profile.rows is None):
+            raise ConfigError(f"{source}: columns.{name}.{key}: {fault}.")
+
+
+def _faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:
+    if by_hand:
+        known = _KEYS[column.kind]
+        for key in sorted(column.model_fields_set - known - {"kind"}):
+            yield key, f"does not apply to a {column.kind} column, which takes: {', '.join(sorted(known))}"
+        if column.separator and re.search(r"[A-Za-z0-9]", column.separator):
+            yield "separator", f"must hold no letter or digit; received {column.separator!r}"
+    if column.cardinality == 0 and column.missing < 1 and column.kind in (*TOKEN_KINDS, "label"):
+        yield "cardinality", "must be at least 1, unless `missing` is 1"
+    if column.kind == "label":
+        if not column.shares and (column.cardinality or 2) > MAX_LABELS:
+            yield "cardinality", f"a label has at most {MAX_LABELS:,} values"
+        if column.shares and not math.isclose(total := sum(column.shares.values()), 1, abs_tol=0.011):
+            yield "shares", f"must add up to 1; received {total:g}"
+    elif column.kind in ("dense", "weight"):
+        yield from _number_faults(column, by_hand)
+    elif column.kind in TOKEN_KINDS:
+        yield from _token_faults(column, by_hand)
+
+
+def _number_faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:
+    low, high = value_range(column)
+    if low > high or (column.integer and math.ceil(low) > high):
+        yield "min", f"no {'integer' if column.integer else 'value'} lies from min {low:g} to max {high:g}"
+    if max(-low, high) > FLOAT32_MAX:
+        yield "max", f"values must fit a 32-bit float; received {low:g} to {high:g}"
+    if column.kind == "weight" and low < 0:
+        yield "min", f"a weight cannot be negative; received {low:g}"
+    values = [low, *(value for _, value in sorted((column.quantiles or {}).items())), high]
+    if values != sorted(values):
+        yield "quantiles", f"must ascend from min {low:g} to max {high:g}"
+    if not by_hand or column.quantiles:
+        return
+    if column.mean is None:
+        if column.std is not None:
+            yield "std", "needs a mean"
+    elif not low <= column.mean <= high:
+        yield "mean", f"must lie from min {low:g} to max {high:g}; received {column.mean:g}"
+    elif (column.std or 0) > (most := math.sqrt((column.mean - low) * (high - column.mean))):
+        yield "std", f"is at most {most:g} with this min, max and mean; received {column.std:g}"
+
+
+def _token_faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:
+    lengths = column.token_length or DEFAULT_TOKEN_LENGTH
+    if lengths.min < 1:
+        yield "token_length.min", "must be at least 1; an empty token is `missing`"
+    if by_hand and lengths.mean is not None:
+        yield "token_length.mean", "cannot be chosen: tokens take the lengths from min to max in turn"
+    wanted, most = column.cardinality or DEFAULT_CARDINALITY, capacity(lengths.min, lengths.max)
+    if by_hand and column.kind != "key" and wanted > most:
+        yield (
+            "cardinality",
+            f"only {most:,} tokens have these lengths, not {wanted:,}. Raise token_length.max",
+        )
+    items = (column.list_length or DEFAULT_LIST_LENGTH).max if column.kind == "multi_hot" else 1
+    if items > MAX_LIST_LENGTH:
+        yield "list_length.max", f"a list holds at most {MAX_LIST_LENGTH:,} items; received {items:,}"
+    if items * lengths.max > MAX_FIELD_CHARACTERS:
+        yield "token_length.max", f"a field holds at most {MAX_FIELD_CHARACTERS:,} characters"

@@ -1,0 +1,1 @@
+"""What commands share to talk to a terminal: options, progress and output."""

@@ -1,0 +1,62 @@
+"""Tells the user how a run ended."""
+
+import sys
+
+from clickrank.config import Config
+from clickrank.judging.results import Estimate
+from clickrank.runs import lifecycle
+from clickrank.runs.summary import RunSummary
+from clickrank.storage.workdir import Workdir
+from clickrank_app.terminal.options import print_json
+
+
+def show(summary: RunSummary, config: Config, as_json: bool, log: str | None = None) -> int:
+    """Prints the result, and returns the exit code."""
+    result = lifecycle.result_of(summary, config)
+    for note in summary.notes:
+        print(f"note: {note}", file=sys.stderr)
+    for day in summary.days:
+        if day.bad_rows and day.role != "seen":
+            place = f"{Workdir(config.workdir).root}/{day.bad_rows_file}"
+            print(f"note: {day.bad_rows:,} bad row(s) were set aside in {place}", file=sys.stderr)
+    if summary.status == "failed":
+        step = f"{summary.failed_step} failed: " if summary.failed_step and summary.exit_code != 2 else ""
+        lines = (step + "\n".join(summary.reasons)).splitlines()
+        lines += [f"The log is {log}"] if log and summary.exit_code == 1 else []
+        print("error: " + "\n       ".join(lines), file=sys.stderr)
+    elif summary.status == "held":
+        for reason in summary.reasons[:20]:
+            print(f"held: {reason}", file=sys.stderr)
+    if as_json:
+        print_json(result)
+    elif summary.status != "failed":
+        _print_summary(summary, result)
+    return summary.exit_code
+
+
+def _print_summary(summary: RunSummary, result: dict) -> None:
+    live = (
+        f"Version {summary.baseline_version} stays live." if summary.baseline_version else "Nothing is live."
+    )
+    print(
+        {
+            "released": f"Released version {summary.version} in {summary.seconds:.0f} s.",
+            "unchanged": f"Unchanged: version {summary.version} was made from this data, config and code.",
+        }.get(summary.status, f"Held back. {live}")
+    )
+    lines = {"rows": "{train:,} train, {eval:,} evaluate, {bad:,} bad".format(**summary.rows)}
+    if summary.evaluation:
+        overall = summary.evaluation.overall
+        for label, name in (("AUC", "auc"), ("log loss", "log_loss"), ("calibration", "calibration")):
+            before = f"   before: {_figure(getattr(overall.live, name))}" if overall.live else ""
+            lines[label] = _figure(getattr(overall.candidate, name)) + before
+    for part, (zero, total) in (summary.training.zero_weights if summary.training else {}).items():
+        lines[f"L1, {part}"] = f"{zero:,} of {total:,} weights are zero"
+    lines |= {"override": summary.override or "", "model": result["model_dir"], "report": result["report"]}
+    for label, text in lines.items():
+        if text:
+            print(f"  {label:<12} {text}")
+
+
+def _figure(estimate: Estimate | None) -> str:
+    return f"{estimate.value:.4f}" if estimate else "none"

@@ -1,0 +1,1 @@
+"""One folder for each platform that runs the DAG."""

@@ -1,0 +1,78 @@
+import gzip
+
+import pytest
+
+from clickrank.config.data import DataConfig
+from clickrank.config.retraining import ChecksConfig
+from clickrank.judging.data_checks import check_day
+from clickrank_app.synth import write_logs
+from tests.clickrank.logs.periods.stored_days import cut_into_days, store_day
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("days")
+    write_logs(str(folder / "logs"), 3000, days=3)
+    before = [store_day(folder / f"logs/day_{n}", folder / str(n)) for n in range(2)]
+    return before, [line.split("\t") for line in (folder / "logs/day_2").read_text().splitlines()]
+
+
+@pytest.fixture
+def failures(history, tmp_path):
+    def check(rows, **limits):
+        (tmp_path / "log").write_text("".join("\t".join(row) + "\n" for row in rows))
+        day = store_day(tmp_path / "log", tmp_path / "day")
+        checks = check_day("day_2", day, history[0], DataConfig(), ChecksConfig(**limits))
+        return {(check.name, check.subject): check.message for check in checks if not check.passed}
+
+    return check
+
+
+def changed(rows, field, change):
+    return [[*row[:field], change(row[field]), *row[field + 1 :]] for row in rows]
+
+
+def test_an_ordinary_day_passes(history, failures):
+    assert failures(history[1]) == {}
+
+
+def test_a_short_day(history, failures):
+    assert failures(history[1][:600]) == {
+        (
+            "max_volume_ratio",
+            "day_2",
+        ): "day_2: 600 rows against 3,000, a factor of 5.00; checks.max_volume_ratio is 3."
+    }
+
+
+@pytest.mark.parametrize(
+    ("field", "change", "expected"),
+    [
+        (0, lambda _: "0", ("max_click_rate_ratio", "day_2")),
+        (14, lambda _: "", ("max_missing_change", "day_2, column C1")),
+        (12, lambda _: "", ("max_missing_change", "day_2, column I12")),
+        (14, lambda token: f"new{token}", ("max_unknown_rise", "day_2, column C1")),
+        (15, lambda _: "same", ("max_drift", "day_2, column C2")),
+        (5, lambda value: value and value + "000", ("max_drift", "day_2, column I5")),
+    ],
+)
+def test_a_broken_column_is_named(history, failures, field, change, expected):
+    found = failures(changed(history[1], field, change))
+    assert expected in found
+    assert {subject for _, subject in found} == {expected[1]}
+
+
+def test_a_check_can_be_turned_off_or_spare_a_column(history, failures):
+    rows = changed(history[1], 14, lambda token: f"new{token}")[:600]
+    assert failures(rows, ignore=("C1",), max_volume_ratio=None) == {}
+
+
+def test_the_defaults_do_not_cry_wolf_on_real_days(real_data, tmp_path):
+    lines = gzip.decompress((real_data / "criteo_kaggle_137k.tsv.gz").read_bytes()).splitlines(keepends=True)
+    logs = cut_into_days(lines, tmp_path / "logs")
+    days = [store_day(logs / f"day_{n}", tmp_path / str(n)) for n in range(7)]
+    checks = [
+        c for n in range(1, 7) for c in check_day(f"day_{n}", days[n], days[:n], DataConfig(), ChecksConfig())
+    ]
+    assert len(checks) > 600
+    assert [check.message for check in checks if not check.passed] == []

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from clickrank.config.retraining import GateConfig
+from clickrank.judging.gate import Circumstances, blocking, judge
+from tests.clickrank.judging.scored_rows import evaluate, sigmoid, world
+
+_, LOGITS, LABELS = world(20_000)
+GOOD = sigmoid(LOGITS)
+
+
+def failures(labels, candidate, live=None, sites=None, override=None, gate=None, **facts):
+    gate = gate or GateConfig()
+    facts = Circumstances(**{"live_version": None if live is None else 1} | facts)
+    checks = judge(evaluate(labels, candidate, live, sites, gate), facts, gate)
+    return {f"{check.name} {check.subject}".strip() for check in blocking(checks, override)}
+
+
+def blurred(amount, seed, logits=LOGITS):
+    return sigmoid(logits + np.random.default_rng(seed).normal(0, amount, len(logits)))
+
+
+def test_a_good_first_model_and_a_better_one_pass():
+    assert failures(LABELS, GOOD) == failures(LABELS, GOOD, blurred(0.5, 1)) == set()
+
+
+def test_noise_does_not_block_an_equally_good_model():
+    assert not any(failures(LABELS, blurred(0.2, seed), blurred(0.2, seed + 50)) for seed in range(12))
+
+
+def test_a_worse_model_is_held():
+    assert failures(LABELS, blurred(0.4, 1), GOOD) == {"max_auc_drop", "max_log_loss_rise"}
+
+
+def test_rows_too_few_to_rule_out_harm_pass_nothing():
+    few = slice(150)
+    assert "max_possible_auc_drop" in failures(LABELS[few], blurred(0.8, 1)[few], blurred(0.8, 2)[few])
+
+
+def test_shuffled_labels_are_held():
+    assert "min_auc" in failures(np.random.default_rng(0).permutation(LABELS), GOOD)
+
+
+@pytest.mark.parametrize("shift", [-0.4, 0.4])
+def test_a_miscalibrated_model_is_held(shift):
+    assert failures(LABELS, sigmoid(LOGITS + shift)) == {"calibration"}
+
+
+def test_one_nan_is_held_even_with_an_override():
+    scores = np.where(np.arange(len(GOOD)) == 7, np.nan, GOOD)
+    assert failures(LABELS, scores, GOOD, override="please") == {"finite_scores"}
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_one_class_is_held_even_with_an_override(label):
+    assert failures(np.full_like(LABELS, label), GOOD, override="please") == {"both_classes"}
+
+
+def test_an_empty_gate_is_held():
+    evaluation = evaluate(LABELS, GOOD)
+    evaluation.overall = evaluation.overall.model_copy(update={"rows": 0, "clicks": 0})
+    assert blocking(judge(evaluation, Circumstances(), GateConfig()), "please")
+
+
+def test_too_few_rows_or_clicks_are_held():
+    assert {"min_rows", "min_clicks"} <= failures(LABELS[:20], GOOD[:20])
+
+
+def test_a_baseline_that_should_exist_must_score():
+    assert failures(LABELS, GOOD, live_version=3, live_fault="gone") == {"baseline"}
+    assert failures(LABELS, GOOD, live_version=3) == {"baseline"}
+    assert failures(LABELS, GOOD, GOOD * np.nan) == {"baseline"}
+
+
+@pytest.mark.parametrize("who", ["candidate_saw_rows", "live_saw_rows"])
+def test_rows_that_a_model_trained_on_prove_nothing(who):
+    assert failures(LABELS, GOOD, GOOD, **{who: True}) == {"unseen_rows"}
+
+
+def test_a_rolled_back_model_returns_only_with_an_override():
+    assert failures(LABELS, GOOD, GOOD, rolled_back=2) == {"not_rolled_back"}
+    assert failures(LABELS, GOOD, GOOD, rolled_back=2, override="the fault was elsewhere") == set()
+
+
+def test_harm_to_one_slice_is_held_unless_the_slice_is_too_small_to_judge():
+    sites = np.where(np.arange(len(LABELS)) < 1500, "small", "large")
+    live = blurred(0.45, 3)
+    candidate = np.where(sites == "small", blurred(1.5, 4), GOOD)
+    assert failures(LABELS, candidate, live) == set()
+    assert "max_auc_drop site=small" in failures(LABELS, candidate, live, sites)
+    assert failures(LABELS, candidate, live, sites, gate=GateConfig(slice_min_rows=2000)) == set()

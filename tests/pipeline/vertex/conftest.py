@@ -1,1 +1,0 @@
-from tests.cloud.fixtures import bucket, cli, cloud_config, config_file, vertex  # noqa: F401

@@ -1,0 +1,1 @@
+"""Fits a model to transformed rows: input, steps, checkpoints and warm start."""

@@ -1,0 +1,138 @@
+"""Turns pieces into batches of one static shape, in bounded memory.
+
+Python handles blocks of many batches, on a background thread; tf.data cuts them up inside the step.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import tensorflow as tf
+
+from clickrank.allocator import keep_freed_memory
+from clickrank.schema.feature_spec import FeatureSpec
+from trainer.fitting.pieces import Piece, Rows
+
+_BLOCK_ROWS = 16_384
+_BLOCKS_AHEAD = 6
+
+
+def input_signature(spec: FeatureSpec, rows: int | None) -> dict[str, tf.TensorSpec]:
+    """The columns that the model reads."""
+    widths = {
+        "dense": (spec.dense_width, tf.float32),
+        "ids": (spec.id_slots, tf.int32),
+        "keys": (spec.key_slots, tf.int64),
+    }
+    return {name: tf.TensorSpec([rows, width], dtype) for name, (width, dtype) in widths.items() if width}
+
+
+def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip: int = 0) -> Iterator[Rows]:
+    """Pass after pass, without end, from row `skip` on. Rows before that are not read."""
+    first_pass, skip = divmod(skip, sum(piece.kept for piece in pieces))
+    for number in itertools.count(first_pass):
+        order = np.random.default_rng([*seed, number]).permutation(len(pieces))
+        for at, window in enumerate(_windows([pieces[index] for index in order], window_rows)):
+            size = sum(piece.kept for piece in window)
+            if skip >= size:
+                skip -= size
+                continue
+            random = np.random.default_rng([*seed, number, at + 1])
+            rows = _joined([_sampled(piece, random) for piece in window])
+            places = _order(rows["label"], random)
+            for start in range(skip, size, _BLOCK_ROWS):
+                chosen = places[start : start + _BLOCK_ROWS]
+                yield {name: column.take(chosen, axis=0) for name, column in rows.items()}
+            skip = 0
+
+
+def padded(pieces: list[Piece], total_rows: int, spec: FeatureSpec) -> Iterator[Rows]:
+    """Every row once, in order, and then rows of weight zero up to `total_rows`."""
+    yield from (piece.read() for piece in pieces)
+    missing = total_rows - sum(piece.rows for piece in pieces)
+    signature = _labelled(spec, missing)
+    yield {name: np.zeros(column.shape, column.dtype.as_numpy_dtype) for name, column in signature.items()}
+
+
+class Feed:
+    """A dataset over a stream of rows, which starts again when the stream ends."""
+
+    def __init__(self, stream: Callable[[], Iterable[Rows]], spec: FeatureSpec, batch: int) -> None:
+        self._stream, self._batch, self._signature = stream, batch, _labelled(spec, batch)
+        self.error: Exception | None = None
+        """What stopped the stream. TensorFlow would pass on only its text, inside a traceback."""
+        # The first shuffle window is read while the step is traced.
+        pool = ThreadPoolExecutor(1)
+        self._begun = [pool.submit(_begin, stream)]
+        pool.shutdown(wait=False)
+
+    def dataset(self) -> tf.data.Dataset:
+        blocks = {name: tf.TensorSpec([None, *c.shape], c.dtype) for name, c in self._signature.items()}
+        dataset = tf.data.Dataset.from_generator(self._blocks, output_signature=blocks)
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        options.experimental_optimization.apply_default_optimizations = False
+        # Repeating also tells tf.distribute that no batch is short, which keeps the shapes static.
+        return dataset.repeat().prefetch(_BLOCKS_AHEAD).unbatch().with_options(options)
+
+    def _blocks(self) -> Iterator[Rows]:
+        keep_freed_memory()  # Here, because `from_generator` has just set the allocator the other way.
+        waiting: list[Rows] = []
+        try:
+            for rows in self._begun.pop().result() if self._begun else self._stream():
+                waiting.append(rows)
+                batches = sum(len(part["label"]) for part in waiting) // self._batch
+                if not batches:
+                    continue
+                rows, whole = _joined(waiting), batches * self._batch
+                yield {n: rows[n][:whole].reshape(batches, *c.shape) for n, c in self._signature.items()}
+                rest = {name: column[whole:] for name, column in rows.items()}
+                waiting = [rest] if len(rest["label"]) else []
+        except Exception as error:
+            self.error = error
+            raise
+
+
+def _begin(stream: Callable[[], Iterable[Rows]]) -> Iterator[Rows]:
+    rows = iter(stream())
+    return itertools.chain(list(itertools.islice(rows, 1)), rows)
+
+
+def _labelled(spec: FeatureSpec, rows: int) -> dict[str, tf.TensorSpec]:
+    return input_signature(spec, rows) | dict.fromkeys(("label", "weight"), tf.TensorSpec([rows]))
+
+
+def _windows(pieces: list[Piece], most_rows: int) -> Iterator[list[Piece]]:
+    """Windows of about equal size: a small last one would end each pass on a few hours' rows alone."""
+    ends = np.cumsum([piece.kept for piece in pieces])
+    count = -(-int(ends[-1]) // most_rows)
+    numbers = (ends - 1) * count // ends[-1]
+    for _, group in itertools.groupby(zip(numbers, pieces, strict=True), lambda pair: pair[0]):
+        yield [piece for _, piece in group]
+
+
+def _order(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A random order with the clicks evenly spaced, so that the last batches cannot tilt calibration."""
+    places = random.permutation(len(labels))
+    is_click = labels[places] > 0
+    clicks = np.count_nonzero(is_click)
+    gets_a_click = np.arange(len(labels)) * clicks % len(labels) < clicks
+    order = np.empty_like(places)
+    order[gets_a_click], order[~gets_a_click] = places[is_click], places[~is_click]
+    return order
+
+
+def _sampled(piece: Piece, random: np.random.Generator) -> Rows:
+    rows = piece.read()
+    if not piece.dropped:
+        return rows
+    keep = np.ones(piece.rows, bool)
+    keep[random.choice(np.flatnonzero(rows["label"] == 0), piece.dropped, replace=False)] = False
+    return {name: column[keep] for name, column in rows.items()}
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,135 @@
+"""Divides the transformed rows between validation and the workers, from the shards' footers alone."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clickrank import storage
+from clickrank.errors import ClickrankError
+from clickrank.runs.training_job import Shard
+
+Rows = dict[str, np.ndarray]
+"""Columns of equal length, as `clickrank.schema.feature_spec` describes them."""
+
+_THREADS = 8
+_VALIDATION_GROUPS = 64
+_SAMPLED_GROUPS = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Piece:
+    """A run of rows within one Parquet row group."""
+
+    uri: str
+    group: int
+    start: int
+    rows: int
+    dropped: int = 0
+    """How many of its rows without a click down-sampling leaves out."""
+
+    @property
+    def kept(self) -> int:
+        return self.rows - self.dropped
+
+    def cut(self, start: int, stop: int) -> "Piece":
+        return dataclasses.replace(self, start=self.start + start, rows=stop - start)
+
+    def read(self, columns: Sequence[str] | None = None) -> Rows:
+        with _opened(self.uri) as file:
+            table = file.read_row_group(self.group, columns, use_threads=False).slice(self.start, self.rows)
+        return {name: _array(table[name].combine_chunks()) for name in table.column_names}
+
+
+def find_pieces(shards: Sequence[Shard]) -> list[Piece]:
+    def groups(shard: Shard) -> list[Piece]:
+        with _opened(shard.uri) as file:
+            sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        return [Piece(shard.uri, group, 0, rows) for group, rows in enumerate(sizes) if rows]
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return [piece for pieces in pool.map(groups, (s for s in shards if s.rows)) for piece in pieces]
+
+
+def hold_out(pieces: list[Piece], fraction: float) -> tuple[list[Piece], list[Piece]]:
+    """The pieces that train and those that validate.
+
+    The held-out rows open row groups all over the days. Holding out the newest would cost the most
+    useful rows, and after a warm start no later run would train on them.
+    """
+    if not fraction or not pieces:
+        return pieces, []
+    chosen = set(_spread(len(pieces), max(_VALIDATION_GROUPS, math.ceil(2 * fraction * len(pieces)))))
+    share = fraction * sum(piece.rows for piece in pieces) / sum(pieces[at].rows for at in chosen)
+    training, validation = [], []
+    for at, piece in enumerate(pieces):
+        held = min(math.ceil(piece.rows * share), piece.rows - 1) if at in chosen else 0
+        training.append(piece.cut(held, piece.rows))
+        if held:
+            validation.append(piece.cut(0, held))
+    return training, validation
+
+
+def share_out(pieces: list[Piece], workers: int) -> list[list[Piece]]:
+    """One run of rows for each worker. Their lengths differ by one row at most."""
+    total = sum(piece.rows for piece in pieces)
+    ends = [total * (worker + 1) // workers for worker in range(workers)]
+    shares: list[list[Piece]] = [[] for _ in ends]
+    worker = position = 0
+    for piece in pieces:
+        start = 0
+        while start < piece.rows:
+            while position == ends[worker]:
+                worker += 1
+            taken = min(piece.rows - start, ends[worker] - position)
+            shares[worker].append(piece.cut(start, start + taken))
+            start, position = start + taken, position + taken
+    return shares
+
+
+def down_sample(pieces: list[Piece], rate: float) -> list[Piece]:
+    """Fixes how many rows each piece drops, so that the number of steps is known before the first."""
+
+    def counted(piece: Piece) -> Piece:
+        negatives = int(np.count_nonzero(piece.read(["label"])["label"] == 0))
+        return dataclasses.replace(piece, dropped=negatives - math.ceil(negatives * rate))
+
+    if rate == 1:
+        return pieces
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(counted, pieces))
+
+
+def sample_labels(pieces: list[Piece]) -> tuple[float, float]:
+    """The log-odds of a click and the mean sample weight, from row groups all over the days."""
+    sample = [pieces[at].read(["label", "weight"]) for at in _spread(len(pieces), _SAMPLED_GROUPS)]
+    rows = sum(len(part["label"]) for part in sample)
+    weight = sum(part["weight"].sum(dtype=np.float64) for part in sample)
+    if not weight:
+        return 0.0, 1.0
+    clicks = sum((part["label"] * part["weight"]).sum(dtype=np.float64) for part in sample) * rows / weight
+    return math.log((clicks + 0.5) / (rows - clicks + 0.5)), float(weight / rows)
+
+
+def _spread(length: int, most: int) -> list[int]:
+    return np.linspace(0, length - 1, min(length, most)).round().astype(int).tolist()
+
+
+@contextlib.contextmanager
+def _opened(uri: str) -> Iterator[pq.ParquetFile]:
+    try:
+        with storage.open_read(uri) as stream:
+            yield pq.ParquetFile(stream)
+    except (OSError, pa.ArrowException) as error:
+        raise ClickrankError(f"{uri}: cannot read these transformed rows: {error}") from None
+
+
+def _array(column: pa.Array) -> np.ndarray:
+    if pa.types.is_fixed_size_list(column.type):
+        return column.flatten().to_numpy().reshape(len(column), -1)
+    return column.to_numpy()

@@ -1,0 +1,84 @@
+"""Works out, before the first step, which rows each worker reads and how long training takes."""
+
+import dataclasses
+import math
+
+from clickrank.errors import ConfigError, DataError
+from clickrank.runs.training_job import TrainingJob
+from trainer.fitting.pieces import Piece, down_sample, find_pieces, hold_out, sample_labels, share_out
+from trainer.fitting.state import SavedState
+from trainer.fitting.strategies import Cluster
+from trainer.optimizers.pace import Pace
+
+_STEPS_A_PASS = 250
+_TWO_PASS_ROWS = 250_000
+_DROPOUT = 0.2
+_EVEN_BLEND_ROWS = 100_000
+_SMALLEST_BATCH, _LARGEST_BATCH = 32, 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class FitPlan:
+    pace: Pace
+    training: list[list[Piece]]
+    """For each worker."""
+    validation: list[list[Piece]]
+    """For each worker."""
+    validation_steps: int
+    validation_interval: int
+    log_interval: int
+    log_odds: float
+    """Of a click, before down-sampling."""
+    mean_weight: float
+    feature_dropout: float
+    rows_seen: int
+    """Distinct rows that the model will have trained on, with those of the models that it continues."""
+    deep_share: float
+
+
+def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> FitPlan:
+    settings = job.config.training
+    pieces, held = hold_out(find_pieces(job.shards), settings.validation.fraction)
+    training = [down_sample(s, settings.negative_sampling_rate) for s in share_out(pieces, cluster.workers)]
+    rows = sum(piece.kept for share in training for piece in share)
+    if not all(training) and (rows or not (job.warm_start or settings.max_steps == 0)):
+        raise DataError(f"There are {rows} training rows for {cluster.workers} worker(s). Give a longer log.")
+    batch = settings.batch_size or automatic_batch(rows, cluster.replicas)
+    if batch % cluster.replicas:
+        raise ConfigError(
+            f"training.batch_size: {batch} rows cannot be shared equally by {cluster.replicas} replicas. "
+            f"Use a multiple of {cluster.replicas}."
+        )
+    # A step on the same rows many times over teaches nothing more, and only counts them too often.
+    batch = min(batch, max(math.ceil(rows / cluster.replicas), 1) * cluster.replicas)
+    epochs = settings.epochs or (2 if rows <= _TWO_PASS_ROWS and not earlier else 1)
+    steps = math.ceil(rows * epochs / batch)
+    if settings.max_steps is not None:
+        steps = min(steps, settings.max_steps)
+    validation = share_out(held, cluster.workers)
+    longest = max(sum(piece.rows for piece in share) for share in validation)
+    log_odds, mean_weight = sample_labels(pieces)
+    dropout, deep_share = settings.feature_dropout, job.config.model.deep_share
+    rows_seen = min(rows, steps * batch) + (earlier.rows if earlier else 0)
+    if deep_share is None:
+        # A linear model is hard to beat on a short log, and only holds a deep one back on a long one.
+        deep_share = max(0.5, rows_seen / (rows_seen + _EVEN_BLEND_ROWS))
+    return FitPlan(
+        pace=Pace(batch, batch // cluster.replicas, steps, settings.anneal, earlier.steps if earlier else 0),
+        training=training,
+        validation=validation,
+        validation_steps=math.ceil(longest / (batch // cluster.workers)),
+        validation_interval=settings.validation.interval or max(math.ceil(rows / batch / 4), 1),
+        log_interval=settings.log_interval or min(max(math.ceil(steps / 10), 1), 1000),
+        log_odds=log_odds,
+        mean_weight=mean_weight,
+        feature_dropout=_DROPOUT * (epochs > 1) if dropout is None else dropout,
+        rows_seen=rows_seen,
+        deep_share=deep_share,
+    )
+
+
+def automatic_batch(rows: int, replicas: int) -> int:
+    """A power of two that gives a pass a few hundred steps: enough to learn, and no more to pay for."""
+    wanted = min(max(rows / _STEPS_A_PASS, _SMALLEST_BATCH), _LARGEST_BATCH)
+    return math.ceil(2 ** round(math.log2(wanted)) / replicas) * replicas

@@ -1,0 +1,1 @@
+"""What the model predicts: the loss and the streaming metrics."""

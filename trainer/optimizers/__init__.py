@@ -1,0 +1,1 @@
+"""Keras's optimizers, with the learning rates of one run."""

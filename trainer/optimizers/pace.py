@@ -1,0 +1,85 @@
+"""Fits the configured optimizers to one run."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+import tf_keras as keras
+
+from clickrank.config import Config
+from clickrank.config.optimizer import OptimizerConfig
+from trainer.optimizers.build import Optimizer, build_optimizer, rate_at
+
+SLOTS = {"sgd": 0, "adagrad": 1, "rmsprop": 1, "adam": 2, "ftrl": 2, "adadelta": 2, "adamax": 2, "nadam": 2}
+"""How many numbers each optimizer keeps for a weight."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Pace:
+    """The size of a run, on which its learning rates depend."""
+
+    batch_size: int
+    replica_batch: int
+    steps: int
+    anneal: float
+    earlier_steps: int = 0
+    """Taken by the models that this one continues. Every optimizer's counter starts here."""
+
+
+# TFRS's TPU embedding layer rebuilds a schedule from its serialized form.
+@keras.utils.register_keras_serializable("clickrank")
+@dataclasses.dataclass(eq=False)
+class Annealed(keras.optimizers.schedules.LearningRateSchedule):
+    """Holds `rate`, and falls in a line to zero over the `steps` before `end`."""
+
+    rate: float
+    end: int
+    steps: float
+
+    def __call__(self, step: tf.Tensor | int) -> tf.Tensor:
+        left = tf.cast(self.end - step, tf.float32)
+        return tf.minimum(left * (self.rate / self.steps), self.rate)
+
+    def get_config(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+def optimizer_settings(config: Config) -> dict[str, Any]:
+    """By the part that each trains, the main one first, with `training.learning_rate` applied to it."""
+    training, settings = config.training, dict[str, OptimizerConfig]()
+    if config.model.deep:
+        settings |= {"dense": training.dense_optimizer, "embeddings": training.embedding_optimizer}
+    if config.model.linear:
+        settings["linear"] = training.linear_optimizer
+    if training.learning_rate:
+        main = next(iter(settings))
+        settings[main] = settings[main].model_copy(update={"learning_rate": training.learning_rate})
+    return settings
+
+
+def new_optimizer(settings: OptimizerConfig, pace: Pace) -> Optimizer:
+    optimizer = build_optimizer(settings, pace.batch_size)
+    if annealed := _annealed(settings, pace):
+        # As a function, because Keras's Nadam cannot follow a schedule.
+        is_nadam = settings.name == "nadam"
+        optimizer.learning_rate = (lambda: annealed(optimizer.iterations)) if is_nadam else annealed
+    return optimizer
+
+
+def rate_in_run(settings: OptimizerConfig, pace: Pace, step: int) -> float:
+    step += pace.earlier_steps
+    annealed = _annealed(settings, pace)
+    return float(annealed(step)) if annealed else rate_at(settings, pace.batch_size, step)
+
+
+def create_state(optimizer: Optimizer, variables: Sequence[tf.Variable]) -> None:
+    """Keras would wait for the first step, which would then be traced twice."""
+    optimizer._create_all_weights(list(variables))
+
+
+def _annealed(settings: OptimizerConfig, pace: Pace) -> Annealed | None:
+    # FTRL derives each weight from the current rate, so annealing would shrink the weights themselves.
+    if settings.schedule or settings.name == "ftrl" or not pace.anneal * pace.steps:
+        return None
+    return Annealed(settings.learning_rate, pace.earlier_steps + pace.steps, pace.anneal * pace.steps)
