@@ -78,7 +78,7 @@ def write_job(
     warm_start = None
     if after:
         state_dir = f"{after.output_dir}/{STATE_DIR}"
-        warm_start = WarmStart(config=after.config, features_dir=after.features_dir, state_dir=state_dir)
+        warm_start = WarmStart(state_dir=state_dir)
     return TrainingJob(
         config=config,
         features_dir=str(folder),

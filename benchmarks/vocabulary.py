@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.config import Config
-from transforms import graph, layout
-from transforms.dense import DenseScaling
+from transforms.counting.vocabulary import write_lookup_file
+from transforms.encoders.dense import DenseScaling
+from transforms.graph import transform_graph
+from transforms.graph.preprocessing import Preprocessing
 from transforms.keys import vocabulary_keys
-from transforms.preprocessing import Preprocessing
 from transforms.tensors import string_tensor
-from transforms.vocabulary import write_lookup_file
 
 COLUMNS = [{"name": "label", "kind": "label"}, {"name": "user", "kind": "categorical"}]
 
@@ -29,16 +29,18 @@ def main() -> None:
     tokens = pa.array(np.arange(size)).cast(pa.string())
     pieces = (string_tensor(tokens[at : at + 100_000])[:, None] for at in range(0, size, 100_000))
     keys = np.concatenate([vocabulary_keys(piece, ["user"], None).numpy().ravel() for piece in pieces])
-    spec = layout.feature_spec(config, {"user": size}, scaling)
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         write_lookup_file([pa.table({"key": keys})], f"{folder}/keys")
-        graph.write_graph(Preprocessing(config, spec, scaling, f"{folder}/keys"), f"{folder}/graph")
+        preprocessing = Preprocessing(config, {"user": size}, f"{folder}/keys", scaling)
+        transform_graph.write_graph(preprocessing, f"{folder}/graph")
         written = time.perf_counter()
-        ids = graph.apply_graph(f"{folder}/graph", pa.record_batch({"user": tokens[-1:]}), config.data)["ids"]
+        ids = transform_graph.apply_graph(f"{folder}/graph", pa.record_batch({"user": tokens[-1:]}), config)[
+            "ids"
+        ]
         result = {
             "tokens": size,
-            "last_token_found": bool(ids[0, 0] == spec.tables[0].rows - 1),
+            "last_token_found": bool(ids[0, 0] == preprocessing.spec.tables[0].rows - 1),
             "write_seconds": written - started,
             "load_seconds": time.perf_counter() - written,
             "graph_bytes": Path(folder, "graph/transform_fn/saved_model.pb").stat().st_size,

@@ -1,4 +1,4 @@
-"""Where the steps' Beam pipelines run, and the one shape that those pipelines take."""
+"""The one shape that the steps' Beam pipelines take."""
 
 import contextlib
 import os
@@ -7,23 +7,6 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
-
-from clickrank.config import Config
-from pipeline.runners.vertex.dataflow import dataflow_args
-
-
-def beam_args(config: Config) -> list[str]:
-    """Later arguments win, so `beam.args` can name any runner."""
-    workers = config.beam.workers or min(
-        len(os.sched_getaffinity(0)) if os.uname().sysname == "Linux" else 4, 8
-    )
-    # Beam's default runner downloads Prism. Threads are enough, since Arrow and TensorFlow release the GIL.
-    local = [
-        "--runner=FnApiRunner",
-        f"--direct_num_workers={workers}",
-        f"--direct_running_mode={'multi_processing' if config.beam.processes else 'in_memory'}",
-    ]
-    return [*(dataflow_args(config) or local), *config.beam.args]
 
 
 @contextlib.contextmanager

@@ -10,28 +10,30 @@ import pyarrow as pa
 
 from clickrank import progress, storage
 from clickrank.config import Config
-from clickrank.config.data import DataConfig
 from clickrank.judging.metrics import comparison
 from clickrank.judging.metrics.comparison import Histograms, SliceKey
 from clickrank.judging.results import Evaluation
 from clickrank.logs.periods.parsed_log import GROUP_ROWS, ParsedLog
+from clickrank.schema.task import Task
 from clickrank.storage.parquet import read_table, write_table
-from components.beam_options import beam_args, for_each, run_beam
+from components.beam_options import for_each, run_beam
 from transforms.scorer import Scorer, score_with_each
 
 
 @dataclass(frozen=True)
 class _Scoring:
-    data: DataConfig
+    task: Task
     models: dict[str, str]
     slices: dict[str, list[str]]
     folder: str
 
 
-def evaluate(config: Config, day: ParsedLog, models: dict[str, str], folder: str) -> Evaluation:
+def evaluate(
+    config: Config, beam_args: list[str], day: ParsedLog, models: dict[str, str], folder: str
+) -> Evaluation:
     """`models` maps `candidate`, and perhaps `live`, to a SavedModel. Each row's scores go below `folder`."""
     slices = {name: comparison.commonest_values(day.sample[name]) for name in config.gate.slices}
-    scoring = _Scoring(config.data, models, slices, folder)
+    scoring = _Scoring(config.task, models, slices, folder)
     groups = [
         (uri, group)
         for uri, part in zip(day.files, day.manifest.parts, strict=True)
@@ -39,7 +41,7 @@ def evaluate(config: Config, day: ParsedLog, models: dict[str, str], folder: str
     ]
     result = storage.join(folder, "evaluation.json")
     progress.meter.begin(day.rows, "scoring")
-    with run_beam(beam_args(config)) as pipeline:
+    with run_beam(beam_args) as pipeline:
         scored = for_each(pipeline, "Score", list(enumerate(groups)), _score, scoring)
         totals = beam.pvalue.AsDict(
             scored
@@ -61,11 +63,8 @@ def evaluate(config: Config, day: ParsedLog, models: dict[str, str], folder: str
 
 def _score(item: tuple[int, tuple[str, int]], scoring: _Scoring) -> str:
     number, (uri, group) = item
-    rows, data = read_table(uri, group=group), scoring.data
-    columns = {
-        "label": rows[data.label.name],
-        "weight": rows[data.weight.name] if data.weight else np.ones(len(rows), np.float32),
-    }
+    rows = read_table(uri, group=group)
+    columns = scoring.task.targets(rows)
     scorers = [Scorer(model_dir, shared=True) for model_dir in scoring.models.values()]
     scores = np.hstack([score_with_each(scorers, batch) for batch in rows.to_batches()])
     columns |= zip(scoring.models, scores, strict=True)

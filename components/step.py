@@ -1,4 +1,4 @@
-"""What every step does around its own work: find the plan, keep the run's summary, end the run."""
+"""What every step does around its own work: take its inputs, and store its result."""
 
 import abc
 import json
@@ -8,27 +8,31 @@ from typing import Any
 
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_executor import BaseExecutor
-from tfx.types import Artifact, Channel
+from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
+from tfx.types import Artifact, Channel, ComponentSpec
+from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from clickrank import progress, storage
 from clickrank.config import Config
-from clickrank.config.load import remember
-from clickrank.errors import ClickrankError
 from clickrank.runs import lifecycle
-from clickrank.runs.plan import RunPlan
-from clickrank.runs.summary import RunSummary
-from clickrank.storage.workdir import Workdir
+from clickrank.runs.splits import Splits
+from clickrank.runs.summary import StepResult
+from components.platform import load_platform
 from transforms.loaded import release_shared
 
-PLAN_FILE = "plan.json"
-
+SPLITS_FILE = "splits.json"
+_GO_ON = "go_on"
 _log = logging.getLogger(__name__)
 
 
 class Step(BaseExecutor):
-    """Once a run is held or found unchanged, its later steps do nothing and leave their outputs empty."""
+    """A step whose result ends the run does not mark its outputs, and the steps behind it then do nothing."""
 
     NAME: str
+    INPUTS: dict[str, type[Artifact]] = {}
+    OUTPUTS: dict[str, type[Artifact]]
+    PARAMETERS: tuple[str, ...] = ()
+    """Its optional text parameters."""
 
     def Do(
         self,
@@ -38,57 +42,38 @@ class Step(BaseExecutor):
     ) -> None:
         self.inputs = {key: artifacts[0] for key, artifacts in input_dict.items()}
         self.outputs = {key: artifacts[0] for key, artifacts in output_dict.items()}
-        config, run_id = self.identify(exec_properties)
-        self.summary: RunSummary = lifecycle.open_summary(config, run_id)
-        if self.summary.failed_step == self.NAME:  # A cloud task's retry.
-            lifecycle.decide(self.summary, "running")
-            self.summary.failed_step, self.summary.seconds = None, 0
-        if self.summary.status != "running" or lifecycle.was_stopped(run_id):
+        if not all(artifact.get_int_custom_property(_GO_ON) for artifact in self.inputs.values()):
             return
+        self.config, self.run_id = self.identify(exec_properties)
+        self.platform = load_platform(exec_properties["platform"], self.config)
         progress.current().step_started(self.NAME)
-        started, note, fault = time.monotonic(), "", None
+        started, fault = time.monotonic(), None
         try:
-            self.summary.save(Workdir(config.workdir).summary(run_id))
-            note = self.work()
-            if self._vouches_for_config():
-                remember(config)
+            result = self.work()
         except Exception as error:
             _log.exception("%s stopped", self.NAME)
-            if self.summary.status == "released":
-                lifecycle.note_after_verdict(self.summary, error)
-            else:
-                lifecycle.blame(self.summary, self.NAME, error)
-            fault = error
+            result, fault = lifecycle.failure(error), error
         release_shared()
-        self.summary.steps[self.NAME] = seconds = round(time.monotonic() - started, 2)
-        progress.current().step_ended(self.NAME, seconds, note or self.summary.status)
-        self._store_summary(config)
-        if fault and self.summary.status == "failed":
+        seconds = round(time.monotonic() - started, 2)
+        remark = (result.remark or result.status) + " (reused)" * result.reused
+        progress.current().step_ended(self.NAME, seconds, remark)
+        if result is not lifecycle.ALREADY_ENDED:
+            lifecycle.record(
+                self.config, self.run_id, result.model_copy(update={"step": self.NAME, "seconds": seconds})
+            )
+        for artifact in self.outputs.values():
+            artifact.set_int_custom_property(_GO_ON, int(result.status == "running"))
+        if fault and result.status == "failed":
             raise fault
 
-    def _vouches_for_config(self) -> bool:
-        """The remembered config says where the live model is served, so a held or failed run leaves it be."""
-        first_step, nothing_live = not self.summary.steps, self.summary.baseline_version is None
-        return self.summary.status in ("released", "unchanged") or (first_step and nothing_live)
-
-    def _store_summary(self, config: Config) -> None:
-        summary = self.summary
-        uri = Workdir(config.workdir).summary(summary.run_id)
-        if summary.status != "released" and lifecycle.was_stopped(summary.run_id):
-            return
-        if summary.status == "running":
-            summary.save(uri)
-        elif not lifecycle.conclude(summary, config):
-            # Later steps learn from the summary that the run is held, so without it none may start.
-            raise ClickrankError(f"{uri} cannot be written. Is the disk full?")
-
     def identify(self, properties: dict[str, Any]) -> tuple[Config, str]:
-        self.plan = RunPlan.load(storage.join(self.inputs["examples"].uri, PLAN_FILE))
+        """The run's config and id."""
+        self.splits = Splits.load(storage.join(self.inputs["examples"].uri, SPLITS_FILE))
+        self.plan = self.splits.plan
         return self.plan.config, self.plan.run_id
 
     @abc.abstractmethod
-    def work(self) -> str:
-        """Does the step, and returns a few words on what came of it."""
+    def work(self) -> StepResult: ...
 
     def stored(self, key: str) -> str:
         """The folder in the store behind an input artifact."""
@@ -109,7 +94,19 @@ class Step(BaseExecutor):
 
 
 class StepComponent(BaseComponent):
-    """Takes its spec's inputs and parameters as keywords, and makes a channel for each output."""
+    """The TFX component of a step. It takes the step's inputs and parameters, and `platform`, as keywords."""
+
+    def __init_subclass__(cls, step: type[Step]) -> None:
+        parameters = {
+            name: ExecutionParameter(type=str, optional=True) for name in ("platform", *step.PARAMETERS)
+        }
+        inputs, outputs = (
+            {key: ChannelParameter(type=kind) for key, kind in kinds.items()}
+            for kinds in (step.INPUTS, step.OUTPUTS)
+        )
+        fields = {"PARAMETERS": parameters, "INPUTS": inputs, "OUTPUTS": outputs}
+        cls.SPEC_CLASS = type(f"{step.NAME}Spec", (ComponentSpec,), fields)
+        cls.EXECUTOR_SPEC = ExecutorClassSpec(step)
 
     def __init__(self, **arguments: Any) -> None:
         outputs = {key: Channel(type=output.type) for key, output in self.SPEC_CLASS.OUTPUTS.items()}

@@ -3,23 +3,26 @@
 import pyarrow as pa
 
 from clickrank import progress, storage
-from clickrank.runs.plan import RunPlan
+from clickrank.runs import keys
+from clickrank.runs.splits import Splits
 from clickrank.storage import store
-from components.beam_options import beam_args, for_each, run_beam
-from transforms.counting import MOST_SHARES, CountedColumn, DayCounts, counted_columns, partitions_for
-from transforms.vocabulary import Shortlists
+from components.beam_options import for_each, run_beam
+from transforms.counting.tokens import MOST_SHARES, CountedColumn, DayCounts, counted_columns, partitions_for
+from transforms.counting.vocabulary import Shortlists
 
 
-def find_vocabularies(plan: RunPlan, scratch: str) -> dict[str, pa.Table]:
+def find_vocabularies(splits: Splits, beam_args: list[str], scratch: str) -> dict[str, pa.Table]:
     """By column: `key`, `token` and `count`, commonest first, over the window's training days."""
-    config = plan.config
+    plan, config = splits.plan, splits.plan.config
     columns = counted_columns(config)
     if not columns:
         return {}
-    days = plan.days("seen", "train")
+    days = splits.logs("seen", "train")
     counts = [
         DayCounts(
-            storage.join(plan.workdir.store, "counts", f"{day.key}.{store.digest(columns)}"),
+            storage.join(
+                plan.workdir.store, "counts", f"{day.key}.{store.digest(columns, keys.code('counts'))}"
+            ),
             partitions_for(sum(day.statistics[column.name].values for column in columns)),
             min(len(day.files), MOST_SHARES),
         )
@@ -33,7 +36,7 @@ def find_vocabularies(plan: RunPlan, scratch: str) -> dict[str, pa.Table]:
     shares = [(of, at, day.files[at :: of.shares]) for of, day in new.items() for at in range(of.shares)]
     partitions = [(of, partition) for of in new for partition in range(of.partitions)]
     progress.meter.begin(len(shares), "counting tokens")
-    with run_beam(beam_args(config)) as pipeline:
+    with run_beam(beam_args) as pipeline:
         counted = for_each(pipeline, "Count", shares, _count, columns)
         merged = for_each(pipeline, "Add up days", partitions, _merge, after=counted)
         for_each(pipeline, "Shortlist", range(shortlists.partitions), _shortlist, shortlists, after=merged)

@@ -18,6 +18,7 @@ from components.example_gen import ExampleGen
 from components.pusher import Pusher
 from components.trainer import Trainer
 from components.transform import Transform
+from pipeline.platforms import platform_name
 
 Extend = Callable[[dict[str, BaseNode]], Sequence[BaseNode]]
 """Given the steps by name, returns further TFX components."""
@@ -31,6 +32,8 @@ class RunParameters:
     data: str | RuntimeParameter = ""
     as_of: str | RuntimeParameter = ""
     override: str | RuntimeParameter = ""
+    plan: str = ""
+    """The run's plan as JSON, from a runner that has made it. Otherwise ExampleGen makes it."""
 
 
 def build_pipeline(
@@ -42,14 +45,15 @@ def build_pipeline(
 ) -> Pipeline:
     """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, or the work folder."""
     given = {name: value for name, value in vars(parameters or RunParameters()).items() if value != ""}
-    example_gen = ExampleGen(config=config.model_dump_json(), **given)
+    platform = platform_name(config)
+    example_gen = ExampleGen(platform=platform, config=config.model_dump_json(), **given)
     examples = example_gen.outputs["examples"]
-    checks = DataChecks(examples=examples)
-    transform = Transform(examples=examples, anomalies=checks.outputs["anomalies"])
-    trainer = Trainer(examples=examples, **transform.outputs)
+    checks = DataChecks(platform=platform, examples=examples)
+    transform = Transform(platform=platform, examples=examples, anomalies=checks.outputs["anomalies"])
+    trainer = Trainer(platform=platform, examples=examples, **transform.outputs)
     model = trainer.outputs["model"]
-    evaluator = Evaluator(examples=examples, model=model)
-    pusher = Pusher(examples=examples, model=model, blessing=evaluator.outputs["blessing"])
+    evaluator = Evaluator(platform=platform, examples=examples, model=model)
+    pusher = Pusher(platform=platform, examples=examples, model=model, blessing=evaluator.outputs["blessing"])
     steps = {step.id: step for step in (example_gen, checks, transform, trainer, evaluator, pusher)}
 
     home = Workdir(records or config.workdir)
@@ -61,5 +65,5 @@ def build_pipeline(
         if local
         else None,
         components=[*steps.values(), *(extend(steps) if extend else [])],
-        enable_cache=False,  # The steps have their own: see clickrank.store.
+        enable_cache=False,  # The steps have their own: see clickrank.storage.store.
     )

@@ -1,6 +1,5 @@
 """Saves the trained network behind the transform graph, as one SavedModel that takes raw columns."""
 
-import math
 import os
 from typing import Any
 
@@ -9,17 +8,17 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from clickrank import storage
 from clickrank.runs.training_job import TrainingJob
-from clickrank.schema.columns import Column
-from clickrank.schema.feature_spec import DTYPES
-from clickrank.schema.signature import INPUTS_FILE, OUTPUT, ModelInputs
+from clickrank.schema.batch import DTYPES
+from clickrank.schema.signature import INPUTS_FILE, OUTPUT, ModelInputs, RawForm
 from clickrank.storage import store
 from trainer.fitting.train import load_scorer
 
 
-def export(job: TrainingJob, transform_graph: Any, specs: dict[str, tf.TensorSpec], model_dir: str) -> None:
-    """`transform_graph` is tf.Transform's loaded SavedModel; `specs` are the raw columns, in config order."""
+def export(job: TrainingJob, transform_graph: Any, model_dir: str) -> None:
+    """`transform_graph` is tf.Transform's loaded SavedModel."""
     inputs = ModelInputs(columns=job.config.data.inputs)
-    columns = dict(zip(specs, inputs.columns, strict=True))
+    keys, forms = inputs.keys(), inputs.forms()
+    specs = {key: tf.TensorSpec([None, *form.shape], form.dtype, key) for key, form in forms.items()}
     module = tf.Module()
     module.transform, module.network = transform_graph, load_scorer(job)
 
@@ -28,11 +27,11 @@ def export(job: TrainingJob, transform_graph: Any, specs: dict[str, tf.TensorSpe
         return {OUTPUT: module.network({name: tf.cast(x, DTYPES[name]) for name, x in features.items()})}
 
     def score_columns(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        return score({key: _ragged(x) if columns[key].kind == "multi_hot" else x for key, x in raw.items()})
+        return score({key: _ragged(x) if forms[key].is_list else x for key, x in raw.items()})
 
     def score_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-        parsed = tf.io.parse_example(examples, {column.name: _feature(column) for column in inputs.columns})
-        return score({key: parsed[column.name] for key, column in columns.items()})
+        parsed = tf.io.parse_example(examples, {name: _feature(forms[key]) for name, key in keys.items()})
+        return score({key: parsed[name] for name, key in keys.items()})
 
     serialized = tf.TensorSpec([None], tf.string, "examples")
     signatures = {
@@ -44,7 +43,7 @@ def export(job: TrainingJob, transform_graph: Any, specs: dict[str, tf.TensorSpe
         tf.saved_model.save(module, local, signatures, options)
         inputs.save(os.path.join(local, INPUTS_FILE))
         _write_warm_up(
-            job.config.name, specs, os.path.join(local, "assets.extra", "tf_serving_warmup_requests")
+            job.config.name, forms, os.path.join(local, "assets.extra", "tf_serving_warmup_requests")
         )
     store.seal(model_dir)
 
@@ -56,23 +55,20 @@ def _ragged(padded: tf.Tensor) -> tf.RaggedTensor:
     )
 
 
-def _feature(column: Column) -> Any:
-    if column.kind == "multi_hot":
+def _feature(form: RawForm) -> Any:
+    if form.is_list:
         return tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int64)
-    if column.kind == "categorical":
-        return tf.io.FixedLenFeature([], tf.string, "")
-    if column.width == 1:
-        return tf.io.FixedLenFeature([], tf.float32, math.nan)
-    return tf.io.FixedLenFeature([column.width], tf.float32, [math.nan] * column.width)
+    return tf.io.FixedLenFeature(form.shape, tf.as_dtype(form.dtype), tf.fill(form.shape, form.missing))
 
 
-def _write_warm_up(name: str, specs: dict[str, tf.TensorSpec], path: str) -> None:
+def _write_warm_up(name: str, forms: dict[str, RawForm], path: str) -> None:
     """One row of missing values, which TensorFlow Serving scores before it takes traffic."""
     log = prediction_log_pb2.PredictionLog()
     request = log.predict_log.request
     request.model_spec.name, request.model_spec.signature_name = name, "serving_default"
-    for key, spec in specs.items():
-        missing = "" if spec.dtype == tf.string else math.nan
-        request.inputs[key].CopyFrom(tf.make_tensor_proto(missing, spec.dtype, [n or 1 for n in spec.shape]))
+    for key, form in forms.items():
+        request.inputs[key].CopyFrom(
+            tf.make_tensor_proto(form.missing, form.dtype, [1, *(n or 1 for n in form.shape)])
+        )
     with tf.io.TFRecordWriter(path) as writer:
         writer.write(log.SerializeToString())

@@ -6,33 +6,21 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 from clickrank.schema.columns import Column
-from clickrank.schema.signature import ModelInputs
+from clickrank.schema.signature import ModelInputs, raw_form
 
 _FEW_STRINGS = 512
 
 
 def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tensor]:
     """The arguments of `serving_default`, from a batch in the reader's schema."""
-    tensors = {
-        c.name: _matrix(rows[c.name], c) for c in inputs.columns if c.kind == "multi_hot" or c.width > 1
-    }
+    tensors = {c.name: _matrix(rows[c.name], c) for c in inputs.columns if raw_form(c).shape}
     # Making a tensor costs more than a hundred values do, so columns of one type cross over together.
-    for kind, convert in (("categorical", string_tensor), ("dense", _number_tensor)):
-        if names := [c.name for c in inputs.columns if c.kind == kind and c.name not in tensors]:
+    for dtype, convert in (("string", string_tensor), ("float32", _number_tensor)):
+        if names := [c.name for c in inputs.columns if raw_form(c) == (dtype, ())]:
             joined = convert(pa.concat_arrays([rows[name] for name in names]))
             columns = tf.raw_ops.Unpack(value=tf.reshape(joined, [len(names), len(rows)]), num=len(names))
             tensors |= zip(names, columns, strict=True)
     return {key: tensors[name] for name, key in inputs.keys().items()}
-
-
-def raw_specs(inputs: ModelInputs) -> dict[str, tf.TensorSpec]:
-    specs = {}
-    for column, key in zip(inputs.columns, inputs.keys().values(), strict=True):
-        if column.kind == "dense":
-            specs[key] = tf.TensorSpec([None, column.width] if column.width > 1 else [None], tf.float32, key)
-        else:
-            specs[key] = tf.TensorSpec([None, None] if column.kind == "multi_hot" else [None], tf.string, key)
-    return specs
 
 
 def string_tensor(strings: pa.Array) -> tf.Tensor:
@@ -55,7 +43,7 @@ def _number_tensor(numbers: pa.Array) -> tf.Tensor:
 
 
 def _matrix(lists: pa.Array, column: Column) -> tf.Tensor:
-    if column.kind == "multi_hot":
+    if raw_form(column).is_list:
         return _padded(lists, column.max_length)
     return tf.reshape(_number_tensor(lists.flatten()), [len(lists), column.width])
 

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from clickrank.config.dynamic import shaping_settings
 from clickrank.config.model import largest
-from clickrank.config.model_rules import bucket_tables, token_widths
+from clickrank.config.model_rules import bucket_tables, dynamic_tables, token_widths
 from clickrank.config.root import Config
 
 
@@ -39,9 +38,7 @@ def _feature_conflicts(live: Config, new: Config) -> list[str]:
     conflicts = []
     for column in new.data.inputs:
         before, after = (
-            config.features.for_dense(column).model_dump()
-            if column.kind == "dense"
-            else config.features.for_tokens(column).model_dump(exclude={"min_count", "top_k"})
+            config.features.for_column(column).model_dump(exclude={"min_count", "top_k"})
             for config in (live, new)
         )
         conflicts += [
@@ -68,4 +65,7 @@ def _shaping_settings(config: Config) -> dict[str, Any]:
             settings["skip_gather"] = model.skip_gather
         if model.interaction == "multi_layer_dcn":
             settings |= {f"dcn.{key}": getattr(model.dcn, key) for key in ("layers", "rank", "use_bias")}
-    return {f"model.{key}": value for key, value in settings.items()} | shaping_settings(config)
+    # The other weights have learnt a dynamic table's default row.
+    names = dynamic_tables(config) if model.deep else []
+    defaults = {f"the dynamic.default of {name}": config.dynamic.for_table(name).default for name in names}
+    return {f"model.{key}": value for key, value in settings.items()} | defaults

@@ -1,13 +1,10 @@
 """The `dynamic` section: tables that grow with the ids."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from clickrank.schema.section import Section
-
-if TYPE_CHECKING:
-    from clickrank.config.root import Config
 
 _INITIALIZER_ARGS = {
     "truncated_normal": ("mean", "stddev"),
@@ -74,41 +71,3 @@ class DynamicConfig(DynamicTable):
         own = self.tables.get(name, {})
         dropped = {"tables", "initializer_args"} if "initializer" in own else {"tables"}
         return DynamicTable.model_validate(self.model_dump(exclude=dropped) | own)
-
-
-def table_names(config: "Config") -> list[str]:
-    """The dynamic tables that the columns ask for, in config order."""
-    columns = config.data.of_kind("categorical", "multi_hot")
-    encodings = ((column, config.features.for_tokens(column)) for column in columns)
-    return list(dict.fromkeys(e.table or column.name for column, e in encodings if e.encoding == "dynamic"))
-
-
-def check_dynamic(config: "Config") -> None:
-    """Raises a `ValueError` that starts with the key at fault."""
-    names = table_names(config)
-    for name in config.dynamic.tables:
-        if name not in names:
-            raise ValueError(
-                f"dynamic.tables: {name!r} is not a dynamic table. "
-                + (f"Choose from: {', '.join(names[:60])}" if names else "No column has the dynamic encoding")
-            )
-        try:
-            config.dynamic.for_table(name)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(["dynamic.tables", name, *map(str, first["loc"])])
-            if first["type"] == "extra_forbidden":
-                known = ", ".join(DynamicTable.model_fields)
-                raise ValueError(f"{where}: unknown key. Known keys: {known}") from None
-            received = f"; received {first['input']!r:.200}" if first["loc"] else ""
-            raise ValueError(f"{where}: {first['msg'].removeprefix('Value error, ')}{received}") from None
-
-
-def shaping_settings(config: "Config") -> dict[str, float]:
-    """What a warm start cannot change, beside the widths: the other weights have learnt the default row."""
-    dynamic = config.dynamic
-    return {
-        f"the dynamic.default of {name}": dynamic.for_table(name).default
-        for name in table_names(config)
-        if config.model.deep
-    }

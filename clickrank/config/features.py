@@ -67,3 +67,6 @@ class FeaturesConfig(Section):
 
     def for_tokens(self, column: Column) -> TokenEncoding:
         return TokenEncoding.model_validate(self.categorical.model_dump() | self.columns.get(column.name, {}))
+
+    def for_column(self, column: Column) -> DenseEncoding | TokenEncoding:
+        return self.for_dense(column) if column.kind == "dense" else self.for_tokens(column)

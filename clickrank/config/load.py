@@ -11,12 +11,13 @@ from pydantic import BaseModel, ValidationError
 from clickrank import storage
 from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.plain_yaml import MAX_BYTES, dump_yaml, parse_yaml
-from clickrank.config.root import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT, Config
+from clickrank.config.root import Config
+from clickrank.config.sections import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT
 from clickrank.errors import ConfigError
 from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank.storage.documents import refuse_newer
+from clickrank.storage.workdir import CONFIG_HEADING, Workdir
 
-REMEMBERED = "config.yaml"
 _PATH_KEYS = (("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint"))
 
 
@@ -44,7 +45,7 @@ def load_config(
     """
     if path is None and remembered:
         workdir = workdir or DEFAULT_WORKDIR
-        kept = storage.join(storage.absolute(workdir), REMEMBERED)
+        kept = Workdir(storage.absolute(workdir)).config
         path = kept if storage.is_file(kept) else None
     settings = _read(path) if path else {}
     options = {"data.path": data, "preset": preset, "workdir": workdir, "window.as_of": as_of}
@@ -75,11 +76,11 @@ def validate(settings: Mapping[str, Any], source: str | None = None) -> Config:
 
 
 def remember(config: Config) -> None:
-    """Stores the config in its work folder, less what holds for one run only."""
+    """Stores the config in its work folder, less what holds for one run only. A user's file stays."""
     settings = config.model_dump(mode="json", exclude={"window": {"as_of"}, "gate": {"override"}})
     settings["workdir"] = "."
-    text = dump_yaml(settings)
-    storage.write_bytes(storage.join(config.workdir, REMEMBERED), text.encode())
+    if (workdir := Workdir(config.workdir)).may_replace_config():
+        storage.write_bytes(workdir.config, CONFIG_HEADING + dump_yaml(settings).encode())
 
 
 def _read(path: str) -> dict[str, Any]:

@@ -1,17 +1,15 @@
 """Combinations of model, features and training that cannot work."""
 
-from typing import TYPE_CHECKING
+from pydantic import ValidationError
 
-from clickrank.config.dynamic import check_dynamic
+from clickrank.config.dynamic import DynamicTable
 from clickrank.config.model import for_each_table, largest
-
-if TYPE_CHECKING:
-    from clickrank.config.root import Config
+from clickrank.config.sections import Sections
 
 
-def check_model(config: "Config") -> None:
+def check_model(config: Sections) -> None:
     """Raises a `ValueError` that starts with the key at fault."""
-    check_dynamic(config)
+    _check_dynamic(config)
     model = config.model
     if not (model.deep or model.linear):
         raise ValueError("model.deep: with model.linear off as well, there is no model. Turn one on")
@@ -24,14 +22,18 @@ def check_model(config: "Config") -> None:
     _check_groups(config)
 
 
-def token_tables(config: "Config") -> dict[str, bool]:
+def token_tables(config: Sections) -> dict[str, bool]:
     """The token columns' tables in config order, and whether each is dynamic."""
     columns = config.data.of_kind("categorical", "multi_hot")
     encodings = {column.name: config.features.for_tokens(column) for column in columns}
     return {tokens.table or name: tokens.encoding == "dynamic" for name, tokens in encodings.items()}
 
 
-def token_widths(config: "Config") -> list[int]:
+def dynamic_tables(config: Sections) -> list[str]:
+    return [name for name, dynamic in token_tables(config).items() if dynamic]
+
+
+def token_widths(config: Sections) -> list[int]:
     tables = token_tables(config)
     widths = for_each_table(config.model.embedding_dim, len(tables))
     return [
@@ -40,12 +42,12 @@ def token_widths(config: "Config") -> list[int]:
     ]
 
 
-def bucket_tables(config: "Config") -> int:
+def bucket_tables(config: Sections) -> int:
     dense = config.data.of_kind("dense")
     return sum(column.width for column in dense if config.features.for_dense(column).buckets != "none")
 
 
-def _check_shapes(config: "Config") -> None:
+def _check_shapes(config: Sections) -> None:
     model, tables = config.model, len(token_tables(config))
     if model.top_mlp[-1:] != (1,):
         raise ValueError(f"model.top_mlp: must end in 1, the click's logit; received {list(model.top_mlp)}")
@@ -63,7 +65,7 @@ def _check_shapes(config: "Config") -> None:
         _check_dot(config)
 
 
-def _check_dot(config: "Config") -> None:
+def _check_dot(config: Sections) -> None:
     model, has_dense = config.model, bool(config.data.of_kind("dense"))
     buckets = bucket_tables(config)
     if len(config.data.of_kind("categorical", "multi_hot")) + buckets + has_dense < 2:
@@ -78,7 +80,7 @@ def _check_dot(config: "Config") -> None:
         )
 
 
-def _check_embedding_layer(config: "Config") -> None:
+def _check_embedding_layer(config: Sections) -> None:
     model, optimizer = config.model, config.training.embedding_optimizer
     if model.sparse_core.is_set and model.embedding_layer != "tpu":
         raise ValueError(f"model.sparse_core: needs model.embedding_layer tpu, not {model.embedding_layer}")
@@ -101,7 +103,7 @@ def _check_embedding_layer(config: "Config") -> None:
         )
 
 
-def _check_strategy(config: "Config") -> None:
+def _check_strategy(config: Sections) -> None:
     training = config.training
     if training.strategy == "tpu" and any(token_tables(config).values()):
         raise ValueError(
@@ -122,7 +124,7 @@ def _check_strategy(config: "Config") -> None:
         raise ValueError("training.precision: a TPU has no float16. Use mixed_bfloat16")
 
 
-def _check_groups(config: "Config") -> None:
+def _check_groups(config: Sections) -> None:
     columns = config.data.of_kind("categorical")
     known = [column.name for column in columns if config.features.for_tokens(column).encoding != "dynamic"]
     for name in config.training.auc_by:
@@ -131,3 +133,23 @@ def _check_groups(config: "Config") -> None:
                 f"training.auc_by: {name!r} is not a categorical column with a static table. "
                 f"Choose from: {', '.join(known[:60])}"
             )
+
+
+def _check_dynamic(config: Sections) -> None:
+    names = dynamic_tables(config)
+    for name in config.dynamic.tables:
+        if name not in names:
+            raise ValueError(
+                f"dynamic.tables: {name!r} is not a dynamic table. "
+                + (f"Choose from: {', '.join(names[:60])}" if names else "No column has the dynamic encoding")
+            )
+        try:
+            config.dynamic.for_table(name)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(["dynamic.tables", name, *map(str, first["loc"])])
+            if first["type"] == "extra_forbidden":
+                known = ", ".join(DynamicTable.model_fields)
+                raise ValueError(f"{where}: unknown key. Known keys: {known}") from None
+            received = f"; received {first['input']!r:.200}" if first["loc"] else ""
+            raise ValueError(f"{where}: {first['msg'].removeprefix('Value error, ')}{received}") from None

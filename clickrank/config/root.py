@@ -2,49 +2,15 @@
 
 from typing import Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 
-from clickrank.config.beam import BeamConfig
-from clickrank.config.data import DataConfig
-from clickrank.config.dynamic import DynamicConfig
-from clickrank.config.features import FeaturesConfig
-from clickrank.config.model import ModelConfig
+from clickrank.config.features import TokenEncoding
 from clickrank.config.model_rules import check_model
-from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
-from clickrank.config.serving import ServingConfig
-from clickrank.config.training import TrainingConfig
-from clickrank.config.vertex import VertexConfig
-from clickrank.schema.section import Section
-
-FORMAT = 1
-DEFAULT_PRESET = "dcn_v2"
-DEFAULT_WORKDIR = "clickrank-work"
+from clickrank.config.sections import Sections
 
 
-class Config(Section):
+class Config(Sections):
     """Everything that a run needs to know."""
-
-    format_version: int = Field(FORMAT, ge=1)
-    """The layout of this file."""
-    name: str = Field("clickrank", pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,62}$")
-    """The name under which the model is served."""
-    preset: str = DEFAULT_PRESET
-    """The settings that this file starts from."""
-    workdir: str = Field(DEFAULT_WORKDIR, min_length=1)
-    """The folder, local or `gs://`, for the ledger, the day store and the pipeline's artifacts."""
-    data: DataConfig = DataConfig()
-    window: WindowConfig = WindowConfig()
-    checks: ChecksConfig = ChecksConfig()
-    features: FeaturesConfig = FeaturesConfig()
-    model: ModelConfig = ModelConfig()
-    dynamic: DynamicConfig = DynamicConfig()
-    training: TrainingConfig = TrainingConfig()
-    warm_start: WarmStartConfig = WarmStartConfig()
-    gate: GateConfig = GateConfig()
-    release: ReleaseConfig = ReleaseConfig()
-    serving: ServingConfig = ServingConfig()
-    beam: BeamConfig = BeamConfig()
-    vertex: VertexConfig | None = None
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -61,15 +27,12 @@ class Config(Section):
         for column in self.data.inputs:
             key = f"features.columns.{column.name}"
             try:
-                if column.kind == "dense":
-                    self.features.for_dense(column)
-                    continue
-                tokens = self.features.for_tokens(column)
+                encoding = self.features.for_column(column)
             except ValidationError as error:
                 first = error.errors()[0]
                 where = ".".join([key, *map(str, first["loc"])])
                 raise ValueError(f"{where}: {first['msg']} for a {column.kind} column") from None
-            if tokens.encoding == "identity" and tokens.size is None:
+            if isinstance(encoding, TokenEncoding) and encoding.encoding == "identity" and not encoding.size:
                 raise ValueError(f"{key}.size: the identity encoding needs the number of ids")
 
 

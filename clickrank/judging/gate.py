@@ -60,7 +60,7 @@ def _fairness(overall: Comparison, facts: Circumstances) -> Iterator[Check]:
     yield _unseen("The candidate", facts.candidate_saw_rows)
     if facts.rolled_back:
         message = (
-            f"The same data, config and code made version {facts.rolled_back}, which was rolled back. "
+            f"The same data and settings made version {facts.rolled_back}, which was rolled back. "
             "Wait for new data, change the config, or give --override a reason."
         )
         yield Check(name="not_rolled_back", passed=False, message=message)

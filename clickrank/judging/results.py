@@ -36,6 +36,11 @@ class Scores(BaseModel):
     not_finite: int = 0
     """Rows whose score was NaN or no probability."""
 
+    def figures(self) -> dict[str, float | None]:
+        """The values without their intervals."""
+        estimates = {"auc": self.auc, "log_loss": self.log_loss, "calibration": self.calibration}
+        return {name: estimate.value if estimate else None for name, estimate in estimates.items()}
+
 
 class Comparison(BaseModel):
     """The candidate and the live model on the same rows."""

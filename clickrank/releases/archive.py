@@ -3,8 +3,13 @@
 from dataclasses import dataclass
 
 from clickrank import storage
-from clickrank.runs.training_job import STATE_DIR, TrainingJob, WarmStart
+from clickrank.config import Config
 from clickrank.storage import store
+from clickrank.storage.documents import Document
+
+
+class _Recipe(Document):
+    config: Config
 
 
 @dataclass(frozen=True)
@@ -17,18 +22,22 @@ class Archive:
 
     @property
     def state(self) -> str:
-        return storage.join(self._resume, STATE_DIR)
+        return storage.join(self._resume, "state")
+
+    @property
+    def features(self) -> str:
+        return storage.join(self._resume, "features")
 
     @property
     def _resume(self) -> str:
         return storage.join(self.folder, "resume")
 
-    def fill(self, model_dir: str, job: TrainingJob) -> None:
+    def fill(self, model_dir: str, features_dir: str, state_dir: str, config: Config) -> None:
         """Takes copies, not links, so that damage to the store cannot reach a release."""
         if not store.reuse_or_clear(self._resume):
-            storage.copy_tree(job.features_dir, storage.join(self._resume, "features"))
-            storage.copy_tree(storage.join(job.output_dir, STATE_DIR), self.state)
-            job.save(storage.join(self._resume, "job.json"))
+            storage.copy_tree(features_dir, self.features)
+            storage.copy_tree(state_dir, self.state)
+            _Recipe(config=config).save(storage.join(self._resume, "job.json"))
             store.seal(self._resume)
         if not store.reuse_or_clear(self.model):
             storage.copy_tree(model_dir, self.model)
@@ -39,12 +48,6 @@ class Archive:
     def can_continue(self) -> bool:
         return store.is_whole(self._resume)
 
-    def job(self) -> TrainingJob:
-        return TrainingJob.load(storage.join(self._resume, "job.json"))
-
-    def warm_start(self) -> WarmStart:
-        return WarmStart(
-            config=self.job().config,
-            features_dir=storage.join(self._resume, "features"),
-            state_dir=self.state,
-        )
+    def config(self) -> Config:
+        """The config that the model was trained with."""
+        return _Recipe.load(storage.join(self._resume, "job.json")).config

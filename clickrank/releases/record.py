@@ -27,6 +27,8 @@ class Release(Document):
     """Its folder below the work folder's `releases`."""
     fingerprint: str = ""
     """Of the data, config and code that made it."""
+    recipe: str = ""
+    """Of the data and of the settings that shape the model. A rolled-back model is known by it."""
     previous: int | None = None
     """The version that was live before."""
     restores: int | None = None

@@ -8,12 +8,13 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.continuity import conflicts_with
 from clickrank.errors import ConfigError
-from clickrank.logs.periods.fingerprint import SourceFile, all_code, data_code, identify
+from clickrank.logs.periods.fingerprint import LogFile, identify
 from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.periods.window import choose_window, day_number
 from clickrank.releases.archive import Archive
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release, TrainedOn
+from clickrank.runs import keys
 from clickrank.storage import store
 from clickrank.storage.documents import Document
 from clickrank.storage.workdir import Workdir
@@ -21,160 +22,143 @@ from clickrank.storage.workdir import Workdir
 Role = Literal["train", "seen", "eval"]
 
 
-class PeriodFiles(BaseModel):
+class PeriodFiles(BaseModel, frozen=True):
     """The files of one day, or of a log without days."""
 
     day: str | None
-    files: list[SourceFile]
+    files: list[LogFile]
     fingerprint: str
     key: str
-    """Its place in the day store."""
-
-
-class Segment(BaseModel):
-    """Consecutive parsed rows of one source, all with one role."""
-
-    source: PeriodFiles
+    """Of its parsed rows in the store."""
     role: Role
-    key: str
-    start: int = 0
-    rows: int = 0
-
-    @property
-    def name(self) -> str:
-        return self.source.day or ("last rows" if self.role == "eval" else "first rows")
-
-    def as_trained(self) -> TrainedOn:
-        return TrainedOn(day=self.source.day, fingerprint=self.source.fingerprint, rows=self.rows)
 
 
-class RunPlan(Document):
+class RunPlan(Document, frozen=True):
+    """The periods and their roles, the baseline, and the keys in the store."""
+
     run_id: str
     config: Config
-    sources: list[PeriodFiles] = []
+    periods: list[PeriodFiles] = []
+    """Oldest first."""
     fingerprints: dict[str, str] = {}
     baseline: Release | None = None
+    """The live release, which the candidate must match."""
+    unchanged: bool = False
+    """Whether the baseline was made from the same data, config and code."""
     warm_start: bool = False
-    rolled_back: int | None = None
-    """A version that the same data, config and code made, and that someone then rolled back."""
+    rolled_back: list[Release] = []
+    """Releases that someone has rolled back, and whose model this run could make again."""
     notes: list[str] = []
-    segments: list[Segment] = []
-    """Oldest first, the evaluation rows last. ExampleGen fills them in."""
 
     @property
     def workdir(self) -> Workdir:
         return Workdir(self.config.workdir)
 
     @property
-    def unchanged(self) -> bool:
-        return self.baseline is not None and self.baseline.fingerprint == self.fingerprints["run"]
-
-    @property
     def has_days(self) -> bool:
-        return self.sources[0].day is not None
+        return self.periods[0].day is not None
 
-    def day(self, item: PeriodFiles | Segment) -> ParsedLog:
-        return ParsedLog(storage.join(self.workdir.store, "days", item.key))
+    def parsed(self, key: str) -> ParsedLog:
+        return ParsedLog(storage.join(self.workdir.store, "days", key))
 
-    def days(self, *roles: Role) -> list[ParsedLog]:
-        return [self.day(segment) for segment in self.segments if segment.role in roles]
+    def repeats_rollback(self, metrics: dict[str, float | None]) -> int | None:
+        """The rolled-back version that a candidate with these figures is a copy of, if any.
 
-    def role_of(self, source: PeriodFiles) -> Role:
-        if source.day == self.sources[-1].day:
-            return "eval"
-        return "seen" if self.warm_start and _has_seen(self.baseline, source) else "train"
-
-    def trained_on(self) -> list[TrainedOn]:
-        """All that the candidate has learnt from."""
-        inherited = self.baseline.trained_on if self.baseline and self.warm_start else []
-        return inherited + [segment.as_trained() for segment in self.segments if segment.role == "train"]
+        Equal figures show a copy that was made with other settings, which then made no difference.
+        """
+        recipe = self.fingerprints["recipe"]
+        return next((r.version for r in self.rolled_back if r.recipe == recipe or r.metrics == metrics), None)
 
 
-def overlaps(trained: list[TrainedOn], source: PeriodFiles, start: int = 0) -> bool:
-    """Whether training reached the source's rows from `start` on, or a day that is not before it."""
-    day = day_number(source.day or "")
+def overlaps(trained: list[TrainedOn], period: PeriodFiles, start: int = 0) -> bool:
+    """Whether training reached the period's rows from `start` on, or a day that is not before it."""
+    day = day_number(period.day or "")
     return any(
-        (item.fingerprint == source.fingerprint and item.rows > start)
+        (item.fingerprint == period.fingerprint and item.rows > start)
         or (day is not None and item.day is not None and (day_number(item.day) or 0) >= day)
         for item in trained
     )
 
 
 def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
+    """Reads the logs' names and the ledger, and writes nothing."""
     if not config.data.path:
         raise ConfigError("data.path: no logs are named. Pass --data PATH.")
-    window = choose_window(config.data.path, config.window)
-    parsing = config.data.model_dump(mode="json", exclude={"path", "max_bad_fraction"})
-    sources = []
-    for day, uris in window.days.items() or [(None, window.undated)]:
-        files = [identify(uri, ledger.workdir) for uri in uris]
-        content = store.digest([file.content for file in files])
-        key = store.digest(content, parsing, data_code())
-        sources.append(PeriodFiles(day=day, files=files, fingerprint=content, key=key))
+    window = choose_window(config.data.path, config.window, apart_from=ledger.serving.root)
+    groups: list[tuple[str | None, list[str]]] = list(window.days.items()) or [(None, window.undated)]
+    found = identify([uri for _, uris in groups for uri in uris], config.data, ledger.workdir)
+    periods = [
+        PeriodFiles(
+            day=day,
+            files=(files := [found[uri] for uri in uris]),
+            fingerprint=store.digest([file.content for file in files]),
+            key=keys.parsed_key(files, config.data),
+            role="eval" if day == groups[-1][0] else "train",
+        )
+        for day, uris in groups
+    ]
     split = None if window.days else config.window.eval_fraction
-    fingerprints = {
-        "data": store.digest([(source.day, source.fingerprint) for source in sources], split),
-        "config": store.digest(
-            parsing, config.features, config.model, config.dynamic, config.training, config.warm_start.enabled
-        ),
-        "code": all_code(),
-    }
-    if checkpoint := config.training.initial_checkpoint:
-        stamps = [storage.stat(storage.join(checkpoint, name)).stamp for name in storage.walk(checkpoint)]
-        fingerprints["config"] = store.digest(fingerprints["config"], stamps)
-    fingerprints["run"] = store.digest(fingerprints)
+    data = store.digest([(period.day, period.fingerprint) for period in periods], split)
+    fingerprints = {"data": data, "config": keys.recipe(config), "code": keys.all_code()}
+    fingerprints["recipe"] = store.digest(data, fingerprints["config"])
+    fingerprints["run"] = store.digest(fingerprints, [period.key for period in periods])
 
-    ledger.settle()
     releases = {release.version: release for release in ledger.releases()}
     live = releases[max(releases)] if releases else None
-    plan = RunPlan(
+    undone = [releases[r.previous] for r in releases.values() if r.restores and r.previous in releases]
+    unchanged = bool(
+        live and live.fingerprint == fingerprints["run"] and ledger.serving.is_whole(live.version)
+    )
+    notes, warm_start = window.notes, False
+    if live and window.days and config.warm_start.enabled and not unchanged:
+        obstacle = _warm_start_obstacle(config, periods, live, ledger.archive(live))
+        notes = notes + ([f"Cold start: {obstacle}."] if obstacle else _corrections(live, periods[:-1]))
+        if warm_start := obstacle is None:
+            periods[:-1] = [
+                p.model_copy(update={"role": "seen"}) if _has_seen(live, p) else p for p in periods[:-1]
+            ]
+    return RunPlan(
         run_id=run_id,
         config=config,
-        sources=sources,
+        periods=periods,
         fingerprints=fingerprints,
         baseline=live,
-        notes=window.notes,
+        unchanged=unchanged,
+        warm_start=warm_start,
+        rolled_back=[release for release in undone if release.eval_day == periods[-1].day],
+        notes=notes,
     )
-    for release in releases.values():
-        undone = releases.get(release.previous or 0) if release.restores else None
-        if undone and undone.fingerprint == fingerprints["run"]:
-            plan.rolled_back = undone.version
-    if live and plan.unchanged and not ledger.serving.is_whole(live.version):
-        live.fingerprint = ""  # Its files are lost, so there is work to do after all.
-    if live and plan.has_days and config.warm_start.enabled and not plan.unchanged:
-        obstacle = _warm_start_obstacle(plan, live, ledger.archive(live))
-        plan.warm_start = obstacle is None
-        plan.notes += [f"Cold start: {obstacle}."] if obstacle else _corrections(live, sources[:-1])
-    return plan
 
 
-def _has_seen(release: Release | None, source: PeriodFiles) -> bool:
-    trained = release.trained_on if release else []
-    return any((item.day, item.fingerprint) == (source.day, source.fingerprint) for item in trained)
+def _has_seen(release: Release, period: PeriodFiles) -> bool:
+    return any(
+        (item.day, item.fingerprint) == (period.day, period.fingerprint) for item in release.trained_on
+    )
 
 
-def _corrections(live: Release, sources: list[PeriodFiles]) -> list[str]:
+def _corrections(live: Release, periods: list[PeriodFiles]) -> list[str]:
     known = {item.day for item in live.trained_on}
     return [
-        f"{source.day} has changed since version {live.version} trained on it, so it trains again."
-        for source in sources
-        if source.day in known and not _has_seen(live, source)
+        f"{period.day} has changed since version {live.version} trained on it, so it trains again."
+        for period in periods
+        if period.day in known and not _has_seen(live, period)
     ]
 
 
-def _warm_start_obstacle(plan: RunPlan, live: Release, archive: Archive) -> str | None:
-    if overlaps(live.trained_on, plan.sources[-1]):
-        return f"version {live.version} has trained on {plan.sources[-1].day} or a later day"
-    if all(_has_seen(live, source) for source in plan.sources[:-1]):
+def _warm_start_obstacle(
+    config: Config, periods: list[PeriodFiles], live: Release, archive: Archive
+) -> str | None:
+    if overlaps(live.trained_on, periods[-1]):
+        return f"version {live.version} has trained on {periods[-1].day} or a later day"
+    if all(_has_seen(live, period) for period in periods[:-1]):
         return f"version {live.version} has seen every training day"
     if archive.can_continue():
-        before = archive.job().config
-        conflicts = conflicts_with(before, plan.config)
+        conflicts = conflicts_with(archive.config(), config)
     else:
         conflicts = [f"its files in {archive.folder} are damaged"]
     if not conflicts:
         return None
     obstacle = f"version {live.version} cannot be continued: {'; '.join(conflicts[:5])}"
-    if plan.config.warm_start.on_incompatible == "error":
+    if config.warm_start.on_incompatible == "error":
         raise ConfigError(f"warm_start: {obstacle}.\nTo start afresh, set warm_start.on_incompatible=cold.")
     return obstacle

@@ -1,12 +1,14 @@
 """Frees what no later run, rollback or reader needs."""
 
 import contextlib
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clickrank import storage
 from clickrank.config import Config
+from clickrank.releases.archive import Archive
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
 from clickrank.runs import lifecycle
@@ -48,22 +50,20 @@ def prune(config: Config, ledger: Ledger, *, dry_run: bool = False) -> Pruned:
         run.status == "running" and time.time() - run.started.timestamp() < _BUSY_SECONDS for run in summaries
     )
     if not busy:
-        archives = {release.archive for release in kept}
-        paths += [
-            storage.join(workdir.archives, n) for n in storage.children(workdir.archives) if n not in archives
-        ]
+        ours = {release.archive for release in releases} | {run.run_id for run in summaries}
+        for name in sorted(set(storage.children(workdir.archives)) - {release.archive for release in kept}):
+            archive = Archive(storage.join(workdir.archives, name))
+            paths += [archive.folder] if name in ours or archive.has_model() else []
         paths += [*_stale_entries(workdir, summaries), *ledger.serving.drafts()]
-        paths += [workdir.pipeline_root] if storage.children(workdir.pipeline_root) else []
     paths += _abandoned_scores(workdir)
-    pruned = Pruned(
-        paths, sum(sum(storage.walk(path).values()) for path in paths if path != workdir.pipeline_root)
-    )
+    size = sum(sum(storage.walk(path).values()) for path in paths)  # TFX's artifacts are links.
+    paths += [] if busy else workdir.tfx_artifacts()
     if not dry_run:
         for version in served:
             ledger.serving.withdraw(version)
         for path in paths:
             storage.remove(path)
-    return pruned
+    return Pruned(paths, size)
 
 
 def _stale_entries(workdir: Workdir, summaries: list[RunSummary]) -> Iterator[str]:
@@ -71,15 +71,18 @@ def _stale_entries(workdir: Workdir, summaries: list[RunSummary]) -> Iterator[st
     recent = [run for run in summaries if run.store_keys][-1:]
     recent += [run for run in summaries if run.status == "released" and run.store_keys][-1:]
     used = {key for run in recent for key in run.store_keys}
-    for section in _SECTIONS:
-        folder = storage.join(workdir.store, section)
-        yield from (storage.join(folder, n) for n in storage.children(folder) if n.split(".")[0] not in used)
+    known = {key for run in summaries for key in run.store_keys}
+    for folder in (storage.join(workdir.store, section) for section in _SECTIONS):
+        for name in storage.children(folder):
+            key = name.split(".")[0]
+            if key not in used and (key in known or re.match(r"[0-9a-f]{24}\b", key)):
+                yield storage.join(folder, name)
 
 
 def _abandoned_scores(workdir: Workdir) -> Iterator[str]:
     """The parts that a killed `score` has left. It takes no lock, so only their age tells that it is gone."""
     scoring = storage.join(workdir.root, "scoring")
-    for name in storage.children(scoring):
+    for name in filter(re.compile(r"[0-9a-f]{32}").fullmatch, storage.children(scoring)):
         folder = storage.join(scoring, name)
         with contextlib.suppress(FileNotFoundError):  # A job at work renames and removes its parts.
             times = [storage.stat(storage.join(folder, part)).modified for part in storage.walk(folder)]

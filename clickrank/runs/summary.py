@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from clickrank.errors import EXIT_HELD
 from clickrank.judging.results import Check, Evaluation, Scores
 from clickrank.logs.reader.parsed import BadRow
 from clickrank.runs.training_job import TrainingResult
@@ -36,16 +37,12 @@ class TableReport(BaseModel):
     """Of the evaluation rows' tokens."""
 
 
-class RunSummary(Document):
-    """Each step fills in its part, so a held or failed run has only the earlier ones."""
+class _Findings(Document):
+    """What a step can find out. A summary holds that of all its steps."""
 
-    run_id: str
-    started: datetime
-    seconds: float = 0
     status: Status = "running"
     reasons: list[str] = []
-    """Why it was held, or what failed."""
-    failed_step: str | None = None
+    """Why the run was held, or what failed."""
     exit_code: int = 0
     version: int | None = None
     """The release that this run made, or found unchanged."""
@@ -54,9 +51,6 @@ class RunSummary(Document):
     override: str | None = None
     notes: list[str] = []
     """Warnings, and choices that the run made."""
-    steps: dict[str, float] = {}
-    reused: list[str] = []
-    """Steps whose whole result came from the store."""
     store_keys: list[str] = []
     """The entries of the store that it used, which `prune` spares while the run is recent."""
     days: list[DayReport] = []
@@ -65,9 +59,8 @@ class RunSummary(Document):
     training: TrainingResult | None = None
     evaluation: Evaluation | None = None
     gate: list[Check] = []
-    config: dict[str, Any] = {}
     fingerprints: dict[str, str] = {}
-    """`run`, `data`, `config` and `code`."""
+    """`data`, `config` and `code`; `recipe` for the first two, and `run` for all three."""
 
     @property
     def rows(self) -> dict[str, int]:
@@ -79,6 +72,48 @@ class RunSummary(Document):
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        scores = self.evaluation.overall.candidate if self.evaluation else Scores()
-        figures = {"auc": scores.auc, "log_loss": scores.log_loss, "calibration": scores.calibration}
-        return {name: figure.value if figure else None for name, figure in figures.items()}
+        return (self.evaluation.overall.candidate if self.evaluation else Scores()).figures()
+
+
+class StepResult(_Findings, frozen=True):
+    """What one step returns. A status other than `running` ends the run."""
+
+    step: str = ""
+    seconds: float | None = None
+    """None for a result of the runner, which is no step of the DAG."""
+    reused: bool = False
+    """Whether all of the step's work came from the store."""
+    remark: str = ""
+    """A few words for the terminal."""
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json(include={"format_version", *self.model_fields_set}).encode()
+
+
+class RunSummary(_Findings):
+    """The results of a run's steps, folded into one. A held or failed run has only the earlier ones."""
+
+    run_id: str
+    started: datetime
+    seconds: float = 0
+    failed_step: str | None = None
+    steps: dict[str, float] = {}
+    reused: list[str] = []
+    config: dict[str, Any] = {}
+
+    def plus(self, result: StepResult) -> "RunSummary":
+        """This summary with one more result. Only a release overrules an earlier verdict."""
+        given = result.model_fields_set & set(_Findings.model_fields) - {"status", "reasons", "exit_code"}
+        changes = {name: getattr(result, name) for name in given}
+        changes |= {"notes": self.notes + result.notes, "store_keys": self.store_keys + result.store_keys}
+        if result.seconds is not None:
+            changes["steps"] = self.steps | {result.step: result.seconds}
+            changes["reused"] = self.reused + [result.step] * result.reused
+        if self.status == "running" or result.status == "released":
+            code = result.exit_code or {"held": EXIT_HELD, "failed": 1}.get(result.status, 0)
+            changes |= {"status": result.status, "reasons": result.reasons, "exit_code": code}
+            changes["failed_step"] = (result.step or None) if result.status == "failed" else None
+        elif result.status == "failed" != self.status:  # In a user's own component, say.
+            changes["notes"] += [f"After the verdict: {reason}" for reason in result.reasons]
+            changes["exit_code"] = self.exit_code or 1
+        return self.model_copy(update=changes)

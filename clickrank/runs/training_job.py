@@ -16,8 +16,6 @@ class Shard(BaseModel):
 
 
 class WarmStart(BaseModel):
-    config: Config
-    features_dir: str
     state_dir: str
 
 

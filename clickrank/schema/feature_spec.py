@@ -1,17 +1,4 @@
-"""What Transform tells the Trainer: the layout of a transformed batch, and the tables behind it.
-
-A transformed batch of B rows has these columns. In Parquet the matrices are fixed-size lists, and one
-without any slot is left out; the transform graph's outputs follow the same rule.
-
-    dense   float32 [B, dense_width]   scaled values, then a missing flag for each
-    ids     int32   [B, id_slots]      rows of the static tables, each counted from its own table's start
-    keys    int64   [B, key_slots]     non-negative keys of the dynamic tables
-    label   float32 [B]                only in files
-    weight  float32 [B]                only in files; ones where the log has no weights
-
-Only a multi-hot feature holds `PADDING`, and only after its tokens. A missing one-hot value has a row
-(or key) of its own.
-"""
+"""What Transform tells the Trainer: the features of a `Batch`, and the tables behind them."""
 
 import io
 from typing import Literal
@@ -22,13 +9,10 @@ from pydantic import BaseModel
 from clickrank import storage
 from clickrank.storage.documents import Document
 
-PADDING = -1
 FILE_NAME = "features.json"
-DTYPES = {"dense": "float32", "ids": "int32", "keys": "int64"}
-"""tf.Transform allows no int32, so the graph's outputs are cast to these."""
 
 
-class Table(BaseModel):
+class Table(BaseModel, frozen=True):
     name: str
     """Any text: a column's name, or that of a shared table. Unique."""
     kind: Literal["vocabulary", "hash", "identity", "buckets", "dynamic"]
@@ -37,12 +21,21 @@ class Table(BaseModel):
     reserved: int = 0
     """Leading rows: first the missing value's, then those of unknown tokens."""
 
+    @property
+    def own_rows(self) -> int:
+        return self.rows - self.reserved
 
-class Feature(BaseModel):
+
+class Feature(BaseModel, frozen=True):
+    """One input that the model looks up: its source columns, its encoder and its table."""
+
     name: str
     """The raw column; for the buckets of a vector column, `NAME[i]`."""
+    sources: tuple[str, ...] = ()
+    encoder: str = ""
+    """This and `sources` are empty in the specs of the first release."""
     table: str
-    start: int
+    start: int = 0
     """Its first slot in `ids`, or in `keys` if the table is dynamic."""
     length: int = 1
     multi_hot: bool = False
@@ -61,13 +54,15 @@ class FeatureSpec(Document):
     def is_dynamic(self, feature: Feature) -> bool:
         return self.table(feature.table).kind == "dynamic"
 
-    @property
-    def id_slots(self) -> int:
-        return sum(feature.length for feature in self.features if not self.is_dynamic(feature))
+    def encoded_by(self, encoder: str) -> list[Feature]:
+        return [feature for feature in self.features if feature.encoder == encoder]
 
     @property
-    def key_slots(self) -> int:
-        return sum(feature.length for feature in self.features if self.is_dynamic(feature))
+    def widths(self) -> dict[str, int]:
+        """Of the matrices that a `Batch` holds."""
+        keys = sum(feature.length for feature in self.features if self.is_dynamic(feature))
+        widths = {"dense": self.dense_width, "ids": sum(f.length for f in self.features) - keys, "keys": keys}
+        return {name: width for name, width in widths.items() if width}
 
 
 def load_spec(features_dir: str) -> FeatureSpec:

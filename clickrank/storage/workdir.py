@@ -1,13 +1,27 @@
 """The layout of a work folder. Nothing stored in it names its own place, so it can be moved."""
 
+import re
 from dataclasses import dataclass
 
 from clickrank import storage
+from clickrank.errors import InputError
+
+CONFIG_HEADING = b"# Written by clickrank, which replaces this file with the settings of each release.\n"
+_FIRST_RELEASE_CONFIG = re.compile(rb"format_version: 1\nname: .*\npreset: .*\nworkdir: \.\n")
+_OWN_NAMES = (
+    *("config.yaml", "ledger", "releases", "serving", "store", "runs", "pipeline", "scoring", "dataflow"),
+    *("metadata.sqlite", "metadata.sqlite.damaged", "metadata.sqlite-journal", "run.lock", "releases.lock"),
+)
+_SIGN_OF_USE = re.compile(r"(.*)/(run\.lock|ledger/\d{6}\.json|runs/[^/]+/summary\.json)")
 
 
 @dataclass(frozen=True)
 class Workdir:
     root: str
+
+    @property
+    def config(self) -> str:
+        return storage.join(self.root, "config.yaml")
 
     @property
     def ledger(self) -> str:
@@ -46,3 +60,54 @@ class Workdir:
 
     def log(self, run_id: str) -> str:
         return storage.join(self.run(run_id), "run.log")
+
+    def require_own(self) -> None:
+        """Refuses a folder that clickrank has not used yet, if it holds a name that clickrank would write."""
+        names = storage.children(self.root)
+        if "run.lock" in names or ("config.yaml" in names and self.may_replace_config()):
+            return
+        if any(re.fullmatch(r"\d{6}\.json", name) for name in storage.children(self.ledger)):
+            return
+        if any(self._is_a_run(name) for name in storage.children(self.runs)):
+            return
+        paths = {name: storage.join(self.root, name) for name in names if name in _OWN_NAMES}
+        if taken := [name for name, path in paths.items() if storage.is_file(path) or storage.children(path)]:
+            raise InputError(
+                f"{self.root} is no work folder, and holds {', '.join(taken)}, which clickrank would use for "
+                f"its own files. Choose another --workdir, such as a new folder inside it."
+            )
+
+    def may_replace_config(self) -> bool:
+        """Whether `config.yaml` is absent, empty or written by clickrank."""
+        text = storage.read_bytes(self.config) if storage.is_file(self.config) else b""
+        return CONFIG_HEADING.startswith(text[: len(CONFIG_HEADING)]) or bool(
+            _FIRST_RELEASE_CONFIG.match(text)
+        )
+
+    def tfx_artifacts(self) -> list[str]:
+        """The folders below `pipeline` that a runner made: for each TFX component, or for cloud jobs."""
+        folders = (storage.join(self.pipeline_root, name) for name in storage.children(self.pipeline_root))
+        signs = re.compile(r"(^|/)(\.system|ExampleGen_-?\d+)$")
+        return [
+            folder
+            for folder in folders
+            for names in [storage.children(folder)]
+            if any(map(signs.search, names))
+            or (folder.rpartition("/")[2].isdecimal() and any(map(signs.search, _below(folder, names))))
+        ]
+
+    def _is_a_run(self, name: str) -> bool:
+        if re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{6}", name):
+            return True
+        return storage.is_file(self.summary(name)) and b'"run_id"' in storage.read_bytes(self.summary(name))
+
+
+def _below(folder: str, names: list[str]) -> list[str]:
+    return [child for name in names[:1] for child in storage.children(storage.join(folder, name))]
+
+
+def outside_work_folders(files: list[str]) -> list[str]:
+    """`files`, less what clickrank keeps in any work folder among them."""
+    roots = {match[1] for match in map(_SIGN_OF_USE.fullmatch, files) if match}
+    own = tuple(f"{root}/{name}/" for root in roots for name in _OWN_NAMES)
+    return [uri for uri in files if not f"{uri}/".startswith(own)]

@@ -116,12 +116,13 @@ def prune(
 def _open(config_file: str | None, workdir: str | None, sets: list[str] | None) -> tuple["Config", "Ledger"]:
     from clickrank import storage
     from clickrank.config import load_config
-    from components.ledger import open_ledger
+    from pipeline.platforms import open_platform
 
     config = load_config(config_file, workdir=workdir, sets=sets or [], remembered=True)
-    ledger = open_ledger(config)
+    ledger = open_platform(config).ledger()
     if not (storage.children(ledger.workdir.runs) or storage.children(ledger.workdir.ledger)):
         raise InputError(f"{config.workdir} is no work folder: nothing has run there. Pass --workdir DIR.")
+    ledger.workdir.require_own()
     return config, ledger
 
 
@@ -129,7 +130,7 @@ def _describe(release: "Release", ledger: "Ledger", live: bool) -> dict[str, Any
     archive = ledger.archive(release)
     pruned = not (archive.has_model() or ledger.serving.has(release.version))
     return {
-        **release.model_dump(mode="json", exclude={"format_version", "trained_on", "archive"}),
+        **release.model_dump(mode="json", exclude={"format_version", "trained_on", "archive", "recipe"}),
         "live": live,
         "pruned": pruned,
         "model_dir": None if pruned else ledger.model_dir(release),

@@ -4,9 +4,10 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from clickrank.errors import ClickrankError, ConfigError
 from clickrank_app.terminal import options
@@ -20,8 +21,20 @@ Override = Annotated[
 ]
 
 
+class _RunCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A scheduler that asked for JSON gets it for a wrong option too."""
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if as_json and getattr(error, "exit_code", None):
+                print_failure(ConfigError(str(error)))
+            raise
+
+
 def register(app: typer.Typer) -> None:
-    app.command()(run)
+    app.command(cls=_RunCommand)(run)
 
 
 def run(
@@ -43,37 +56,51 @@ def run(
     from clickrank_app.terminal.interruption import on_interruption
 
     sets = [*(sets or []), *([] if override is None else [f"gate.override={override}"])]
-    with on_interruption(lambda signal_name: print(f"error: {_stopped(signal_name)}", file=sys.stderr)):
+
+    def stopped(signal_name: str) -> None:
+        print(f"error: {_stopped(signal_name)}", file=sys.stderr, flush=True)
+        if as_json:
+            print_failure(_stopped(signal_name))
+
+    with on_interruption(stopped):
         from clickrank.config import load_config
         from clickrank.runs import lifecycle
-        from clickrank.storage.locks import BusyError
         from clickrank_app.terminal import outcome, quiet
 
-        config = load_config(
-            config_file,
-            data=data,
-            preset=preset,
-            workdir=workdir,
-            as_of=as_of,
-            sets=sets,
-            remembered=not (data or preset),
-        )
-        run_id = lifecycle.new_run_id()
+        config, run_id = None, lifecycle.new_run_id()
         try:
+            config = load_config(
+                config_file,
+                data=data,
+                preset=preset,
+                workdir=workdir,
+                as_of=as_of,
+                sets=sets,
+                remembered=not (data or preset),
+            )
             if not config.data.path:
                 raise ConfigError("data.path: no logs are named. Pass --data PATH, or a config that sets it.")
-            from_defaults = not config_file and bool(data or preset)
-            summary, log = _run(config, run_id, from_defaults, as_json, verbose)
+            summary, log = _run(config, run_id, not config_file and bool(data or preset), as_json, verbose)
         except Exception as error:
-            # The run could not begin, so it has no folder to leave a summary in.
-            summary = lifecycle.new_summary(config, run_id)
-            lifecycle.blame(summary, None, error)
-            if not isinstance(error, BusyError):
-                lifecycle.notify(summary, config)
-            if as_json:
-                options.print_json(lifecycle.result_of(summary, config) | {"report": None})
+            print_failure(error, config, run_id, as_json)
             raise
         quiet.leave(outcome.show(summary, config, as_json, log))
+
+
+def print_failure(
+    error: Exception, config: "Config | None" = None, run_id: str = "", as_json: bool = True
+) -> None:
+    """Tells of a run that could not begin, and so has no folder to leave a summary in."""
+    from clickrank.config import Config
+    from clickrank.runs import announcement, lifecycle
+    from clickrank.storage.locks import BusyError
+
+    summary = lifecycle.new_summary(config or Config(), run_id).plus(lifecycle.failure(error))
+    if config and not isinstance(error, BusyError):
+        announcement.notify(summary, config)
+    if as_json:
+        unknown = {"report": None} if config else {"report": None, "name": None}
+        options.print_json(announcement.result_of(summary, config or Config()) | unknown)
 
 
 def _run(
@@ -81,24 +108,23 @@ def _run(
 ) -> tuple["RunSummary", str]:
     """The run's summary, and where its log is."""
     from clickrank import progress
-    from clickrank.runs import lifecycle
-    from clickrank.storage.locks import exclusive
+    from clickrank.runs import announcement, lifecycle
     from clickrank_app.terminal import quiet
     from clickrank_app.terminal.interruption import on_interruption
     from clickrank_app.terminal.step_display import StepDisplay
+    from pipeline.runners.local.run import holding, run_locked
 
     def interrupted(signal_name: str) -> None:
-        lifecycle.stop(run_id)
         step, error = display.step, _stopped(signal_name)
+        summary = lifecycle.abort(config, run_id, error, step)
         display.close()
         print(f"error: {error}", file=stderr)
-        summary = lifecycle.abort(config, run_id, error, step)
         if as_json:
             with contextlib.redirect_stdout(stdout):
-                options.print_json(lifecycle.result_of(summary, config))
+                options.print_json(announcement.result_of(summary, config))
 
     with (
-        exclusive(config.workdir),
+        holding(config),
         _log_file(config.workdir, run_id) as (local_log, log),
         quiet.framework_noise_to(local_log, verbose),
         contextlib.closing(StepDisplay()) as display,
@@ -106,8 +132,6 @@ def _run(
     ):
         stdout, stderr = sys.stdout, sys.stderr  # While the frameworks load, `sys` holds the log's streams.
         with on_interruption(interrupted):
-            from pipeline.runners.local.run import run_locked
-
             summary = run_locked(
                 config, run_id, importing=quiet.loading_frameworks, from_defaults=from_defaults
             )

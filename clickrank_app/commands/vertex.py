@@ -129,7 +129,7 @@ def promote(
 ) -> None:
     """End a canary: send all of the Vertex AI endpoint's traffic to the live release."""
     from clickrank.config import load_config
-    from components.ledger import open_ledger
+    from pipeline.platforms import open_platform
     from pipeline.runners.vertex.project import services
 
     config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
@@ -138,7 +138,7 @@ def promote(
 
     from pipeline.runners.vertex.deployment import Deployment
 
-    ledger = open_ledger(config)
+    ledger = open_platform(config).ledger()
     with progress.listening(progress.Printer()):
         ledger.settle()
         live = ledger.require_live()

@@ -8,7 +8,8 @@ from typing import Any
 from clickrank import storage
 from clickrank.config.load import load_config
 from clickrank.config.plain_yaml import parse_yaml
-from clickrank.config.root import FORMAT, Config
+from clickrank.config.root import Config
+from clickrank.config.sections import FORMAT
 from clickrank.errors import DataError, InputError
 from clickrank.logs.periods.window import Window, choose_window
 from clickrank_app.profile.advice import Advice, advise, gate_warning

@@ -12,7 +12,8 @@ from clickrank.config import Config
 from clickrank.errors import DataError
 from clickrank.logs.reader import Chunk
 from clickrank_app.scoring.rows import Scored, score_chunk, scored_schema
-from components.beam_options import beam_args, for_each, run_beam
+from components.beam_options import for_each, run_beam
+from pipeline.platforms import open_platform
 
 
 def _part(folder: str, number: int) -> str:
@@ -48,7 +49,7 @@ def scored_on_beam(
     """Gives a function from a chunk's number to its scores."""
     folder = storage.join(config.workdir, "scoring", uuid.uuid4().hex)
     try:
-        with run_beam(beam_args(config)) as pipeline:
+        with run_beam(open_platform(config).beam_args()) as pipeline:
             for_each(pipeline, "Score", list(enumerate(chunks)), _write_part, model_dir, keys, folder)
         yield lambda number: _read_part(_part(folder, number))
     finally:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -22,8 +23,8 @@ Verbose = Annotated[bool, typer.Option("--verbose", help="Show the frameworks' l
 
 
 def print_json(value: Any) -> None:
-    """Prints strict JSON: a number that is not finite becomes null."""
-    print(json.dumps(_finite(value), indent=2, default=str))
+    """Prints strict JSON, on one line unless to a terminal. A number that is not finite becomes null."""
+    print(json.dumps(_finite(value), indent=2 if sys.stdout.isatty() else None, default=str), flush=True)
 
 
 def _finite(value: Any) -> Any:

@@ -4,7 +4,7 @@ import sys
 
 from clickrank.config import Config
 from clickrank.judging.results import Estimate
-from clickrank.runs import lifecycle
+from clickrank.runs import announcement
 from clickrank.runs.summary import RunSummary
 from clickrank.storage.workdir import Workdir
 from clickrank_app.terminal.options import print_json
@@ -12,7 +12,7 @@ from clickrank_app.terminal.options import print_json
 
 def show(summary: RunSummary, config: Config, as_json: bool, log: str | None = None) -> int:
     """Prints the result, and returns the exit code."""
-    result = lifecycle.result_of(summary, config)
+    result = announcement.result_of(summary, config)
     for note in summary.notes:
         print(f"note: {note}", file=sys.stderr)
     for day in summary.days:

@@ -3,7 +3,8 @@ import subprocess
 import sys
 
 from clickrank.config import load_config
-from components.beam_options import beam_args, run_beam
+from components.beam_options import run_beam
+from components.platform import Platform
 
 
 def test_only_the_workers_of_a_pipeline_ignore_the_users_folder(tmp_path, monkeypatch):
@@ -14,7 +15,7 @@ def test_only_the_workers_of_a_pipeline_ignore_the_users_folder(tmp_path, monkey
         command = [sys.executable, "-c", "import own_module"]
         return subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
 
-    with run_beam(beam_args(load_config())):
+    with run_beam(Platform(load_config()).beam_args()):
         assert not imports_from_the_folder()
     assert imports_from_the_folder()
     assert "PYTHONSAFEPATH" not in os.environ

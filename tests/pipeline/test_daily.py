@@ -62,7 +62,7 @@ def test_a_new_day_warm_starts_and_a_rollback_undoes_it(project, first):
 
     assert project.ledger.rollback().version == 3
     np.testing.assert_array_equal(project.live_scores(), first[2])
-    again = project.run()
+    again = project.run("training.log_interval=3", "features.categorical.top_k=999")
     assert (again.status, again.baseline_version, failed(again)) == ("held", 3, {"not_rolled_back"})
     assert again.evaluation.overall.live == second.evaluation.overall.live
     forced = project.run("gate.override=the fault was elsewhere")
@@ -71,7 +71,7 @@ def test_a_new_day_warm_starts_and_a_rollback_undoes_it(project, first):
 
 def test_rows_follow_their_tokens_when_frequencies_reverse(project, first):
     def vocabulary():
-        features = project.ledger.archive(project.ledger.live()).warm_start().features_dir
+        features = project.ledger.archive(project.ledger.live()).features
         return pq.read_table(f"{features}/vocabulary-0.parquet")["token"].to_pylist()
 
     before = vocabulary()
@@ -163,3 +163,10 @@ def test_the_kaggle_sample_replayed_day_by_day(real_data, tmp_path):
     assert [day.name for summary in summaries for day in summary.days if day.parsed] == [
         f"day_{n}" for n in range(7)
     ]
+
+
+def test_a_file_that_ran_as_one_log_can_then_be_a_day(project):
+    project.deliver(3)
+    alone = project.run(f"data.path={project.folder}/logs/day_3.csv", "gate.min_rows=9999")
+    summary = project.run()
+    assert (alone.status, summary.status, summary.days[-1].parsed) == ("held", "released", False)

@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from clickrank.config.load import validate
 from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
-from clickrank.schema.feature_spec import FILE_NAME, PADDING, Feature, FeatureSpec, Table, keys_uri
+from clickrank.schema.batch import PADDING
+from clickrank.schema.feature_spec import FILE_NAME, Feature, FeatureSpec, Table, keys_uri
 from trainer.fitting.train import load_scorer
 
 INPUTS = ("dense", "ids", "keys")
@@ -77,9 +78,7 @@ def make_job(folder, *, columns=ONE_HOT, spec=None, rows=None, keys=None, after=
         if table.kind == "vocabulary":
             usual = 1000 + np.arange(table.rows - table.reserved)
             np.save(keys_uri(str(features_dir), at), (keys or {}).get(table.name, usual))
-    warm_start = after and WarmStart(
-        config=after.config, features_dir=after.features_dir, state_dir=f"{after.output_dir}/{STATE_DIR}"
-    )
+    warm_start = after and WarmStart(state_dir=f"{after.output_dir}/{STATE_DIR}")
     return TrainingJob(
         config=make_config(columns, **settings),
         features_dir=str(features_dir),

@@ -5,7 +5,8 @@ import itertools
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer.embeddings.interface import Batch, TableGroup
+from clickrank.schema.batch import Batch
+from trainer.embeddings.interface import TableGroup
 from trainer.embeddings.static import Place, StaticEmbeddings
 
 

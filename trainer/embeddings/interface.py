@@ -15,10 +15,8 @@ import tensorflow as tf
 
 from clickrank.config import Config
 from clickrank.config.optimizer import SparseOptimizerConfig
+from clickrank.schema.batch import Batch
 from clickrank.schema.feature_spec import Feature, FeatureSpec
-
-Batch = Mapping[str, tf.Tensor]
-"""The columns that `clickrank.schema.feature_spec` describes."""
 
 RowSources = Mapping[str, np.ndarray]
 """By static table: for each of its rows, the row of the earlier model's table to start from."""

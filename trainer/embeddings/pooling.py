@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from clickrank.schema.feature_spec import PADDING
+from clickrank.schema.batch import PADDING
 
 
 def pool(rows: tf.Tensor, ids: tf.Tensor, combiner: str) -> tf.Tensor:

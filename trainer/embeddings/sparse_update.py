@@ -2,8 +2,6 @@
 
 import tensorflow as tf
 
-from trainer.optimizers.build import Optimizer
-
 
 def add_up(values: tf.Tensor, places: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     """`unsorted_segment_sum` as a product with a sparse matrix, whose kernel is quicker on narrow rows."""
@@ -16,14 +14,3 @@ def add_up(values: tf.Tensor, places: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         a_shape=tf.stack([tf.cast(count, tf.int64), size]),
         b=values,
     )
-
-
-def step_rows(optimizer: Optimizer, table: tf.Variable, rows: tf.Tensor, gradients: tf.Tensor) -> None:
-    """What `apply_gradients` comes down to, for distinct rows. The caller counts the step.
-
-    That method would search the rows for repeats again, and refuses to run once for several replicas.
-    """
-    if optimizer.get_slot_names():
-        optimizer._resource_apply_sparse(gradients, table, rows)
-    else:  # Plain SGD has only this method, with no such search.
-        optimizer._resource_apply_sparse_duplicate_indices(gradients, table, rows)

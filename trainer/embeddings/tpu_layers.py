@@ -6,8 +6,9 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
-from clickrank.schema.feature_spec import PADDING, Feature
-from trainer.embeddings.interface import Batch, TableGroup
+from clickrank.schema.batch import PADDING, Batch
+from clickrank.schema.feature_spec import Feature
+from trainer.embeddings.interface import TableGroup
 from trainer.embeddings.pooling import pool
 from trainer.embeddings.static import Place, StaticEmbeddings
 from trainer.embeddings.tpu_config import feature_configs, feature_key, sparse_core_config

@@ -11,8 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from clickrank.allocator import keep_freed_memory
+from clickrank.schema.batch import DTYPES, Batch
 from clickrank.schema.feature_spec import FeatureSpec
-from trainer.fitting.pieces import Piece, Rows
+from trainer.fitting.pieces import Piece
 
 _BLOCK_ROWS = 16_384
 _BLOCKS_AHEAD = 6
@@ -20,15 +21,10 @@ _BLOCKS_AHEAD = 6
 
 def input_signature(spec: FeatureSpec, rows: int | None) -> dict[str, tf.TensorSpec]:
     """The columns that the model reads."""
-    widths = {
-        "dense": (spec.dense_width, tf.float32),
-        "ids": (spec.id_slots, tf.int32),
-        "keys": (spec.key_slots, tf.int64),
-    }
-    return {name: tf.TensorSpec([rows, width], dtype) for name, (width, dtype) in widths.items() if width}
+    return {name: tf.TensorSpec([rows, width], DTYPES[name]) for name, width in spec.widths.items()}
 
 
-def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip: int = 0) -> Iterator[Rows]:
+def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip: int = 0) -> Iterator[Batch]:
     """Pass after pass, without end, from row `skip` on. Rows before that are not read."""
     first_pass, skip = divmod(skip, sum(piece.kept for piece in pieces))
     for number in itertools.count(first_pass):
@@ -47,7 +43,7 @@ def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip:
             skip = 0
 
 
-def padded(pieces: list[Piece], total_rows: int, spec: FeatureSpec) -> Iterator[Rows]:
+def padded(pieces: list[Piece], total_rows: int, spec: FeatureSpec) -> Iterator[Batch]:
     """Every row once, in order, and then rows of weight zero up to `total_rows`."""
     yield from (piece.read() for piece in pieces)
     missing = total_rows - sum(piece.rows for piece in pieces)
@@ -58,7 +54,7 @@ def padded(pieces: list[Piece], total_rows: int, spec: FeatureSpec) -> Iterator[
 class Feed:
     """A dataset over a stream of rows, which starts again when the stream ends."""
 
-    def __init__(self, stream: Callable[[], Iterable[Rows]], spec: FeatureSpec, batch: int) -> None:
+    def __init__(self, stream: Callable[[], Iterable[Batch]], spec: FeatureSpec, batch: int) -> None:
         self._stream, self._batch, self._signature = stream, batch, _labelled(spec, batch)
         self.error: Exception | None = None
         """What stopped the stream. TensorFlow would pass on only its text, inside a traceback."""
@@ -76,9 +72,9 @@ class Feed:
         # Repeating also tells tf.distribute that no batch is short, which keeps the shapes static.
         return dataset.repeat().prefetch(_BLOCKS_AHEAD).unbatch().with_options(options)
 
-    def _blocks(self) -> Iterator[Rows]:
+    def _blocks(self) -> Iterator[Batch]:
         keep_freed_memory()  # Here, because `from_generator` has just set the allocator the other way.
-        waiting: list[Rows] = []
+        waiting: list[Batch] = []
         try:
             for rows in self._begun.pop().result() if self._begun else self._stream():
                 waiting.append(rows)
@@ -94,7 +90,7 @@ class Feed:
             raise
 
 
-def _begin(stream: Callable[[], Iterable[Rows]]) -> Iterator[Rows]:
+def _begin(stream: Callable[[], Iterable[Batch]]) -> Iterator[Batch]:
     rows = iter(stream())
     return itertools.chain(list(itertools.islice(rows, 1)), rows)
 
@@ -123,7 +119,7 @@ def _order(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return order
 
 
-def _sampled(piece: Piece, random: np.random.Generator) -> Rows:
+def _sampled(piece: Piece, random: np.random.Generator) -> Batch:
     rows = piece.read()
     if not piece.dropped:
         return rows
@@ -132,7 +128,7 @@ def _sampled(piece: Piece, random: np.random.Generator) -> Rows:
     return {name: column[keep] for name, column in rows.items()}
 
 
-def _joined(parts: list[Rows]) -> Rows:
+def _joined(parts: list[Batch]) -> Batch:
     if len(parts) == 1:
         return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

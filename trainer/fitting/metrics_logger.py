@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from clickrank import progress, storage
 from clickrank.runs.training_job import HistoryPoint
-from trainer.heads.click_metrics import Batch, BatchMetric, ClickMetrics, running_sum
+from clickrank.schema.batch import Batch
+from trainer.heads.click_metrics import BatchMetric, ClickMetrics, running_sum
 
 _LINE = {
     "loss": "loss {:.4f}",

@@ -13,9 +13,7 @@ import pyarrow.parquet as pq
 from clickrank import storage
 from clickrank.errors import ClickrankError
 from clickrank.runs.training_job import Shard
-
-Rows = dict[str, np.ndarray]
-"""Columns of equal length, as `clickrank.schema.feature_spec` describes them."""
+from clickrank.schema.batch import Batch
 
 _THREADS = 8
 _VALIDATION_GROUPS = 64
@@ -40,7 +38,7 @@ class Piece:
     def cut(self, start: int, stop: int) -> "Piece":
         return dataclasses.replace(self, start=self.start + start, rows=stop - start)
 
-    def read(self, columns: Sequence[str] | None = None) -> Rows:
+    def read(self, columns: Sequence[str] | None = None) -> Batch:
         with _opened(self.uri) as file:
             table = file.read_row_group(self.group, columns, use_threads=False).slice(self.start, self.rows)
         return {name: _array(table[name].combine_chunks()) for name in table.column_names}

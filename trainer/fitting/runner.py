@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from trainer.embeddings.interface import Batch
+from clickrank.schema.batch import Batch
 from trainer.fitting.batches import Feed
 from trainer.fitting.strategies import Cluster
 

@@ -5,9 +5,10 @@ import math
 import tensorflow as tf
 
 from clickrank.config.training import TrainingConfig
-from trainer.embeddings.interface import Batch
+from clickrank.schema.batch import Batch
 from trainer.fitting.metrics_logger import MetricsLogger
 from trainer.fitting.plan import FitPlan
+from trainer.heads.click import click_gradient, click_loss
 from trainer.models.click_model import ClickModel, Values
 
 # Keeps small gradients from rounding to zero in float16.
@@ -68,14 +69,13 @@ class ReplicaStep:
         if smoothing:
             labels = labels * (1 - smoothing) + smoothing / 2
         logits = model.blend(heads)
-        losses = tf.nn.softplus(logits) - labels * logits
-        loss = tf.math.divide_no_nan(tf.reduce_sum(losses * weights), tf.reduce_sum(weights))
+        loss = click_loss(logits, labels, weights)
         # The gradient of the global batch's mean cross-entropy. Weights count against their mean, so
         # that their unit does not act as a learning rate.
         # Scaled as the tables need it, since theirs are by far the larger gradients to scale afterwards.
         scale = _FLOAT16_LOSS_SCALE if self._training.precision == "mixed_float16" else self._table_scale
         shares = weights * (scale / self._weight_of_a_batch)
-        errors = [(tf.sigmoid(head) - labels) * shares for head in heads]
+        errors = [click_gradient(head, labels) * shares for head in heads]
         of_values, of_weights = tape.gradient(heads, (values, model.dense_weights()), output_gradients=errors)
         squares = [tf.nn.l2_loss(gradient) for gradient in tf.nest.flatten((of_values, of_weights))]
         norm = tf.sqrt(2 * tf.add_n(squares)) / scale

@@ -11,7 +11,7 @@ from clickrank.schema.feature_spec import FeatureSpec, Table, load_keys
 from trainer.embeddings.interface import RowSources
 from trainer.fitting.state import FILE_NAME, SavedState, load_model, read_state
 from trainer.models.click_model import ClickModel
-from trainer.optimizers.build import Optimizer
+from trainer.optimizers.keras_private import Optimizer
 
 
 def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState] | tuple[None, None]:

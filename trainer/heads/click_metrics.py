@@ -5,14 +5,14 @@ the logger asks. Bins are even in the logit: Keras's AUC spaces its thresholds e
 at a click rate of 0.1% nearly every row falls into its first bin.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
+from clickrank.schema.batch import Batch
 from trainer.heads.calibration_plot import calibration_plot
 
-Batch = Mapping[str, tf.Tensor]
 _LOGIT_LIMIT = 16.0
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from clickrank.config import Config
+from clickrank.schema.batch import Batch
 from clickrank.schema.feature_spec import FeatureSpec
-from trainer.embeddings.interface import Batch
 from trainer.embeddings.parts import back_end, plan_parts
 from trainer.models.network import RankingNetwork
-from trainer.optimizers.pace import Pace, create_state, new_optimizer, optimizer_settings
+from trainer.optimizers.keras_private import create_state
+from trainer.optimizers.pace import Pace, new_optimizer, optimizer_settings
 
 Values = Mapping[str, tf.Tensor]
 """What each of `ClickModel.tables` gave for a batch."""

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from trainer.embeddings.interface import Batch
+from clickrank.schema.batch import Batch
 from trainer.models.click_model import ClickModel
 
 

@@ -4,39 +4,11 @@ They are the `legacy` ones: TFRS's TPU embedding layers and `CompositeOptimizer`
 run TensorFlow's fused and sparse kernels.
 """
 
-from typing import Any, TypeAlias
-
-import tensorflow as tf
 import tf_keras as keras
 
 from clickrank.config.optimizer import OptimizerConfig
+from trainer.optimizers.keras_private import Adam, Optimizer
 from trainer.optimizers.schedule import REFERENCE_BATCH, WarmupPolynomialDecay
-
-Optimizer: TypeAlias = keras.optimizers.legacy.Optimizer
-
-
-class Adam(keras.optimizers.legacy.Adam):
-    """Keras's Adam, except that a sparse gradient moves only its own rows, as on a TPU ("lazy" Adam).
-
-    Keras's would rewrite a whole table and both its moments in every step. TFRS recognises an optimizer by
-    the name of its class, so this one keeps the name.
-    """
-
-    def _resource_apply_sparse(
-        self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None
-    ) -> tf.Operation:
-        place = (var.device, var.dtype.base_dtype)
-        step = (apply_state or {}).get(place) or self._fallback_apply_state(*place)
-        m, v = self.get_slot(var, "m"), self.get_slot(var, "v")
-        m_rows = step["beta_1_t"] * tf.gather(m, indices) + step["one_minus_beta_1_t"] * grad
-        v_rows = step["beta_2_t"] * tf.gather(v, indices) + step["one_minus_beta_2_t"] * tf.square(grad)
-        change = step["lr"] * m_rows / (tf.sqrt(v_rows) + step["epsilon"])
-        return tf.group(
-            tf.raw_ops.ResourceScatterUpdate(resource=m.handle, indices=indices, updates=m_rows),
-            tf.raw_ops.ResourceScatterUpdate(resource=v.handle, indices=indices, updates=v_rows),
-            tf.raw_ops.ResourceScatterSub(resource=var.handle, indices=indices, updates=change),
-        )
-
 
 _CLASSES = {
     "sgd": keras.optimizers.legacy.SGD,

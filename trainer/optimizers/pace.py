@@ -1,7 +1,6 @@
 """Fits the configured optimizers to one run."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -9,7 +8,8 @@ import tf_keras as keras
 
 from clickrank.config import Config
 from clickrank.config.optimizer import OptimizerConfig
-from trainer.optimizers.build import Optimizer, build_optimizer, rate_at
+from trainer.optimizers.build import build_optimizer, rate_at
+from trainer.optimizers.keras_private import Optimizer
 
 SLOTS = {"sgd": 0, "adagrad": 1, "rmsprop": 1, "adam": 2, "ftrl": 2, "adadelta": 2, "adamax": 2, "nadam": 2}
 """How many numbers each optimizer keeps for a weight."""
@@ -71,11 +71,6 @@ def rate_in_run(settings: OptimizerConfig, pace: Pace, step: int) -> float:
     step += pace.earlier_steps
     annealed = _annealed(settings, pace)
     return float(annealed(step)) if annealed else rate_at(settings, pace.batch_size, step)
-
-
-def create_state(optimizer: Optimizer, variables: Sequence[tf.Variable]) -> None:
-    """Keras would wait for the first step, which would then be traced twice."""
-    optimizer._create_all_weights(list(variables))
 
 
 def _annealed(settings: OptimizerConfig, pace: Pace) -> Annealed | None:

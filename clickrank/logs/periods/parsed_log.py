@@ -72,10 +72,9 @@ class ParsedLog:
         statistics = {column: describe(rows[column]) for column in rows.column_names}
         return Part(name=name, rows=len(rows), statistics=statistics)
 
-    def finish(self, manifest: Manifest, *, with_sample: bool = True) -> None:
+    def finish(self, manifest: Manifest) -> None:
         manifest.save(storage.join(self.folder, "day.json"))
-        if with_sample:
-            write_table(self._draw_sample(), storage.join(self.folder, "sample.parquet"))
+        write_table(self._draw_sample(), storage.join(self.folder, "sample.parquet"))
         store.seal(self.folder)
 
     def cut(self, start: int, stop: int, piece: "ParsedLog") -> None:

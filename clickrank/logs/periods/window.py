@@ -10,6 +10,7 @@ from clickrank import storage
 from clickrank.config.retraining import WindowConfig
 from clickrank.errors import ConfigError, DataError
 from clickrank.logs.reader import find_files
+from clickrank.storage.workdir import outside_work_folders
 
 _UNFINISHED = (".tmp", ".part", ".partial", ".crc")
 _FIRST_DATE = date(1970, 1, 1).toordinal()
@@ -39,8 +40,11 @@ def day_name(number: int) -> str:
     return date.fromordinal(number).isoformat() if number >= _FIRST_DATE else f"day_{number}"
 
 
-def choose_window(path: str, config: WindowConfig) -> Window:
-    files = find_files(path)
+def choose_window(path: str, config: WindowConfig, *, apart_from: str | None = None) -> Window:
+    """The files below `path` that a run reads. Work folders, and the folder `apart_from`, hold no logs."""
+    files = [uri for uri in outside_work_folders(find_files(path)) if not uri.startswith(f"{apart_from}/")]
+    if not files:
+        raise DataError(f"{path} holds only clickrank's own files. Name the logs with --data.")
     root = os.path.dirname(re.split(r"[*?\[]", path)[0]) if not storage.children(path) else path
     days, strays = ({}, files) if files == [path] else _group(files, root, config)
     if not days:

@@ -12,11 +12,10 @@ from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.load import remember
 from clickrank.runs import lifecycle
-from clickrank.runs.plan import make_plan
 from clickrank.runs.summary import RunSummary
 from clickrank.storage.locks import exclusive
 from clickrank.storage.workdir import Workdir
-from components.ledger import open_ledger
+from pipeline.platforms import open_platform
 from transforms.logs import plan_chunks
 
 if TYPE_CHECKING:
@@ -27,8 +26,16 @@ _log = logging.getLogger(__name__)
 
 def run(config: Config, *, extend: "Extend | None" = None) -> RunSummary:
     """Runs the pipeline once, and returns its summary, whether it released, was held or failed."""
-    with exclusive(config.workdir):
+    with holding(config):
         return run_locked(config, lifecycle.new_run_id(), extend=extend)
+
+
+@contextlib.contextmanager
+def holding(config: Config) -> Iterator[None]:
+    """Takes the work folder's lock, once it is sure that a run would touch no file of the user's."""
+    Workdir(config.workdir).require_own()
+    with exclusive(config.workdir):
+        yield
 
 
 def run_locked(
@@ -43,36 +50,32 @@ def run_locked(
 
     A config that was made `from_defaults` replaces the remembered one only by releasing a model.
     """
-    summary = lifecycle.new_summary(config, run_id)
+    workdir = Workdir(config.workdir)
     try:
-        summary.save(Workdir(config.workdir).summary(run_id))
-        _look_ahead(config, summary)
-        if summary.status == "running":
+        lifecycle.start(config, run_id)
+        try:
+            plan = lifecycle.begin(config, run_id, open_platform(config).ledger())
+        finally:
+            if storage.can(config.workdir).lock:  # Without a lock, the folder's other runs may be at work.
+                lifecycle.close_killed(config, run_id)
+        if not plan.unchanged:
+            plan_chunks(
+                plan.periods[-1].files[0].uri, config.data
+            )  # Finds a wrong log before TensorFlow loads.
             with importing():
                 from pipeline.dag import RunParameters, build_pipeline
                 from pipeline.runners.local.beam_runner import execute
-            with _records(Workdir(config.workdir)) as records:
-                execute(build_pipeline(config, RunParameters(run_id), extend=extend, records=records))
-            return lifecycle.open_summary(config, run_id)
-        if summary.status == "released" or not from_defaults:
+
+            parameters = RunParameters(run_id, plan=plan.model_dump_json())
+            with _records(workdir) as records:
+                execute(build_pipeline(config, parameters, extend=extend, records=records))
+        summary = lifecycle.open_summary(workdir, run_id)
+        if plan.unchanged and (summary.status == "released" or not from_defaults):
             remember(config)
+        return summary
     except Exception as error:
         _log.exception("The run stopped")
         return lifecycle.abort(config, run_id, error)
-    lifecycle.conclude(summary, config)
-    return summary
-
-
-def _look_ahead(config: Config, summary: RunSummary) -> None:
-    """Finds a wrong log, or that there is nothing to do, without the wait for TensorFlow."""
-    try:
-        plan = make_plan(config, summary.run_id, open_ledger(config))
-        lifecycle.begin(summary, plan)
-    finally:
-        if storage.can(config.workdir).lock:  # A bucket has no lock, so its other runs may be at work.
-            lifecycle.close_killed(config, summary.run_id)
-    if not plan.unchanged:
-        plan_chunks(plan.sources[-1].files[0].uri, config.data)
 
 
 @contextlib.contextmanager
@@ -84,7 +87,8 @@ def _records(workdir: Workdir) -> Iterator[str]:
         return
     if not _is_sound(workdir.metadata):
         # Artifacts are numbered by the metadata, so a new count would run into the old ones.
-        storage.remove(workdir.pipeline_root)
+        for folder in workdir.tfx_artifacts():
+            storage.remove(folder)
         storage.remove(workdir.metadata + "-journal")
         if os.path.exists(workdir.metadata):
             os.replace(workdir.metadata, workdir.metadata + ".damaged")

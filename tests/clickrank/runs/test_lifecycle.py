@@ -9,9 +9,9 @@ import pytest
 
 from clickrank.config import Config
 from clickrank.errors import DataError, HeldError
-from clickrank.runs import lifecycle
+from clickrank.runs import announcement, lifecycle
 from clickrank.runs.plan import RunPlan
-from clickrank.runs.summary import RunSummary
+from clickrank.runs.summary import RunSummary, StepResult
 from clickrank.storage.workdir import Workdir
 from tests.clickrank.releases.fake_releases import with_releases
 
@@ -44,17 +44,15 @@ def stored(config, run_id):
 
 
 def started(config, run_id, status="running"):
-    summary = lifecycle.new_summary(config, run_id)
-    lifecycle.decide(summary, status)
+    summary = lifecycle.new_summary(config, run_id).plus(StepResult(status=status))
     summary.save(Workdir(config.workdir).summary(run_id))
     return summary
 
 
 @pytest.mark.parametrize(("status", "calls"), [("released", 1), ("held", 1), ("failed", 1), ("unchanged", 0)])
 def test_verdict_is_stored_and_told(config, webhook, status, calls):
-    summary = started(config, "run")
-    lifecycle.decide(summary, status, ["Because."])
-    assert lifecycle.conclude(summary, config)
+    started(config, "run")
+    summary = lifecycle.record(config, "run", StepResult(step="Pusher", status=status, reasons=["Because."]))
     told = [(body["status"], body["run_id"], body["text"]) for body in webhook.heard]
     assert told == [(status, "run", f"clickrank: {status}. Because.")] * calls
     assert (stored(config, "run").status, summary.notes) == (status, [])
@@ -68,7 +66,7 @@ def test_verdict_is_stored_and_told(config, webhook, status, calls):
 def test_webhook_is_tried_again(config, webhook):
     webhook.answers = [500, 503]
     summary = started(config, "run", "held")
-    lifecycle.notify(summary, config)
+    announcement.notify(summary, config)
     assert (len(webhook.heard), summary.notes) == (3, [])
 
 
@@ -112,11 +110,14 @@ def test_verdict_outlives_a_full_disk(config, webhook, monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    summary = started(config, "run")
-    lifecycle.decide(summary, "held", ["Drift."])
+    started(config, "run")
     monkeypatch.setattr("clickrank.storage.open_write", fail)
-    assert not lifecycle.conclude(summary, config)
-    assert lifecycle.abort(config, "run", RuntimeError("its echo")).reasons == ["Drift."]
+    with pytest.raises(RuntimeError) as echo:
+        try:
+            lifecycle.record(config, "run", StepResult(step="DataChecks", status="held", reasons=["Drift."]))
+        except lifecycle.UnstoredVerdictError as error:
+            raise RuntimeError("its echo") from error
+    assert lifecycle.abort(config, "run", echo.value).reasons == ["Drift."]
     assert [body["status"] for body in webhook.heard] == ["held"]
 
 
@@ -139,11 +140,30 @@ def test_next_run_fails_a_killed_one(config, webhook):
     ("earlier", "fingerprint", "status"),
     [("released", "", "unchanged"), ("running", "", "released"), ("failed", "new data", "running")],
 )
-def test_run_cut_off_in_its_push_is_credited_with_the_release(config, earlier, fingerprint, status):
-    live = with_releases(config.workdir, "a").live()
+def test_run_cut_off_in_its_push_is_credited_with_the_release(
+    config, monkeypatch, earlier, fingerprint, status
+):
+    ledger = with_releases(config.workdir, "a")
+    plan = RunPlan(run_id="next", config=config, baseline=ledger.live(), unchanged=not fingerprint)
+    monkeypatch.setattr(lifecycle, "make_plan", lambda *_: plan)
     started(config, "a", earlier)
-    summary = started(config, "next")
-    lifecycle.begin(
-        summary, RunPlan(run_id="next", config=config, baseline=live, fingerprints={"run": fingerprint})
+    started(config, "next")
+    lifecycle.begin(config, "next", ledger)
+    assert (stored(config, "a").status, stored(config, "next").status) == ("released", status)
+
+
+def test_results_are_folded_in_order_and_a_retry_replaces_a_failure(config):
+    def record(step, **found):
+        return lifecycle.record(config, "run", StepResult(step=step, seconds=1, **found))
+
+    started(config, "run")
+    record("ExampleGen", notes=["first"], store_keys=["a"], reused=True)
+    assert record("DataChecks", status="failed", reasons=["Out of memory."]).failed_step == "DataChecks"
+    record("DataChecks", notes=["second"], store_keys=["b"])
+    summary = lifecycle.open_summary(Workdir(config.workdir), "run")
+    assert (summary.status, summary.reasons, summary.failed_step) == ("running", [], None)
+    assert (summary.notes, summary.store_keys, summary.reused) == (
+        ["first", "second"],
+        ["a", "b"],
+        ["ExampleGen"],
     )
-    assert (stored(config, "a").status, summary.status) == ("released", status)

@@ -1,16 +1,19 @@
+import json
 from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
 
 import pytest
 
 from clickrank import storage
 from clickrank.config import load_config
 from clickrank.errors import ConfigError
-from clickrank.logs.periods import fingerprint
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release, TrainedOn
 from clickrank.runs import plan as planning
-from clickrank.runs.training_job import TrainingJob
+from clickrank.runs.keys import code
 from clickrank.storage import store
+from tests.clickrank.releases.fake_releases import candidate, ledger_in
 
 
 @pytest.fixture
@@ -34,22 +37,19 @@ def release(plan, tmp_path):
         run_id="run",
         archive="run",
         fingerprint=plan.fingerprints["run"],
-        trained_on=[TrainedOn(day=s.day, fingerprint=s.fingerprint, rows=9) for s in plan.sources[:-1]],
+        trained_on=[TrainedOn(day=s.day, fingerprint=s.fingerprint, rows=9) for s in plan.periods[:-1]],
     )
     ledger = Ledger(plan.config)
-    job = TrainingJob(
-        config=plan.config, features_dir=f"{tmp_path}/none", shards=[], output_dir=f"{tmp_path}/none"
-    )
-    ledger.archive(record).fill(f"{tmp_path}/model", job)
+    ledger.archive(record).fill(f"{tmp_path}/model", f"{tmp_path}/none", f"{tmp_path}/none", plan.config)
     ledger.push(record)
 
 
 def keys(plan):
-    return [source.key for source in plan.sources]
+    return [source.key for source in plan.periods]
 
 
 def roles(plan):
-    return [plan.role_of(source) for source in plan.sources]
+    return [source.role for source in plan.periods]
 
 
 def test_a_corrected_day_of_the_same_size_gets_a_new_key_and_a_touched_one_does_not(plan, tmp_path):
@@ -64,12 +64,88 @@ def test_only_settings_of_parsing_change_a_days_key(plan):
     assert keys(plan("data.columns.1.kind=categorical"))[0] != keys(plan())[0]
 
 
-@pytest.mark.parametrize(("package", "parses_again"), [("transforms", True), ("trainer", False)])
-def test_changed_code_is_noticed(plan, monkeypatch, package, parses_again):
-    before, real = plan(), fingerprint._package
-    monkeypatch.setattr(fingerprint, "_package", lambda name: "edited" if name == package else real(name))
-    assert plan().fingerprints["run"] != before.fingerprints["run"]
+@pytest.fixture
+def edit(monkeypatch, request):
+    """Pretends that a source file was edited, or a library upgraded."""
+
+    def pretend(name):
+        read, version = Path.read_bytes, metadata.version
+        monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * str(path).endswith(name))
+        monkeypatch.setattr(metadata, "version", lambda library: version(library) + "+" * (library == name))
+        code.cache_clear()
+
+    request.addfinalizer(code.cache_clear)
+    return pretend
+
+
+@pytest.mark.parametrize(
+    ("name", "runs_again", "parses_again"),
+    [
+        ("transforms/logs.py", True, True),
+        ("reader/convert.py", True, True),
+        ("pyarrow", True, True),
+        ("encoders/dense.py", True, False),
+        ("trainer/export.py", True, False),
+        ("tf-keras", True, False),
+        ("report/page.py", False, False),
+        ("judging/gate.py", False, False),
+    ],
+)
+def test_changed_code_is_noticed_where_it_matters(plan, edit, name, runs_again, parses_again):
+    before = plan()
+    edit(name)
+    assert (plan().fingerprints["run"] != before.fingerprints["run"]) == runs_again
     assert (keys(plan()) != keys(before)) == parses_again
+    assert plan().fingerprints["recipe"] == before.fingerprints["recipe"]
+
+
+def test_an_ignored_column_counts_only_as_a_place_in_a_file_with_no_header(plan, tmp_path):
+    def with_columns(*names):
+        kinds = {"y": "label", "x": "dense"}
+        return plan(
+            "data.columns=" + json.dumps([{"name": n, "kind": kinds.get(n, "ignore")} for n in names])
+        )
+
+    for text, by_name in (("y,note,x\n1,a,2\n0,b,3\n", True), ("1,7,2\n0,8,3\n", False)):
+        for day in range(4):
+            (tmp_path / f"logs/day_{day}").write_text(text)
+        first = with_columns("y", "note", "x")
+        assert with_columns("y", "remark", "x").fingerprints == first.fingerprints
+        assert (keys(with_columns("y", "x")) == keys(first)) == by_name
+
+
+@pytest.mark.parametrize(
+    ("change", "same"),
+    [
+        ("training.log_interval=7", True),
+        ("training.checkpoint_interval=7", True),
+        ("dynamic.admit_after=3", True),
+        ("gate.min_auc=0.6", True),
+        ("training.seed=1", False),
+        ("features.categorical.min_count=3", False),
+    ],
+)
+def test_the_recipe_holds_only_what_shapes_the_model(plan, change, same):
+    assert (plan(change).fingerprints["recipe"] == plan().fingerprints["recipe"]) == same
+
+
+def test_planning_writes_and_deploys_nothing(plan, tmp_path):
+    candidate(ledger_in(tmp_path / "work"), "a").model_copy(update={"version": 1}).save(
+        f"{tmp_path}/work/ledger/000001.json"
+    )
+    before = sorted(tmp_path.rglob("*"))
+    assert plan().baseline is None
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_work_folder_among_the_logs_is_no_day(tmp_path):
+    for name in ("day_0", "day_1", "work/run.lock", "work/runs/20260101-000000-abcdef/run.log", "models/1/a"):
+        storage.write_bytes(f"{tmp_path}/{name}", b"x")
+    config = load_config(
+        data=str(tmp_path), workdir=f"{tmp_path}/work", sets=[f"release.serving_dir={tmp_path}/models"]
+    )
+    made = planning.make_plan(config, "run", Ledger(config))
+    assert ([period.day for period in made.periods], made.notes) == (["day_0", "day_1"], [])
 
 
 def test_only_unseen_days_train(plan, tmp_path):
@@ -87,13 +163,13 @@ def test_a_backfill_never_starts_from_a_model_that_saw_its_day(plan, tmp_path):
     release(plan(), tmp_path)
     backfill = plan(as_of="2")
     assert not backfill.warm_start
-    assert planning.overlaps(backfill.baseline.trained_on, backfill.sources[-1])
+    assert planning.overlaps(backfill.baseline.trained_on, backfill.periods[-1])
 
 
 def test_a_day_delivered_twice_counts_as_seen(plan, tmp_path):
     release(plan(as_of="2"), tmp_path)
     (tmp_path / "logs/day_3").write_bytes(b"rows of 1")
-    assert planning.overlaps(plan().baseline.trained_on, plan().sources[-1])
+    assert planning.overlaps(plan().baseline.trained_on, plan().periods[-1])
 
 
 @pytest.mark.parametrize("change", ["features.columns.C3.encoding=hash", "model.top_mlp=[3, 1]"])

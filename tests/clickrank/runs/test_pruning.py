@@ -100,11 +100,24 @@ def test_keeps_the_only_copy_of_the_live_model(tmp_path):
 
 
 def test_clears_the_parts_of_a_score_that_was_killed_long_ago(tmp_path):
-    for job in ("old", "recent"):
+    old, recent = "0" * 32, "f" * 32
+    for job in (old, recent, "mine"):
         (tmp_path / "scoring" / job).mkdir(parents=True)
         for part in "12":
             (tmp_path / "scoring" / job / part).touch()
-    for part in ("old/1", "old/2", "recent/1"):
+    for part in (f"{old}/1", f"{old}/2", f"{recent}/1", "mine/1", "mine/2"):
         os.utime(tmp_path / "scoring" / part, (0, 0))
     pruned(with_releases(tmp_path, "a"))
-    assert os.listdir(tmp_path / "scoring") == ["recent"]
+    assert sorted(os.listdir(tmp_path / "scoring")) == [recent, "mine"]
+
+
+def test_leaves_a_users_files_beside_its_own(tmp_path):
+    ledger = with_releases(tmp_path, "abc")
+    theirs = ["pipeline/etl.py", "pipeline/jobs/a.py", "releases/notes.md", "releases/2025/a", "store/days/a"]
+    for name in [*theirs, "pipeline/Trainer/.system/a", "pipeline/123/job/ExampleGen_-45/a"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    pruned(ledger)
+    assert [(tmp_path / name).read_text() for name in theirs] == theirs
+    assert sorted(os.listdir(tmp_path / "pipeline")) == ["etl.py", "jobs"]
+    assert not (tmp_path / "releases/a").exists()

@@ -99,7 +99,7 @@ def test_batches_are_static_and_the_dense_step_compiles_under_xla(preset):
     model.build()
     tables = model.tables["static_embeddings"]
     assert len(tables.keras_tables) == (0 if preset == "dlrm_dcn_v2_tpu" else 25)
-    rows = {"dense": np.ones((4, 26), "f4"), "ids": np.ones((4, spec.id_slots), "i4")}
+    rows = {"dense": np.ones((4, 26), "f4"), "ids": np.ones((4, spec.widths["ids"]), "i4")}
     rows |= {"label": np.ones(4, "f4"), "weight": np.ones(4, "f4")}
     dataset = (
         Feed(lambda: [rows], spec, 4).dataset().map(tf.autograph.experimental.do_not_convert(model.prepare))

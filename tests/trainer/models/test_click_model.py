@@ -4,7 +4,7 @@ import tensorflow as tf
 import tensorflow_recommenders as tfrs
 from sklearn.metrics import roc_auc_score
 
-from clickrank.schema.feature_spec import PADDING
+from clickrank.schema.batch import PADDING
 from tests.trainer.jobs import (
     MULTI_HOT,
     ONE_HOT,

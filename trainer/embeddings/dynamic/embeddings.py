@@ -7,13 +7,14 @@ from typing import Any, Self
 import tensorflow as tf
 
 from clickrank.config.dynamic import DynamicTable
+from clickrank.schema.batch import Batch
 from trainer.embeddings.dynamic.index import buckets_for
 from trainer.embeddings.dynamic.initializer import Initializer, configured, start_pool
 from trainer.embeddings.dynamic.layout import SlotLayout, in_order
 from trainer.embeddings.dynamic.replicas import on_the_host, own_share, with_global_batch
 from trainer.embeddings.dynamic.serving import FrozenTables, read_values
 from trainer.embeddings.dynamic.tables import Tables
-from trainer.embeddings.interface import Batch, Embeddings, Lookup, RowSources, TableGroup
+from trainer.embeddings.interface import Embeddings, Lookup, RowSources, TableGroup
 from trainer.optimizers.pace import SLOTS
 
 _BUCKET_BYTES = 2 * 8 + 3 * 4

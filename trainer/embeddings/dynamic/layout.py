@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from clickrank.schema.feature_spec import PADDING, Feature
+from clickrank.schema.batch import PADDING
+from clickrank.schema.feature_spec import Feature
 
 
 class SlotKeys(NamedTuple):

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from trainer.embeddings.sparse_update import add_up, step_rows
-from trainer.optimizers.build import Optimizer
-from trainer.optimizers.pace import create_state
+from trainer.embeddings.sparse_update import add_up
+from trainer.optimizers.keras_private import Optimizer, create_state, slot_starts, step_rows
 
 _GROWTH = 1.5
 
@@ -33,10 +32,10 @@ class GrowingRows(tf.Module):
         self._width, self._limit = width, limit + 1
         self.used = tf.Variable(1, dtype=tf.int64, trainable=False)
         self.optimizer = new_optimizer() if new_optimizer else None
-        self._slot_starts = tuple(_slot_starts(new_optimizer()).items()) if new_optimizer else ()
+        self.slot_starts = tuple(slot_starts(new_optimizer()).items()) if new_optimizer else ()
         with tf.variable_creator_scope(self._of_any_length):
             self.weights = tf.Variable(tf.fill([capacity + 1, width], float(default)), trainable=False)
-            for name, _ in self._slot_starts:
+            for name, _ in self.slot_starts:
                 self._optimizer.add_slot(self.weights, name, tf.zeros([capacity + 1, width]))
         if self.optimizer:
             create_state(self.optimizer, [self.weights])
@@ -50,7 +49,7 @@ class GrowingRows(tf.Module):
     @property
     def matrices(self) -> dict[str, tf.Variable]:
         """The weights and each slot of the optimizer, all of one shape."""
-        slots = {name: self._optimizer.get_slot(self.weights, name) for name, _ in self._slot_starts}
+        slots = {name: self._optimizer.get_slot(self.weights, name) for name, _ in self.slot_starts}
         return {"weights": self.weights} | slots
 
     @property
@@ -68,7 +67,7 @@ class GrowingRows(tf.Module):
         tf.cond(end > self.capacity, lambda: self._grow(end), lambda: None)
         numbers = tf.range(first, end)
         for matrix, start in zip(
-            self.matrices.values(), [starts, *dict(self._slot_starts).values()], strict=True
+            self.matrices.values(), [starts, *dict(self.slot_starts).values()], strict=True
         ):
             tf.raw_ops.ResourceScatterUpdate(resource=matrix.handle, indices=numbers, updates=start)
         self.used.assign(end, read_value=False)
@@ -100,7 +99,7 @@ class GrowingRows(tf.Module):
         appended = self.append(tf.gather(other.weights, numbers))
         self._optimizer.iterations.assign(other._optimizer.iterations)
         if type(other.optimizer) is type(self.optimizer):
-            for name, _ in self._slot_starts:
+            for name, _ in self.slot_starts:
                 state = tf.IndexedSlices(tf.gather(other.matrices[name], numbers), appended)
                 self.matrices[name].scatter_update(state)
         return appended.numpy()
@@ -114,10 +113,3 @@ class GrowingRows(tf.Module):
 
     def _of_any_length(self, create: Callable[..., tf.Variable], **settings: Any) -> tf.Variable:
         return create(**settings | {"shape": [None, self._width]})
-
-
-def _slot_starts(optimizer: Optimizer) -> dict[str, float]:
-    """Asks Keras which state it keeps for a weight, and where that starts."""
-    probe = tf.Variable(0.0, trainable=False)
-    optimizer._create_slots([probe])
-    return {name: float(optimizer.get_slot(probe, name).read_value()) for name in optimizer.get_slot_names()}

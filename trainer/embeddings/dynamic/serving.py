@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from clickrank.schema.batch import Batch
 from trainer.embeddings.dynamic.eviction import ROW
 from trainer.embeddings.dynamic.index import Index
 from trainer.embeddings.dynamic.layout import SlotLayout, in_order
 from trainer.embeddings.dynamic.tables import Tables
-from trainer.embeddings.interface import Batch
 
 
 def read_values(

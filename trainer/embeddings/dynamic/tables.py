@@ -11,7 +11,7 @@ from trainer.embeddings.dynamic.distinct import distinct_ids
 from trainer.embeddings.dynamic.eviction import LAST_SEEN, ROW, SIGHTINGS, least_wanted
 from trainer.embeddings.dynamic.index import Index
 from trainer.embeddings.dynamic.rows import GrowingRows
-from trainer.optimizers.build import Optimizer
+from trainer.optimizers.keras_private import Optimizer
 
 _COUNTERS = _IDS, _SIZE, _ADMITTED, _REFUSED, _EVICTED, _TURNOVER = range(6)
 """For each table: ids known, with a row or waiting; rows; rows given in this run; ids turned away since the

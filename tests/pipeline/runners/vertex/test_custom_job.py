@@ -5,7 +5,8 @@ import pytest
 
 from clickrank.config import load_config
 from clickrank.errors import ClickrankError
-from pipeline.runners.vertex.custom_job import run_training, runs_remotely
+from pipeline.platforms import open_platform
+from pipeline.runners.vertex.project import services
 from tests.cloud.fixtures import ACCOUNT, IMAGE, KEY, NETWORK
 
 JOB = "gs://bucket/work/store/training/abc/job.json"
@@ -24,12 +25,16 @@ def states(vertex):
     return [job.state.name.removeprefix("JOB_STATE_") for job in vertex.custom_jobs.values()]
 
 
+def runs_remotely(config):
+    return services(config).training is not None
+
+
 @pytest.fixture
 def train(vertex, cloud_config):
     vertex.on_poll = ending("JOB_STATE_SUCCEEDED")
 
     def run(settings="{}", run_id="run-1", job=JOB):
-        run_training(cloud_config(f"vertex.training={settings}"), job, run_id)
+        open_platform(cloud_config(f"vertex.training={settings}")).train(job, run_id)
         return list(vertex.custom_jobs.values())[-1]
 
     return run

@@ -12,7 +12,7 @@ from clickrank.errors import ClickrankError
 from clickrank.releases.ledger import Ledger, LiveChangedError
 from clickrank.releases.record import Release
 from clickrank.storage import store
-from pipeline.runners.vertex.endpoint import deployer
+from pipeline.platforms import open_platform
 from tests.cloud.fixtures import IMAGE, KEY, WORKDIR
 
 
@@ -28,6 +28,10 @@ def candidate(ledger, name):
 
 def release(ledger, *names):
     return [ledger.push(candidate(ledger, name)) for name in names][-1]
+
+
+def deployer(config):
+    return open_platform(config).deployer()
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import clickrank  # noqa: F401  (selects Keras 2)
 # isort: split
 import tensorflow as tf
 
-from clickrank.schema.feature_spec import PADDING
+from clickrank.schema.batch import PADDING
 from tests.trainer.embeddings.dynamic.rig import SHARED, build, read
 
 KEYS = np.random.default_rng(0).integers(0, 30, (6, 8, 5))

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from clickrank.schema.feature_spec import PADDING, Feature
+from clickrank.schema.batch import PADDING
+from clickrank.schema.feature_spec import Feature
 from tests.trainer.embeddings.dynamic.rig import (
     ONE,
     SHARED,

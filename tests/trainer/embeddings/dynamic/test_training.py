@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from clickrank.schema.feature_spec import PADDING, Feature, FeatureSpec, Table
+from clickrank.schema.batch import PADDING
+from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from tests.trainer.embeddings.dynamic.rig import read
 from tests.trainer.jobs import MULTI_HOT, make_job, scores
 from trainer.fitting.state import load_model

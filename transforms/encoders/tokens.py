@@ -1,20 +1,17 @@
-"""The `preprocessing_fn`: all feature logic, as it ends up in the exported graph.
-
-Columns that are encoded alike go through each op together, so the graph has a few dozen ops and one
-lookup table however many columns there are. That is what keeps tracing, saving and loading short.
-"""
+"""Categorical and multi-hot columns: a vocabulary, hashing, numbered ids, or the keys of dynamic tables."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from clickrank.config import Config
-from clickrank.schema.feature_spec import PADDING, Feature, FeatureSpec
-from clickrank.schema.signature import ModelInputs
-from transforms import dense
+from clickrank.config.features import TokenEncoding
+from clickrank.schema.batch import PADDING
+from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
+from transforms.encoders.encoder import Encoded, Encoder
 from transforms.keys import fingerprints, vocabulary_keys
 
 _Group = tuple[str, int | None]
@@ -22,60 +19,52 @@ _Group = tuple[str, int | None]
 
 
 @dataclass(frozen=True)
-class Preprocessing:
-    config: Config
-    spec: FeatureSpec
-    scaling: dense.DenseScaling
+class TokenEncoder(Encoder):
+    vocabulary_sizes: Mapping[str, int]
     lookup_file: str
+    """The keys of all vocabularies, which share one lookup table."""
 
-    @tf.autograph.experimental.do_not_convert
-    def preprocessing_fn(self, inputs: dict[str, tf.Tensor | tf.RaggedTensor]) -> dict[str, tf.Tensor]:
-        keys = ModelInputs(columns=self.config.data.inputs).keys()
-        raw = {name: inputs[key] for name, key in keys.items()}
-        outputs = {}
-        blocks: list[tuple[list[Feature], tf.Tensor]] = []
-        groups = self._groups()
+    def features(self) -> Iterator[tuple[Feature, Table]]:
+        for column in self.config.data.of_kind("categorical", "multi_hot"):
+            encoding, multi_hot = self.config.features.for_tokens(column), column.kind == "multi_hot"
+            table = _table(column.name, encoding, self.vocabulary_sizes.get(column.name, 0))
+            feature = Feature(
+                name=column.name,
+                sources=(column.name,),
+                encoder="tokens",
+                table=table.name,
+                length=column.max_length if multi_hot else 1,
+                multi_hot=multi_hot,
+                combiner=encoding.combiner,
+            )
+            yield feature, table
+
+    def encode(self, raw: Mapping[str, tf.Tensor], spec: FeatureSpec) -> Encoded:
+        groups = self._groups(spec)
         vocabularies = {group: groups.pop(group) for group in list(groups) if group[0] == "vocabulary"}
-        if vocabularies:
-            blocks.append(self._look_up(vocabularies, raw))
+        slots = [self._look_up(vocabularies, raw, spec)] if vocabularies else []
         for (kind, _), features in groups.items():
             tokens = _token_matrix(features, raw)
             if kind == "dynamic":
-                outputs["keys"] = tf.where(
-                    _is_padding(features, tokens), np.int64(PADDING), fingerprints(tokens)
-                )
-                continue
-            size = _by_slot(features, [self._own_rows(feature) for feature in features])
-            rows = fingerprints(tokens) % size + 1 if kind == "hash" else _numbered_rows(tokens, size)
-            blocks.append((features, _mark_missing(features, tokens, rows)))
-        if self.scaling.slots:
-            columns = self.config.data.of_kind("dense")
-            values = tf.concat([tf.reshape(raw[c.name], [-1, c.width]) for c in columns], axis=1)
-            outputs["dense"] = dense.scale(values, self.scaling.slots)
-            if bucketed := [f for f in self.spec.features if self.spec.table(f.table).kind == "buckets"]:
-                blocks.append((bucketed, dense.bucket_ids(values, self.scaling.slots)))
-        if blocks:
-            slots = [f.start + at for features, _ in blocks for f in features for at in range(f.length)]
-            ids = tf.concat([rows for _, rows in blocks], axis=1)
-            outputs["ids"] = ids if slots == sorted(slots) else tf.gather(ids, np.argsort(slots), axis=1)
-        widths = {"dense": self.spec.dense_width, "ids": self.spec.id_slots, "keys": self.spec.key_slots}
-        return {name: tf.ensure_shape(tensor, [None, widths[name]]) for name, tensor in outputs.items()}
+                rows = tf.where(_is_padding(features, tokens), np.int64(PADDING), fingerprints(tokens))
+            else:
+                size = _by_slot(features, [spec.table(feature.table).own_rows for feature in features])
+                rows = fingerprints(tokens) % size + 1 if kind == "hash" else _numbered_rows(tokens, size)
+                rows = _mark_missing(features, tokens, rows)
+            slots.append((features, rows))
+        return Encoded(slots=slots)
 
-    def _groups(self) -> dict[_Group, list[Feature]]:
+    def _groups(self, spec: FeatureSpec) -> dict[_Group, list[Feature]]:
         groups: dict[_Group, list[Feature]] = defaultdict(list)
         columns = self.config.data.of_kind("categorical", "multi_hot")
-        for column, feature in zip(columns, self.spec.features, strict=False):
+        for column, feature in zip(columns, spec.encoded_by("tokens"), strict=True):
             encoding = self.config.features.for_tokens(column)
             modulo = encoding.modulo if encoding.encoding == "hex_modulo" else None
-            groups[self.spec.table(feature.table).kind, modulo].append(feature)
+            groups[spec.table(feature.table).kind, modulo].append(feature)
         return dict(groups)
 
-    def _own_rows(self, feature: Feature) -> int:
-        table = self.spec.table(feature.table)
-        return table.rows - table.reserved
-
     def _look_up(
-        self, groups: dict[_Group, list[Feature]], raw: dict[str, tf.Tensor]
+        self, groups: dict[_Group, list[Feature]], raw: Mapping[str, tf.Tensor], spec: FeatureSpec
     ) -> tuple[list[Feature], tf.Tensor]:
         features = [feature for members in groups.values() for feature in members]
         tokens = [_token_matrix(members, raw) for members in groups.values()]
@@ -87,18 +76,18 @@ class Preprocessing:
             axis=1,
         )
         first_line, lines = {}, 0
-        for table in self.spec.tables:
+        for table in spec.tables:
             if table.kind == "vocabulary":
-                first_line[table.name], lines = lines, lines + table.rows - table.reserved
+                first_line[table.name], lines = lines, lines + table.own_rows
         line = tft.apply_vocabulary(keys, self.lookup_file, default_value=-1)
         rank = line - _by_slot(features, [first_line[f.table] for f in features])
-        known = (rank >= 0) & (rank < _by_slot(features, [self._own_rows(f) for f in features]))
-        reserved = _by_slot(features, [self.spec.table(f.table).reserved for f in features])
+        known = (rank >= 0) & (rank < _by_slot(features, [spec.table(f.table).own_rows for f in features]))
+        reserved = _by_slot(features, [spec.table(f.table).reserved for f in features])
         rows = tf.where(known, rank + reserved, keys % (reserved - 1) + 1)
         return features, _mark_missing(features, tf.concat(tokens, axis=1), rows)
 
 
-def _token_matrix(features: list[Feature], raw: dict[str, tf.Tensor]) -> tf.Tensor:
+def _token_matrix(features: list[Feature], raw: Mapping[str, tf.Tensor]) -> tf.Tensor:
     """[B, slots] strings, empty where a value is missing or a list has ended."""
     if not any(feature.multi_hot for feature in features):
         return tf.stack([raw[feature.name] for feature in features], axis=1)
@@ -132,3 +121,14 @@ def _is_padding(features: list[Feature], tokens: tf.Tensor) -> tf.Tensor:
 def _mark_missing(features: list[Feature], tokens: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     when_empty = _by_slot(features, [PADDING if feature.multi_hot else 0 for feature in features])
     return tf.where(tf.strings.length(tokens) == 0, when_empty, rows)
+
+
+def _table(column: str, encoding: TokenEncoding, vocabulary_size: int) -> Table:
+    if encoding.has_vocabulary:
+        reserved = 1 + encoding.unknown_buckets
+        return Table(name=column, kind="vocabulary", rows=reserved + vocabulary_size, reserved=reserved)
+    if encoding.encoding == "hash":
+        return Table(name=column, kind="hash", rows=1 + encoding.hash_buckets, reserved=1)
+    if encoding.encoding == "identity":
+        return Table(name=column, kind="identity", rows=2 + (encoding.size or 0), reserved=2)
+    return Table(name=encoding.table or column, kind="dynamic")

@@ -10,7 +10,7 @@ import pyarrow.csv
 from clickrank import storage
 from clickrank.schema.feature_spec import keys_uri
 from clickrank.storage.parquet import read_table, write_table
-from transforms.counting import SCHEMA, DayCounts, add_counts
+from transforms.counting.tokens import SCHEMA, DayCounts, add_counts
 
 
 @dataclass(frozen=True)

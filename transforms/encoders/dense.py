@@ -1,5 +1,8 @@
 """Dense values: scaling and buckets, fitted on a sample of the training rows and applied in the graph."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +11,9 @@ from pydantic import BaseModel
 
 from clickrank.config import Config
 from clickrank.config.features import DenseEncoding
+from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from clickrank.storage.documents import Document
+from transforms.encoders.encoder import Encoded, Encoder
 
 FILE_NAME = "dense.json"
 _MOST_DEVIATIONS = 10.0
@@ -30,6 +35,29 @@ class DenseSlot(BaseModel):
 
 class DenseScaling(Document):
     slots: list[DenseSlot]
+
+
+@dataclass(frozen=True)
+class DenseEncoder(Encoder):
+    scaling: DenseScaling
+
+    @property
+    def dense_width(self) -> int:
+        return 2 * len(self.scaling.slots)
+
+    def features(self) -> Iterator[tuple[Feature, Table]]:
+        sources = [column.name for column in self.config.data.of_kind("dense") for _ in range(column.width)]
+        for slot, source in zip(self.scaling.slots, sources, strict=True):
+            if slot.bounds is not None:
+                table = Table(name=slot.name, kind="buckets", rows=len(slot.bounds) + 2, reserved=1)
+                yield Feature(name=slot.name, sources=(source,), encoder="dense", table=slot.name), table
+
+    def encode(self, raw: Mapping[str, tf.Tensor], spec: FeatureSpec) -> Encoded:
+        if not (columns := self.config.data.of_kind("dense")):
+            return Encoded()
+        values = tf.concat([tf.reshape(raw[c.name], [-1, c.width]) for c in columns], axis=1)
+        bucketed, slots = spec.encoded_by("dense"), self.scaling.slots
+        return Encoded(scale(values, slots), [(bucketed, bucket_ids(values, slots))] if bucketed else [])
 
 
 def fit(config: Config, sample: pa.Table) -> DenseScaling:

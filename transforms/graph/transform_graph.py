@@ -12,13 +12,13 @@ from tensorflow_metadata.proto.v0.schema_pb2 import TensorRepresentation
 from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 
 from clickrank import storage
-from clickrank.config.data import DataConfig
+from clickrank.config import Config
 from clickrank.logs.periods.parsed_log import GROUP_ROWS
-from clickrank.schema.feature_spec import DTYPES
+from clickrank.schema.batch import DTYPES
 from clickrank.schema.signature import ModelInputs
 from clickrank.storage.parquet import read_table, write_table
+from transforms.graph.preprocessing import Preprocessing
 from transforms.loaded import load_shared
-from transforms.preprocessing import Preprocessing
 from transforms.tensors import raw_tensors
 
 _BATCH_ROWS = 16384
@@ -31,15 +31,15 @@ def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
         tft_beam.Context(scratch),
     ):
         with Pipeline(options=PipelineOptions([], runner="FnApiRunner")) as pipeline:
-            no_rows = pipeline | Create([]), _adapter(ModelInputs(columns=preprocessing.config.data.inputs))
+            no_rows = pipeline | Create([]), _adapter(preprocessing.inputs)
             graph = no_rows | tft_beam.AnalyzeDataset(lambda inputs: preprocessing.preprocessing_fn(inputs))
             _ = graph | tft_beam.WriteTransformFn(f"{scratch}/graph")
         storage.copy_tree(f"{scratch}/graph", graph_dir)
 
 
-def apply_graph(graph_dir: str, rows: pa.RecordBatch, data: DataConfig) -> dict[str, np.ndarray]:
+def apply_graph(graph_dir: str, rows: pa.RecordBatch, config: Config) -> dict[str, np.ndarray]:
     """The model's inputs for a batch in the reader's schema."""
-    tensors = raw_tensors(rows, ModelInputs(columns=data.inputs))
+    tensors = raw_tensors(rows, ModelInputs(columns=config.data.inputs))
     for key, tensor in tensors.items():
         if tensor.dtype == tf.string and tensor.shape.rank == 2:
             splits = np.arange(len(rows) + 1) * tensor.shape[1]
@@ -48,15 +48,15 @@ def apply_graph(graph_dir: str, rows: pa.RecordBatch, data: DataConfig) -> dict[
     return {name: tensor.numpy().astype(DTYPES[name], copy=False) for name, tensor in outputs.items()}
 
 
-def transform_part(graph_dir: str, source: str, target: str, data: DataConfig) -> int:
+def transform_part(graph_dir: str, source: str, target: str, config: Config) -> int:
     """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
-    rows = read_table(source, [column.name for column in data.of_kind("label", "weight") + data.inputs])
+    rows = read_table(
+        source, [column.name for column in config.data.of_kind("label", "weight") + config.data.inputs]
+    )
     batches = []
     for batch in rows.to_batches(_BATCH_ROWS):
-        columns = {name: _as_lists(matrix) for name, matrix in apply_graph(graph_dir, batch, data).items()}
-        columns["label"] = batch[data.label.name].cast(pa.float32())
-        columns["weight"] = batch[data.weight.name] if data.weight else np.ones(len(batch), np.float32)
-        batches.append(pa.record_batch(columns))
+        columns = {name: _as_lists(matrix) for name, matrix in apply_graph(graph_dir, batch, config).items()}
+        batches.append(pa.record_batch(columns | config.task.targets(batch)))
     table = pa.Table.from_batches(batches)
     write_table(table, target, row_group_size=GROUP_ROWS, compression="none", use_dictionary=False)
     return len(rows)
@@ -69,11 +69,11 @@ def _as_lists(matrix: np.ndarray) -> pa.Array:
 
 def _adapter(inputs: ModelInputs) -> TensorAdapterConfig:
     fields, representations = {}, {}
-    for column, key in zip(inputs.columns, inputs.keys().values(), strict=True):
-        fields[key] = pa.large_list(pa.float32() if column.kind == "dense" else pa.large_binary())
-        if column.kind == "multi_hot":
+    for key, form in inputs.forms().items():
+        fields[key] = pa.large_list(pa.large_binary() if form.dtype == "string" else pa.float32())
+        if form.is_list:
             representations[key] = TensorRepresentation(ragged_tensor={"feature_path": {"step": [key]}})
         else:
-            shape = {"dim": [{"size": column.width}] if column.width > 1 else []}
+            shape = {"dim": [{"size": size} for size in form.shape]}
             representations[key] = TensorRepresentation(dense_tensor={"column_name": key, "shape": shape})
     return TensorAdapterConfig(pa.schema(fields), representations)

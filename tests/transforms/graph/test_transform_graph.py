@@ -11,11 +11,12 @@ import tensorflow_transform as tft
 from clickrank.config import Config
 from clickrank.logs.reader import arrow_schema
 from clickrank.storage.parquet import read_table, write_table
-from transforms import dense, graph, layout
-from transforms.counting import DayCounts, counted_columns
-from transforms.preprocessing import Preprocessing
+from transforms.counting.tokens import DayCounts, counted_columns
+from transforms.counting.vocabulary import Shortlists, save_vocabulary, tokens_uri, write_lookup_file
+from transforms.encoders import dense
+from transforms.graph import transform_graph
+from transforms.graph.preprocessing import Preprocessing
 from transforms.tensors import string_tensor
-from transforms.vocabulary import Shortlists, save_vocabulary, tokens_uri, write_lookup_file
 
 ODD_TOKENS = ["00161819", "161819", "12e45678", "18446744073709551617", "é", "広告", "a b", "a\nb", "a\r\nb"]
 KINDS = {"y": "label", "x": "dense", "ref": "dense", "tags": "multi_hot"}
@@ -87,13 +88,15 @@ class Fitted:
             zip([column.name for column in columns], shortlists.vocabularies(), strict=True)
         )
         scaling = dense.fit(CONFIG, pa.table(days[0]))
-        self.spec = layout.feature_spec(CONFIG, {n: len(v) for n, v in self.vocabularies.items()}, scaling)
+        sizes = {name: len(tokens) for name, tokens in self.vocabularies.items()}
+        preprocessing = Preprocessing(CONFIG, sizes, f"{folder}/keys", scaling)
+        self.spec = preprocessing.spec
         write_lookup_file(list(self.vocabularies.values()), f"{folder}/keys")
         self.graph_dir = f"{folder}/graph"
-        graph.write_graph(Preprocessing(CONFIG, self.spec, scaling, f"{folder}/keys"), self.graph_dir)
+        transform_graph.write_graph(preprocessing, self.graph_dir)
 
     def apply(self, **columns):
-        return graph.apply_graph(self.graph_dir, batch(**columns), CONFIG.data)
+        return transform_graph.apply_graph(self.graph_dir, batch(**columns), CONFIG)
 
     def ids(self, name, values):
         feature = next(feature for feature in self.spec.features if feature.name == name)

@@ -1,0 +1,62 @@
+"""Tells of a run's verdict: as JSON, by the webhook and in the report."""
+
+import contextlib
+import logging
+from typing import Any
+
+from clickrank.config import Config
+from clickrank.errors import ClickrankError
+from clickrank.releases.ledger import Ledger
+from clickrank.runs import webhook
+from clickrank.runs.summary import RunSummary
+
+_log = logging.getLogger(__name__)
+
+
+def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
+    """The JSON value of `run --json` and of the webhook."""
+    ledger = Ledger(config)
+    return {
+        "status": summary.status,
+        "name": config.name,
+        "run_id": summary.run_id,
+        "version": summary.version,
+        "model_dir": ledger.serving.path(summary.version) if summary.version else None,
+        "report": ledger.workdir.report(summary.run_id),
+        "reasons": summary.reasons,
+        "failed_step": summary.failed_step,
+        "rows": summary.rows,
+        "metrics": summary.metrics,
+        "baseline_version": summary.baseline_version,
+        "warm_start": summary.warm_start,
+        "carried_over": summary.training.carried_over if summary.training else None,
+        "days": [day.model_dump(include={"name", "role", "rows", "parsed"}) for day in summary.days],
+        "steps": summary.steps,
+        "reused": summary.reused,
+        "seconds": summary.seconds,
+        "notes": summary.notes,
+    }
+
+
+def notify(summary: RunSummary, config: Config) -> None:
+    """Calls the webhook, unless the run found nothing to do."""
+    url = config.release.webhook
+    if not url or summary.status == "unchanged":
+        return
+    text = " ".join([f"{config.name}: {summary.status}.", *summary.reasons])
+    if fault := webhook.post(url, result_of(summary, config) | {"text": text}):
+        summary.notes.append(f"The webhook could not be reached: {fault}")
+
+
+def report(summary: RunSummary, config: Config) -> None:
+    """Writes the run's report. Trouble with it becomes a note."""
+    ledger, releases = Ledger(config), []
+    try:
+        from clickrank.runs.report import write_report
+
+        with contextlib.suppress(ClickrankError):
+            releases = ledger.releases()
+        write_report(summary, releases, ledger.workdir.report(summary.run_id))
+    except Exception as error:
+        _log.exception("The report could not be written")
+        summary.notes.append(f"The report could not be written: {error}")

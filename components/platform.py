@@ -1,0 +1,47 @@
+"""What a step is handed by the DAG: where its Beam pipelines run, what trains, and what deploys."""
+
+import os
+import pkgutil
+
+from clickrank.config import Config
+from clickrank.releases.ledger import Deploy, Ledger
+from clickrank.runs.training_job import TrainingJob
+
+
+class Platform:
+    """This machine. A runner's subclass sends parts of the work elsewhere."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def runner_args(self) -> list[str]:
+        """The options that choose and size Beam's runner."""
+        beam, cores = self.config.beam, len(os.sched_getaffinity(0)) if os.uname().sysname == "Linux" else 4
+        # Beam's default runner downloads Prism. Threads are enough: Arrow and TensorFlow release the GIL.
+        return [
+            "--runner=FnApiRunner",
+            f"--direct_num_workers={beam.workers or min(cores, 8)}",
+            f"--direct_running_mode={'multi_processing' if beam.processes else 'in_memory'}",
+        ]
+
+    def train(self, job_uri: str, run_id: str) -> None:
+        """Returns once the stored job has been trained."""
+        from trainer.fitting.train import train  # Commands that only need the ledger must start quickly.
+
+        train(TrainingJob.load(job_uri))
+
+    def deployer(self) -> Deploy | None:
+        """What sends traffic to a release. None if releases go to the serving folder alone."""
+        return None
+
+    def beam_args(self) -> list[str]:
+        """Later arguments win, so `beam.args` can name any runner."""
+        return [*self.runner_args(), *self.config.beam.args]
+
+    def ledger(self) -> Ledger:
+        return Ledger(self.config, self.deployer())
+
+
+def load_platform(name: str, config: Config) -> Platform:
+    """`name` is the dotted path of a `Platform`, which is how one reaches a step in another container."""
+    return pkgutil.resolve_name(name)(config)

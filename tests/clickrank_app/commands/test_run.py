@@ -1,0 +1,53 @@
+"""`run`, as far as it gets without the frameworks."""
+
+import json
+
+import pytest
+
+from clickrank.config import load_config
+from clickrank.config.load import remember
+from clickrank.storage.workdir import Workdir
+from tests.command import clickrank
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize(
+    "name", ["pipeline/etl.py", "config.yaml", "releases/notes.md", "runs/a/summary.json"]
+)
+def test_a_folder_whose_names_would_clash_is_refused_untouched(tmp_path, name):
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text("{}")
+    before = contents(tmp_path)
+    done = clickrank("run", "--data", "log.tsv", "--workdir", tmp_path, expect=2)
+    assert f"holds {name.split('/')[0]}" in done.stderr
+    clickrank("prune", "--workdir", tmp_path, expect=2)
+    assert contents(tmp_path) == before
+
+
+def test_a_folder_with_other_names_serves_and_a_users_config_is_never_replaced(tmp_path):
+    (tmp_path / "notes.md").write_text("mine")
+    Workdir(str(tmp_path)).require_own()
+    remember(load_config(workdir=str(tmp_path), sets=["name=first"]))
+    remember(load_config(workdir=str(tmp_path), sets=["name=second"]))
+    assert load_config(workdir=str(tmp_path), remembered=True).name == "second"
+    (tmp_path / "config.yaml").write_text("name: mine")
+    remember(load_config(workdir=str(tmp_path)))
+    assert (tmp_path / "config.yaml").read_text() == "name: mine"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--set", "trainin.seed=1"], "trainin"),
+        (["--no-such"], "no-such"),
+        (["--data", "absent"], "no log file"),
+    ],
+)
+def test_json_is_one_line_whatever_is_wrong(tmp_path, arguments, cause):
+    [line] = clickrank("run", *arguments, "--json", expect=2, cwd=tmp_path).stdout.splitlines()
+    result = json.loads(line)
+    assert result["status"] == "failed"
+    assert cause in result["reasons"][0]

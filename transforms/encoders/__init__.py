@@ -1,0 +1,1 @@
+"""One file for each kind of input. `transforms.graph.preprocessing` lists them."""

@@ -1,0 +1,1 @@
+"""The tf.Transform graph, which joins the encoders."""

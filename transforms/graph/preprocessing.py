@@ -1,0 +1,57 @@
+"""The `preprocessing_fn`: all feature logic, as it ends up in the exported graph."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from clickrank.config import Config
+from clickrank.errors import ConfigError
+from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
+from clickrank.schema.signature import ModelInputs
+from transforms.encoders.dense import DenseEncoder, DenseScaling
+from transforms.encoders.encoder import Encoder
+from transforms.encoders.tokens import TokenEncoder
+
+
+class Preprocessing:
+    """The encoders, with what was fitted for them, and the layout of the batch that they fill."""
+
+    def __init__(
+        self, config: Config, vocabulary_sizes: Mapping[str, int], lookup_file: str, scaling: DenseScaling
+    ) -> None:
+        self.inputs = ModelInputs(columns=config.data.inputs)
+        self._encoders = [TokenEncoder(config, vocabulary_sizes, lookup_file), DenseEncoder(config, scaling)]
+        self.spec = _lay_out(self._encoders)
+
+    @tf.autograph.experimental.do_not_convert
+    def preprocessing_fn(self, inputs: dict[str, tf.Tensor | tf.RaggedTensor]) -> dict[str, tf.Tensor]:
+        raw = {name: inputs[key] for name, key in self.inputs.keys().items()}
+        shares = [encoder.encode(raw, self.spec) for encoder in self._encoders]
+        outputs = {}
+        if dense := [share.dense for share in shares if share.dense is not None]:
+            outputs["dense"] = tf.concat(dense, axis=1)
+        for name, dynamic in (("ids", False), ("keys", True)):
+            if blocks := [
+                b for share in shares for b in share.slots if self.spec.is_dynamic(b[0][0]) == dynamic
+            ]:
+                slots = [f.start + at for features, _ in blocks for f in features for at in range(f.length)]
+                rows = tf.concat([rows for _, rows in blocks], axis=1)
+                outputs[name] = rows if slots == sorted(slots) else tf.gather(rows, np.argsort(slots), axis=1)
+        return {name: tf.ensure_shape(x, [None, self.spec.widths[name]]) for name, x in outputs.items()}
+
+
+def _lay_out(encoders: list[Encoder]) -> FeatureSpec:
+    tables: dict[str, Table] = {}
+    features: list[Feature] = []
+    used = {False: 0, True: 0}
+    for feature, table in (pair for encoder in encoders for pair in encoder.features()):
+        dynamic = table.kind == "dynamic"
+        if tables.setdefault(table.name, table) is not table and not (
+            dynamic and tables[table.name] == table
+        ):
+            raise ConfigError(f"features: two tables would be named {table.name!r}. Rename one.")
+        features.append(feature.model_copy(update={"start": used[dynamic]}))
+        used[dynamic] += feature.length
+    width = sum(encoder.dense_width for encoder in encoders)
+    return FeatureSpec(dense_width=width, tables=list(tables.values()), features=features)
