@@ -12,7 +12,7 @@ from clickrank.storage.documents import Document
 FILE_NAME = "features.json"
 
 
-class Table(BaseModel, frozen=True):
+class Table(BaseModel):
     name: str
     """Any text: a column's name, or that of a shared table. Unique."""
     kind: Literal["vocabulary", "hash", "identity", "buckets", "dynamic"]

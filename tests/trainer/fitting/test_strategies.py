@@ -21,8 +21,8 @@ ON_TWO_CPUS = """
 import sys, trainer, tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from clickrank.training_job import TrainingJob
-from trainer.task import train
+from clickrank.runs.training_job import TrainingJob
+from trainer.fitting.train import train
 for path in sys.argv[1:]:
     train(TrainingJob.load(path))
 """
