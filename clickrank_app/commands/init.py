@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clickrank_app.terminal.column_hints import Kinds, Label, Threshold, parse_hints, tell
-from clickrank_app.terminal.options import Json, Preset, Sets, Verbose, print_json
+from clickrank_app.terminal.options import Force, Json, Preset, Sets, Verbose, print_json
 
 
 def register(app: typer.Typer) -> None:
@@ -22,7 +22,7 @@ def init(
     kinds: Kinds = None,
     preset: Preset = None,
     sets: Sets = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    force: Force = False,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:

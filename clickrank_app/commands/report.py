@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from clickrank.releases.ledger import Ledger
     from clickrank.runs.summary import RunSummary
 
+_REPORT = rb'<!DOCTYPE html>.{,999}<link rel="icon" href="data:,">\n<title>[^<]+: \w+, run '
+
 
 def register(app: typer.Typer) -> None:
     app.command()(report)
@@ -23,6 +25,7 @@ def report(
         int | None, typer.Option("--version", metavar="N", help="The run that trained this release.")
     ] = None,
     out: Annotated[str | None, typer.Option("--out", metavar="FILE", help="Write it to this file.")] = None,
+    force: options.Force = False,
     config_file: options.ConfigOption = None,
     sets: options.Sets = None,
     json: options.Json = False,
@@ -33,6 +36,7 @@ def report(
     from clickrank.config.load import load_config
     from clickrank.releases.ledger import Ledger
     from clickrank.runs.report import write_report
+    from clickrank_app.terminal.outputs import check_out, starts_like
 
     if run is not None and version is not None:
         raise InputError("Pass --run or --version, not both.")
@@ -40,8 +44,8 @@ def report(
     summary = _find(ledger, run if version is None else ledger.get(version).run_id)
     kept = ledger.workdir.report(summary.run_id)
     target = kept if out is None else storage.absolute(out)
-    if storage.children(target):
-        raise InputError(f"--out {out} is a folder. Name a file, such as report.html.")
+    if out is not None and target != kept:
+        check_out(out, "report.html", starts_like(_REPORT), force)
     # The summary of a run that has not ended may be newer than its report.
     if summary.status == "running" or not storage.is_file(kept):
         write_report(summary, ledger.releases(), target)

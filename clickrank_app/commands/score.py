@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clickrank.errors import InputError
-from clickrank_app.terminal.options import ConfigOption, Data, Json, Sets, Verbose, Workdir, print_json
+from clickrank_app.terminal.options import ConfigOption, Data, Force, Json, Sets, Verbose, Workdir, print_json
 
 if TYPE_CHECKING:
     from clickrank_app.scoring.tally import Tally
@@ -30,6 +30,7 @@ def score(
         list[str] | None,
         typer.Option("--key", metavar="NAME", help="Also copy this column to the scores. Repeatable."),
     ] = None,
+    force: Force = False,
     workdir: Workdir = None,
     config_file: ConfigOption = None,
     data: Data = None,
@@ -51,7 +52,7 @@ def score(
     release = ledger.require_live() if version is None else ledger.get(version)
     told = [item.partition("=")[0].strip().removeprefix("data.") for item in sets or ()]
     with framework_noise_to(None, verbose), progress_bar("Scoring"):
-        job = plan_job(config, ledger.model_dir(release), log, out, keys or (), told)
+        job = plan_job(config, ledger.model_dir(release), log, out, keys or (), told, force)
         tally = run_job(job)
     _warn(tally)
     if as_json:

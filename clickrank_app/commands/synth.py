@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clickrank_app.terminal.options import Json, Verbose, print_json
+from clickrank_app.terminal.options import Force, Json, Verbose, print_json
 
 
 def register(app: typer.Typer) -> None:
@@ -34,6 +34,7 @@ def synth(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the rows.")] = 0,
+    force: Force = False,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
@@ -43,7 +44,14 @@ def synth(
 
     with progress_bar("Writing"):
         written = write_logs(
-            out, rows, seed=seed, days=days, profile=profile, files=files, file_format=file_format
+            out,
+            rows,
+            seed=seed,
+            days=days,
+            profile=profile,
+            files=files,
+            file_format=file_format,
+            force=force,
         )
     if written.others:
         others = f"{len(written.others):,} other files, such as {written.others[0]}"

@@ -1,19 +1,20 @@
 """`compile`, `submit` and `promote`: the pipeline and its endpoint on Vertex AI."""
 
 import json
-import os
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from clickrank import progress
-from clickrank.errors import ConfigError, InputError
+from clickrank.errors import ConfigError
 from clickrank_app.commands import schedule
 from clickrank_app.terminal import options
 from clickrank_app.terminal.vertex_spec import compiled, tell
 
 if TYPE_CHECKING:
     from clickrank.config import Config
+
+_SPEC = rb"\W*components\W+(?i:(comp-)?DataChecks)"
 
 
 def register(app: typer.Typer) -> None:
@@ -26,6 +27,7 @@ def register(app: typer.Typer) -> None:
 def compile_(
     out: Annotated[str, typer.Option(metavar="FILE", help="Where the spec goes: YAML, or JSON for *.json.")],
     config_file: options.ConfigFile = None,
+    force: options.Force = False,
     data: options.Data = None,
     preset: options.Preset = None,
     workdir: options.Workdir = None,
@@ -39,10 +41,11 @@ def compile_(
 
     from clickrank import storage
     from clickrank.config import load_config
+    from clickrank_app.terminal.outputs import check_out, starts_like
     from pipeline.runners.vertex.readiness import gaps
 
     config = load_config(config_file, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets or ())
-    _check_out(out, config_file)
+    check_out(out, "pipeline.yaml", starts_like(_SPEC), force, filter(None, [config_file]))
     spec = compiled(config, verbose)
     as_yaml = not out.lower().endswith(".json")
     text = yaml.safe_dump(spec, width=120) if as_yaml else json.dumps(spec, indent=1, sort_keys=True)
@@ -54,13 +57,6 @@ def compile_(
         options.print_json({"spec": out, "tasks": sorted(spec["root"]["dag"]["tasks"]), "warnings": warnings})
     else:
         print(out)
-
-
-def _check_out(out: str, config_file: str | None) -> None:
-    if not out or out.endswith("/") or os.path.isdir(out):
-        raise InputError(f"--out: must name a file, such as pipeline.yaml; received {out!r}.")
-    if config_file and os.path.realpath(out) == os.path.realpath(config_file):
-        raise InputError(f"--out: {out} is the config. Choose another file, such as pipeline.yaml.")
 
 
 def submit(

@@ -10,12 +10,13 @@ from clickrank.config.load import load_config
 from clickrank.config.plain_yaml import parse_yaml
 from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT
-from clickrank.errors import DataError, InputError
+from clickrank.errors import DataError
 from clickrank.logs.periods.window import Window, choose_window
 from clickrank_app.profile.advice import Advice, advise, gate_warning
 from clickrank_app.profile.columns import Hints
-from clickrank_app.profile.survey import Survey, survey_log
+from clickrank_app.profile.survey import Survey, refuse_among_logs, survey_log
 from clickrank_app.profile.yaml_text import block, comment, flow
+from clickrank_app.terminal.outputs import check_out
 
 _INTRODUCTION = (
     "Written by `clickrank init`. Check the kinds of the columns: they were guessed from the log.",
@@ -40,10 +41,10 @@ def write_config(
     force: bool = False,
 ) -> Starter:
     """Surveys the log at `path`. `sets` apply to the reading, and are kept in the config."""
-    if os.path.isdir(out) or not out or out.endswith("/"):
-        raise InputError(f"--out {out}: name a file, such as clickrank.yaml.")
-    if storage.is_file(out) and not force:
-        raise InputError(f"{out} exists. Add --force to replace it, or choose another --out.")
+    refuse_among_logs(out, path)
+    check_out(
+        out, "clickrank.yaml", lambda _: False, force
+    )  # Even a config from `init` is there to be edited.
     # Other keys may name the log's columns, and cannot be checked until those are known.
     early = [item for item in sets if _key(item)[0] in ("data", "window") and len(_key(item)) == 2]
     base = load_config(preset=preset, sets=early)
@@ -52,7 +53,7 @@ def write_config(
     except DataError:  # Days that cannot be trained on yet still show the columns.
         window = Window()
     files = [uri for day in window.days.values() for uri in day]
-    survey = survey_log(path, base.data, hints, files=files, output=out)
+    survey = survey_log(path, base.data, hints, files=files)
     _require_columns(survey, path)
 
     advice = advise(survey, base)
@@ -70,7 +71,7 @@ def write_config(
     lines += ["", *(comment(f"{sentence.rstrip('.')}.") for sentence in held.split(". "))] if held else []
     text = "\n".join(lines) + "\n"
     parse_yaml(text, out)  # Refuses a config too large to be loaded again.
-    storage.write_bytes(out, text.encode())
+    storage.write_bytes(storage.absolute(out), text.encode())
     return Starter(config, survey, [*window.notes, *survey.warnings, *filter(None, [held])])
 
 

@@ -41,17 +41,13 @@ def survey_log(
     hints: Hints | None = None,
     *,
     files: Sequence[str] = (),
-    output: str | None = None,
 ) -> Survey:
     """The columns are the config's if it lists any, and are otherwise guessed.
 
     Args:
         files: Those to read, if not all at `path`.
-        output: The file that the result will go to. It is refused if it is, or would be read as, a log.
     """
     files, hints = list(files) or reader.find_files(path), hints or Hints()
-    if output:
-        _refuse_among_logs(output, path)
     if data.columns == CRITEO_COLUMNS:
         guesses = guess_columns(files, data, hints)
     elif hints in (Hints(), Hints(label=data.label.name)):
@@ -106,15 +102,12 @@ def survey_log(
     return Survey(profile, guesses, tallies, rows_by_file, notes)
 
 
-def _refuse_among_logs(output: str, path: str) -> None:
-    target, folder = _resolved(output), _resolved(path) + "/"
+def refuse_among_logs(output: str, path: str) -> None:
+    """Raises `InputError` if the file `output` is a log at `path`, or would be read as one."""
+    target, folder = storage.resolved(output), storage.resolved(path) + "/"
     inside = target.startswith(folder) and not re.search(r"(^|/)[._]", target.removeprefix(folder))
-    if inside or target in map(_resolved, reader.find_files(path)):
+    if inside or target in map(storage.resolved, reader.find_files(path)):
         raise InputError(f"--out {output}: every file at {path} is read as a log. Choose a place outside it.")
-
-
-def _resolved(uri: str) -> str:
-    return storage.resolved(uri)
 
 
 def _reading(data: DataConfig, columns: list[Column], path: str) -> DataConfig:

@@ -45,11 +45,17 @@ def _keys(data: DataConfig, chunks: list[Chunk], asked: Sequence[str]) -> list[s
 
 
 def plan_job(
-    config: Config, model_dir: str, path: str, out: str, keys: Sequence[str] = (), told: Collection[str] = ()
+    config: Config,
+    model_dir: str,
+    path: str,
+    out: str,
+    keys: Sequence[str] = (),
+    told: Collection[str] = (),
+    force: bool = False,
 ) -> Job:
     """Checks all that can be checked before the model loads. `told` names `data` keys set for this log."""
-    files, out = reader.find_files(storage.absolute(path)), storage.absolute(out)
-    check_target(out, files)
+    files = reader.find_files(storage.absolute(path))
+    check_target(out, files, force)
     if not storage.is_file(storage.join(model_dir, INPUTS_FILE)):
         raise InputError(f"{model_dir} was pruned or is damaged. See `clickrank releases`.")
     inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE)).columns
@@ -57,7 +63,7 @@ def plan_job(
     size = sum(storage.stat(uri).size for uri in files)
     chunk_bytes = max(int(config.beam.chunk_mb * 2**20), size // _MOST_CHUNKS, 1)
     chunks = [chunk for uri in files for chunk in plan_file(uri, data, told, chunk_bytes)]
-    return Job(config, model_dir, chunks, _keys(data, chunks, keys), out)
+    return Job(config, model_dir, chunks, _keys(data, chunks, keys), storage.absolute(out))
 
 
 def _scales_out(job: Job) -> bool:

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import gzip
 import io
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
@@ -17,6 +16,7 @@ from clickrank import storage
 from clickrank.errors import InputError
 from clickrank.logs.reader.numbers import NUMBER
 from clickrank.logs.reader.records import matches
+from clickrank_app.terminal.outputs import check_out, starts_like
 
 Write = Callable[[pa.RecordBatch], None]
 
@@ -24,14 +24,16 @@ _PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = (".tsv", ".json", ".jsonl", ".xlsx", ".zst", ".zip", ".tsv.gz", ".parquet.gz")
 
 
-def check_target(out: str, inputs: Sequence[str]) -> None:
+def check_target(out: str, inputs: Sequence[str], force: bool = False) -> None:
     if out.lower().endswith(_OTHER_FORMATS):
         raise InputError(f"--out {out}: scores are written as .csv, .csv.gz or .parquet.")
-    local = storage.can(out).open_by_path and os.path.exists(out)
-    if out in inputs or (local and any(os.path.exists(uri) and os.path.samefile(out, uri) for uri in inputs)):
-        raise InputError(f"--out {out} is among the files to score. Write the scores somewhere else.")
-    if local and not os.path.isfile(out):
-        raise InputError(f"--out {out} is a folder or a device. Name a file, such as scores.csv.")
+    check_out(out, "scores.csv", _holds_scores, force, inputs)
+
+
+def _holds_scores(uri: str) -> bool:
+    with storage.open_read(uri) as stream, contextlib.suppress(pa.ArrowInvalid):
+        return pq.read_schema(stream).names[-2:] == ["probability", "error"]
+    return starts_like(rb"([^\n]*,)?probability,error\n")(uri)
 
 
 def output_schema(keys: Sequence[str]) -> pa.Schema:

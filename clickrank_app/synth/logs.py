@@ -1,6 +1,7 @@
 """Lays generated rows out as files and days."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,8 +13,10 @@ from clickrank.logs.reader import find_files
 from clickrank_app.profile.document import Profile
 from clickrank_app.synth.criteo import criteo_profile
 from clickrank_app.synth.generator import Generator
+from clickrank_app.synth.provenance import is_marked, mark, would_write
 from clickrank_app.synth.rules import check_schema
-from clickrank_app.synth.writer import FORMATS, format_of, write_file
+from clickrank_app.synth.writer import FORMATS, format_of, write_rows
+from clickrank_app.terminal.outputs import check_out
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ def write_logs(
     profile: Profile | str | os.PathLike[str] | None = None,
     files: int | None = None,
     file_format: str | None = None,
+    force: bool = False,
 ) -> Written:
     """Generates a log. A day's rows do not depend on `days`, `files` or the format.
 
@@ -47,6 +51,7 @@ def write_logs(
         profile: A profile or a schema, or its file. The default is Criteo's shape.
         files: How many files each day is split into.
         file_format: One of `FORMATS`. The default is what the name of `out` asks for.
+        force: Also replace files that are not known to be generated.
     """
     source = "profile"
     if isinstance(profile, str | os.PathLike):
@@ -56,18 +61,25 @@ def write_logs(
     check_schema(profile, source)
     if rows < (files or 1):
         raise InputError(f"--rows {rows}: each file needs a row, so give at least {files or 1}.")
-    out = os.fspath(out)
+    out = os.path.expanduser(out)
     if days is None and (out.endswith("/") or os.path.isdir(out)):
         files = files or 1
     file_format = _format(out, file_format, is_folder=bool(days or files))
+    names = [_names(out, day if days else None, files, file_format) for day in range(days or 1)]
+    written = [uri for uris in names for uri in uris]
+    rehearsal = _contents(Generator(profile, seed), rows, names)
+
+    def is_generated(uri: str) -> bool:
+        contents = (batches for name, batches in rehearsal if storage.resolved(name) == uri)
+        return is_marked(uri) or would_write(uri, file_format, profile, next(contents))
+
+    for uri in written:
+        check_out(uri, "clicks.tsv", is_generated, force)
     generator = Generator(profile, seed)
-    written = []
-    for day in range(days or 1):
-        supply = _Supply(generator.day(day, rows), rows * day, rows * (days or 1))
-        uris = _names(out, day if days else None, files, file_format)
-        for part, uri in enumerate(uris):
-            write_file(uri, file_format, profile, supply.take((rows + len(uris) - 1 - part) // len(uris)))
-        written += uris
+    for uri, batches in _contents(generator, rows, names):
+        with storage.open_write(uri) as stream:
+            write_rows(stream, file_format, profile, batches)
+        mark(uri)
     best, ours = generator.best, set(written)
     others = [uri for uri in find_files(out) if uri not in ours] if days or files else []
     return Written(
@@ -94,6 +106,17 @@ def _names(out: str, day: int | None, files: int | None, file_format: str) -> li
         return [storage.join(place, f"part-{part:05d}.{file_format}") for part in range(files)]
     # Criteo's own days are named without an extension.
     return [place if day is None or file_format == "tsv" else f"{place}.{file_format}"]
+
+
+def _contents(
+    generator: Generator, rows: int, names: list[list[str]]
+) -> Iterator[tuple[str, Iterator[pa.RecordBatch]]]:
+    """Each file with its rows. `names` lists the files of each day."""
+    for day, uris in enumerate(names):
+        supply = _Supply(generator.day(day, rows), rows * day, rows * len(names))
+        for part, uri in enumerate(uris):
+            yield uri, (batches := supply.take((rows + len(uris) - 1 - part) // len(uris)))
+            deque(batches, maxlen=0)  # Rows that the caller skipped must not reach the next file.
 
 
 class _Supply:

@@ -1,4 +1,4 @@
-"""Writes batches as one TSV, CSV or Parquet file, which appears whole or not at all."""
+"""Writes batches as one TSV, CSV or Parquet file."""
 
 import contextlib
 import csv
@@ -13,7 +13,6 @@ import pyarrow.csv
 import pyarrow.parquet
 import zstandard
 
-from clickrank import storage
 from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank_app.profile.document import Profile
 
@@ -32,13 +31,14 @@ def format_of(uri: str) -> str:
     return ("csv" if name.endswith(".csv") else "tsv") + compression
 
 
-def write_file(uri: str, file_format: str, profile: Profile, batches: Iterable[pa.RecordBatch]) -> None:
-    with storage.open_write(uri) as stream:
-        if file_format == "parquet":
-            _write_parquet(stream, batches)
-            return
-        with _compressed(stream, file_format) as target:
-            _write_text(target, "," if file_format.startswith("csv") else "\t", profile, batches)
+def write_rows(
+    stream: BinaryIO, file_format: str, profile: Profile, batches: Iterable[pa.RecordBatch]
+) -> None:
+    if file_format == "parquet":
+        _write_parquet(stream, batches)
+        return
+    with _compressed(stream, file_format) as target:
+        _write_text(target, "," if file_format.startswith("csv") else "\t", profile, batches)
 
 
 def _compressed(stream: BinaryIO, file_format: str) -> contextlib.AbstractContextManager[Any]:

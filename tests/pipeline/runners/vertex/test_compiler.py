@@ -133,6 +133,14 @@ def test_the_spec_never_replaces_the_config(cli, tmp_path):
     assert (cli("compile", config, "--out", config)[0], config.read_text()) == (2, "name: ctr")
 
 
+@pytest.mark.parametrize("name", ["pipeline.yaml", "pipeline.json"])
+def test_the_spec_replaces_a_spec_and_other_files_only_with_force(cli, tmp_path, name):
+    (out := tmp_path / name).write_text(mine := "components:\n  comp-mine: {}\n")
+    assert (cli("compile", EXAMPLE, "--out", out)[0], out.read_text()) == (2, mine)
+    assert cli("compile", EXAMPLE, "--out", out, "--force")[0] == 0 and out.read_text() != mine
+    assert cli("compile", EXAMPLE, "--out", out)[0] == 0
+
+
 def first_input(spec):
     return next(iter(spec["root"]["dag"]["tasks"]["Pusher"]["inputs"]["artifacts"].values()))[
         "taskOutputArtifact"
