@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help install demo test lint faults bench docs pins check-install check-image
+.PHONY: help install demo test lint faults bench docs pins check-upgrade check-install check-image
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -44,6 +44,9 @@ docs: $(READY) ## Rewrite docs/config.md from the typed config
 
 pins: $(READY) ## Rewrite requirements/*.txt from setup.py
 	UV=$(BIN)/uv scripts/pin_requirements.sh $(ARGS)
+
+check-upgrade: $(READY) ## Have each earlier release make work folders, and use them with this code
+	$(BIN)/pytest tests/upgrade/check_*.py $(ARGS)
 
 check-install: ## Install from a wheel and a git URL, here and on Debian 13, and release a model (as root)
 	PYTHON=$(PYTHON) scripts/check_install.sh
