@@ -1,13 +1,15 @@
 """The release ledger: append-only numbered records, each created only if absent.
 
-A release takes three steps, and a kill between any two leaves the ledger and the serving folder agreed:
+A release takes four steps, and a kill between any two leaves the ledger and the serving folder agreed:
 
 1. `N.json` claims the version. It names an archive that is already whole. Nothing is live yet.
-2. The model appears in the serving folder. From this moment N is live.
-3. `N.outcome.json` says so for good, whatever happens to the serving folder.
+2. The model is deployed, and `N.decision.json` says whether to publish or to abandon it.
+3. The model appears in the serving folder. From this moment N is live.
+4. `N.outcome.json` says so for good, whatever happens to the serving folder. Or `N.abandoned.json` ends it.
 
-Whoever finds a claim without an outcome finishes it (`settle`). The outcome repeats the record, so
-either file can stand in for the other if one is damaged.
+Whoever finds an open claim finishes it (`settle`). Its owner may be dead or only slow, so several runs can be
+at step 2 at once, and all obey the first decision. The outcome repeats the record, so either file can stand
+in for the other if one is damaged.
 """
 
 import contextlib
@@ -19,9 +21,10 @@ from datetime import UTC, datetime
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError, InputError
+from clickrank.releases import traffic
 from clickrank.releases.archive import Archive
 from clickrank.releases.record import Release
-from clickrank.releases.serving_folder import ServingFolder
+from clickrank.releases.serving_folder import ServingFolder, is_copy
 from clickrank.storage.documents import DamagedError, Document
 from clickrank.storage.workdir import Workdir
 
@@ -39,17 +42,19 @@ class _Outcome(Document):
     release: Release
 
 
-class _Abandoned(Document):
-    reason: str
+class _Decision(Document):
+    reason: str | None
+    """Why the claim is abandoned. None publishes it."""
 
 
 class Ledger:
     def __init__(self, config: Config, deploy: Deploy | None = None) -> None:
         self.workdir = Workdir(config.workdir)
         self.serving = ServingFolder(
-            config.release.serving_dir or storage.join(config.workdir, "serving", config.name)
+            config.release.serving_dir or storage.join(config.workdir, "serving", config.name), self._wrote
         )
         self._deploy = deploy
+        self._notes = storage.join(self.workdir.ledger, "traffic")
 
     def releases(self) -> list[Release]:
         """Every release that went live, oldest first."""
@@ -88,11 +93,18 @@ class Ledger:
         served = self.serving.is_whole(version) or (self.serving.has(version) and not archive.has_model())
         return self.serving.path(version) if served else archive.model
 
+    def check_serving_folder(self) -> None:
+        """Raises `InputError` if a server would take an entry that is not ours for the newest. Only reads."""
+        self.serving.refuse_foreign(max(self._versions()[0], default=0))
+
     def push(self, release: Release) -> Release:
         """Makes `release` live under the next version, provided `release.previous` still is live."""
         self.settle(restore=False)
         if claim := self._claim(release):
-            self._publish(claim)
+            try:
+                self._publish(claim)
+            finally:
+                self._correct_traffic()
             return claim
         self.settle(restore=False)
         live = self.live()
@@ -122,18 +134,22 @@ class Ledger:
 
     def settle(self, *, restore: bool = True) -> None:
         """Finishes an interrupted release. With `restore`, also puts back a live model gone from serving."""
+        self.check_serving_folder()
         for version in self._versions()[1]:
+            if self._deploy:  # Its owner may have been killed just after it moved the traffic.
+                traffic.note(self._notes, version)
             try:
                 release = self._read(version)
             except DamagedError as error:
                 if self.serving.has(version):
                     raise
-                self._abandon(version, error)
+                self._decide(version, error, overrule=True)
                 continue
             try:
                 self._publish(release)
             except ClickrankError as error:
                 _log.warning("Version %d was abandoned: %s", version, error)
+        self._correct_traffic()
         live = self.live() if restore else None
         if live and not self.serving.is_whole(live.version) and self.archive(live).has_model():
             self.serving.publish(self.archive(live).model, live.version)
@@ -149,34 +165,60 @@ class Ledger:
 
     def _claim(self, release: Release) -> Release | None:
         """Takes the next version, unless another release has come, or is coming, after `release.previous`."""
-        served = self.serving.highest()  # Read first: what a peer has served, it has claimed before.
         published, pending, highest = self._versions()
-        if served > highest:
-            raise InputError(
-                f"{self.serving.path(served)} is not in this work folder's ledger. "
-                "Give each work folder its own release.serving_dir."
-            )
         if pending or max(published, default=None) != release.previous:
             return None
         claim = release.model_copy(update={"version": highest + 1, "created": datetime.now(UTC)})
         return claim if storage.create_if_absent(self._uri(claim.version), claim.to_bytes()) else None
 
     def _publish(self, release: Release) -> None:
-        model = self.archive(release).model
-        if not self.serving.has(release.version):
-            try:
-                if not self.archive(release).has_model():
-                    raise ClickrankError(f"{model} is damaged, so it was not released. Run again.")
-                if self._deploy:
-                    self._deploy(release, model)
-            except Exception as error:
-                self._abandon(release.version, error)
-                raise
-            self.serving.publish(model, release.version)
-        storage.create_if_absent(self._uri(release.version, ".outcome"), _Outcome(release=release).to_bytes())
+        version, archive = release.version, self.archive(release)
+        if not self.serving.has(version):
+            damaged = not archive.has_model()
+            fault: Exception | None = None
+            if damaged:
+                fault = ClickrankError(f"{archive.model} is damaged, so it was not released. Run again.")
+            elif self._deploy and not storage.is_file(self._uri(version, ".decision")):
+                try:
+                    self._deploy(release, archive.model)
+                except Exception as error:
+                    fault = error
+                else:
+                    traffic.note(self._notes, version)
+            if (reason := self._decide(version, fault, overrule=damaged)) is not None:
+                raise fault or LiveChangedError(f"Another run abandoned version {version}: {reason}")
+            self.serving.publish(archive.model, version)
+        storage.create_if_absent(self._uri(version, ".outcome"), _Outcome(release=release).to_bytes())
 
-    def _abandon(self, version: int, error: Exception) -> None:
-        storage.create_if_absent(self._uri(version, ".abandoned"), _Abandoned(reason=str(error)).to_bytes())
+    def _decide(self, version: int, fault: Exception | None, *, overrule: bool) -> str | None:
+        """Proposes to publish, or with a `fault` to abandon. Returns why the claim is abandoned, if it is.
+
+        Only a claim that nobody can publish, as its files are damaged, may `overrule` the first decision.
+        """
+        uri, decision = self._uri(version, ".decision"), _Decision(reason=str(fault) if fault else None)
+        if not storage.create_if_absent(uri, decision.to_bytes()) and not overrule:
+            try:
+                decision = _Decision.load(uri)
+            except DamagedError as error:
+                decision = _Decision(reason=None if self.serving.has(version) else str(error))
+        if decision.reason is not None:
+            storage.create_if_absent(self._uri(version, ".abandoned"), decision.to_bytes())
+        return decision.reason
+
+    def _correct_traffic(self) -> None:
+        def settled() -> Release | None:
+            published, pending, _ = self._versions()
+            return self._read(published[-1]) if published and not pending else None
+
+        if deploy := self._deploy:
+            traffic.correct(self._notes, settled, lambda live: deploy(live, self.archive(live).model))
+
+    def _wrote(self, version: int) -> bool:
+        """Whether the serving folder's entry of this number, if there is one, came from this ledger."""
+        try:
+            return is_copy(self.serving.path(version), self.archive(self._read(version)).model)
+        except DamagedError:
+            return storage.is_file(self._uri(version)) and is_copy(self.serving.path(version), None)
 
     def _uri(self, version: int, suffix: str = "") -> str:
         return storage.join(self.workdir.ledger, f"{version:06d}{suffix}.json")
@@ -185,9 +227,9 @@ class Ledger:
         """The versions that went live, those without an outcome, and the highest ever claimed."""
         files: dict[int, set[str]] = {}
         for name in storage.children(self.workdir.ledger):
-            if match := re.fullmatch(r"(\d+)(|\.outcome|\.abandoned)\.json", name):
+            if match := re.fullmatch(r"(\d+)(|\.decision|\.outcome|\.abandoned)\.json", name):
                 files.setdefault(int(match[1]), set()).add(match[2])
-        # One of two peers may abandon a claim that the other has served. The serving folder decides.
+        # A first-release ledger has no decisions, and may have abandoned a claim that a peer then served.
         pending = sorted(
             version
             for version, kinds in files.items()

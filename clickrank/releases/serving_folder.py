@@ -4,37 +4,83 @@ import contextlib
 import errno
 import os
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from clickrank import storage
-from clickrank.errors import ClickrankError
+from clickrank.errors import ClickrankError, InputError
 from clickrank.storage import store
 from clickrank.storage.local import flush
 
 _GRAPH = "saved_model.pb"
+_CHECKSUMS = "variables/variables.index"
+
+
+def is_copy(folder: str, model_dir: str | None) -> bool:
+    """Whether `folder` holds nothing but a copy of the archived `model_dir`. Either may be damaged or gone.
+
+    A sealed folder is a model of clickrank's, and the checksums of its weights tell which. In any other
+    folder, each file must start as the archive's does.
+    """
+
+    def agree(name: str) -> bool:
+        if not (model_dir and storage.is_file(storage.join(model_dir, name))):
+            return store.SEAL in names
+        with (
+            storage.open_read(storage.join(folder, name)) as a,
+            storage.open_read(storage.join(model_dir, name)) as b,
+        ):
+            shorter, longer = sorted((a.read(1 << 20), b.read(1 << 20)), key=len)
+        return longer.startswith(shorter)
+
+    try:
+        names = storage.walk(folder).keys()
+        return not storage.is_file(folder) and all(
+            map(agree, names & {_CHECKSUMS} if store.SEAL in names else names)
+        )
+    except FileNotFoundError:  # A broken link, or a folder that is being withdrawn.
+        return False
 
 
 @dataclass(frozen=True)
 class ServingFolder:
+    """Sees, replaces and removes only the versions that `is_ours`."""
+
     root: str
+    is_ours: Callable[[int], bool]
 
     def path(self, version: int) -> str:
         return storage.join(self.root, str(version))
 
     def has(self, version: int) -> bool:
-        return storage.is_file(storage.join(self.path(version), _GRAPH))
+        return storage.is_file(storage.join(self.path(version), _GRAPH)) and self.is_ours(version)
 
     def is_whole(self, version: int) -> bool:
-        return store.is_whole(self.path(version))
+        return store.is_whole(self.path(version)) and self.is_ours(version)
 
     def versions(self) -> list[int]:
-        return sorted(int(name) for name in storage.children(self.root) if name.isdecimal())
+        return sorted(int(name) for name in self._numbered() if not self._is_foreign(name))
 
-    def highest(self) -> int:
-        return max(self.versions(), default=0)
+    def refuse_foreign(self, lowest: int) -> None:
+        """Raises `InputError` for an entry that is not ours, and is numbered `lowest` or higher."""
+        remedy = "Move it away, or give this work folder its own release.serving_dir."
+        if storage.is_file(self.root):
+            raise InputError(f"{self.root} is a file, and the serving folder belongs there. {remedy}")
+        for name in self._numbered():
+            if int(name) >= lowest and self._is_foreign(name):
+                raise InputError(
+                    f"{storage.join(self.root, name)} is not in this work folder's ledger. {remedy}"
+                )
+
+    def _numbered(self) -> list[str]:
+        return [name for name in storage.children(self.root) if name.isdecimal()]
+
+    def _is_foreign(self, name: str) -> bool:
+        return name != str(int(name)) or not self.is_ours(int(name))
 
     def publish(self, model_dir: str, version: int) -> None:
         target = self.path(version)
+        self.refuse_foreign(version)
         if not storage.can(target).rename:
             # An object store has no rename, but a folder is no model until it holds the graph.
             for name in sorted(storage.walk(model_dir), key=lambda name: name == _GRAPH):
@@ -61,6 +107,8 @@ class ServingFolder:
             storage.remove(draft)
 
     def withdraw(self, version: int) -> None:
+        if not self.is_ours(version):
+            return
         target = self.path(version)
         if not storage.can(target).rename:
             storage.remove(storage.join(target, _GRAPH))

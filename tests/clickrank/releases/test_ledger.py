@@ -118,7 +118,7 @@ def test_serving_folder_that_is_a_file_releases_nothing(tmp_path):
     ledger = ledger_in(tmp_path)
     (tmp_path / "serving").mkdir()
     Path(ledger.serving.root).touch()
-    with pytest.raises(FileExistsError):
+    with pytest.raises(InputError, match="is a file"):
         ledger.push(candidate(ledger, "a"))
     assert ledger.live() is None
 

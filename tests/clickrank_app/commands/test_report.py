@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from clickrank import storage
 from clickrank.errors import InputError
+from clickrank.storage import store
 from clickrank.storage.workdir import Workdir
 from clickrank_app.commands import report
 from tests.clickrank.runs.report import sample_run
@@ -28,6 +29,7 @@ def with_two_runs(root):
     sample_run.summary(run_id="a-later", status="held", started=later).save(workdir.summary("a-later"))
     sample_run.releases()[0].save(storage.join(workdir.ledger, "000001.json"))
     storage.write_bytes(storage.join(root, "serving/clickrank/1/saved_model.pb"), b"")
+    store.seal(storage.join(root, "serving/clickrank/1"))
     return workdir
 
 

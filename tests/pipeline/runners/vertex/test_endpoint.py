@@ -198,6 +198,22 @@ def test_of_two_runs_that_beat_the_same_release_one_goes_live(vertex, ledger_wit
     assert vertex.traffic() == {winner: 100}
 
 
+def test_a_slow_deployer_that_lost_keeps_no_share_beside_a_canary(vertex, ledger_with, cloud_config):
+    ledger = ledger_with("{canary_percent: 10}")
+    release(ledger, "a")
+    config = cloud_config("vertex.endpoint={canary_percent: 10}")
+
+    def overtaken(entry, model_dir):
+        if entry.archive == "slow":
+            vertex.fail("upload_model", 403, times=1)
+            release(ledger, "b")
+        deployer(config)(entry, model_dir)
+
+    with pytest.raises(LiveChangedError, match="abandoned version 2"):
+        release(Ledger(config, overtaken), "slow")
+    assert ([entry.archive for entry in ledger.releases()], vertex.traffic()) == (["a", "b"], {"b": 100})
+
+
 def test_a_claim_whose_answer_was_lost_is_still_ours(bucket, cloud_config):
     ledger = Ledger(cloud_config())
     first = candidate(ledger, "a")
