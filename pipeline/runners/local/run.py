@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.load import remember
+from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle
 from clickrank.runs.summary import RunSummary
 from clickrank.storage.locks import exclusive
@@ -34,6 +35,7 @@ def run(config: Config, *, extend: "Extend | None" = None) -> RunSummary:
 def holding(config: Config) -> Iterator[None]:
     """Takes the work folder's lock, once it is sure that a run would touch no file of the user's."""
     Workdir(config.workdir).require_own()
+    Ledger(config).check_serving_folder()
     with exclusive(config.workdir):
         yield
 
