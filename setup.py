@@ -26,6 +26,7 @@ RUNTIME = [
     "numpy>=2,<3",
     "orjson>=3.9",
     "packaging>=22",
+    "pandas>=2,<3",
     "prometheus-client>=0.20",
     "protobuf>=6.31.1,<7",
     "psutil>=5.9",

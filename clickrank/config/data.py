@@ -68,8 +68,9 @@ class DataConfig(Section):
             raise ValueError(f"columns need names that differ in more than case; {twice[0]!r} is used twice")
         if (labels := len(self.of_kind("label"))) != 1:
             raise ValueError(f"columns needs exactly one of kind label; received {labels}")
-        if (weights := len(self.of_kind("weight"))) > 1:
-            raise ValueError(f"columns may hold one of kind weight; received {weights}")
+        for kind in ("weight", "time", "group"):
+            if (count := len(self.of_kind(kind))) > 1:
+                raise ValueError(f"columns may hold one of kind {kind}; received {count}")
         if not self.inputs:
             raise ValueError("columns needs at least one of kind dense, categorical or multi_hot")
         if self.thousands == (self.decimal or "."):
@@ -94,3 +95,11 @@ class DataConfig(Section):
     @property
     def weight(self) -> Column | None:
         return next(iter(self.of_kind("weight")), None)
+
+    @property
+    def time(self) -> Column | None:
+        return next(iter(self.of_kind("time")), None)
+
+    @property
+    def group(self) -> Column | None:
+        return next(iter(self.of_kind("group")), None)

@@ -1,12 +1,16 @@
 """The columns of a log, and what each kind of column holds."""
 
+import re
+import zoneinfo
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from clickrank.schema.section import Section
 
-Kind = Literal["label", "dense", "categorical", "multi_hot", "weight", "key", "slice", "ignore"]
+Kind = Literal[
+    "label", "dense", "categorical", "multi_hot", "weight", "key", "slice", "time", "group", "ignore"
+]
 
 MAX_COLUMNS = 10_000
 MAX_LIST_LENGTH = 10_000
@@ -18,7 +22,7 @@ class Column(Section):
     name: str = Field(min_length=1)
     """Matched to the header in any letter case."""
     kind: Kind
-    """`key` is copied to scores, `slice` serves only the gate, `ignore` holds a place."""
+    """`key` is copied to scores, `slice` is for the gate, `group` names a request, `ignore` is not read."""
     threshold: float | None = None
     """For a label: a number at or above this is a click."""
     width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
@@ -29,6 +33,28 @@ class Column(Section):
     """For a multi-hot column: the model sees the first this many tokens."""
     whole_numbers: bool = False
     """For a column of tokens that are whole numbers: read `260.0` as the token `260`."""
+    zone: str = "UTC"
+    """For a time: the IANA zone, such as `Europe/Paris`, of values that state no offset."""
+    format: str | None = None
+    """For a time that is neither ISO text nor an epoch number: a strptime pattern, such as `%d/%m/%Y`."""
+
+    @field_validator("zone")
+    @classmethod
+    def _known_zone(cls, value: str) -> str:
+        if value != "UTC" and value not in zoneinfo.available_timezones() - {"localtime", "Factory"}:
+            raise ValueError("must be an IANA zone, such as Europe/Paris or UTC")
+        return value
+
+    @field_validator("format")
+    @classmethod
+    def _dates_a_row(cls, value: str | None) -> str | None:
+        if value is None or value == "%s":
+            return value
+        codes = [code for code in re.findall("%(.?)", value) if code != "%"]
+        known = set(codes) <= set("aAbBdfHIjmMpSyYzZ") and len(set(codes)) == len(codes)
+        if not (known and {"y", "Y"} & set(codes) and {"d", "j"} & set(codes)):
+            raise ValueError("must be a strptime pattern with a year and a day, such as '%d/%m/%Y %H:%M'")
+        return value
 
     @model_validator(mode="after")
     def _fits_kind(self) -> Self:
@@ -38,8 +64,10 @@ class Column(Section):
             raise ValueError(f"only a label has a threshold; {self.name!r} is {self.kind}")
         if self.width > 1 and self.kind != "dense":
             raise ValueError(f"only a dense column has a width; {self.name!r} is {self.kind}")
-        if self.whole_numbers and self.kind in ("label", "dense", "weight"):
+        if self.whole_numbers and self.kind in ("label", "dense", "weight", "time"):
             raise ValueError(f"whole_numbers is for columns of tokens; {self.name!r} is {self.kind}")
+        if (self.zone != "UTC" or self.format) and self.kind != "time":
+            raise ValueError(f"only a time has a zone or a format; {self.name!r} is {self.kind}")
         return self
 
 

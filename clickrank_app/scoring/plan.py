@@ -23,7 +23,7 @@ def columns_to_read(data: DataConfig, inputs: Sequence[Column], keys: Sequence[s
         key = extra.pop(name, None)
         if name in wanted:
             columns.append(wanted.pop(name))
-        elif column.kind in ("label", "weight", "key"):
+        elif column.kind in ("label", "weight", "key") or (column.kind in ("time", "group") and not key):
             columns.append(column)
         else:
             columns.append(Column(name=column.name, kind="key" if key else "ignore"))

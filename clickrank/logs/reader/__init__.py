@@ -6,6 +6,7 @@ from clickrank.logs.reader.files import find_files
 from clickrank.logs.reader.layout import Layout
 from clickrank.logs.reader.log import plan_chunks, read_chunk, read_columns, read_log, sniff
 from clickrank.logs.reader.parsed import Parsed, arrow_schema
+from clickrank.logs.reader.times import parse_times
 
 __all__ = [
     "Chunk",
@@ -15,6 +16,7 @@ __all__ = [
     "check_budget",
     "find_files",
     "first_bad_row",
+    "parse_times",
     "plan_chunks",
     "read_chunk",
     "read_columns",

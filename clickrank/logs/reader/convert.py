@@ -11,6 +11,7 @@ from clickrank.logs.reader.chunk import Chunk
 from clickrank.logs.reader.faults import Faults, printable
 from clickrank.logs.reader.numbers import as_numbers
 from clickrank.logs.reader.parsed import BAD_SCHEMA, Parsed, arrow_type
+from clickrank.logs.reader.times import as_times
 from clickrank.logs.reader.tokens import as_text, as_tokens
 from clickrank.schema.columns import MAX_LIST_LENGTH, Column
 
@@ -108,6 +109,8 @@ def _convert(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> 
         return _weight(values, column, chunk, faults)
     if column.kind == "dense":
         return as_numbers(values, column.name, chunk.data, faults)
+    if column.kind == "time":
+        return as_times(values, column, faults, required=not chunk.scoring)
     return as_tokens(values, column, faults)
 
 
@@ -125,6 +128,8 @@ def convert(
     they were written, and is called only if one is bad.
     """
     columns = [column for column, _ in chunk.columns]
+    if chunk.scoring and (time := chunk.data.time) and time not in columns:
+        columns, raw = [*columns, time], [*raw, pa.nulls(len(faults.bad))]
     arrays = [_convert(_decoded(values), c, chunk, faults) for values, c in zip(raw, columns, strict=True)]
     schema = pa.schema([(column.name, arrow_type(column)) for column in columns])
     rows = pa.RecordBatch.from_arrays(arrays, schema=schema)

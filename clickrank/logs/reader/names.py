@@ -32,7 +32,7 @@ def _listed(names: Sequence[str]) -> str:
 
 def optional_kinds(need_label: bool, scoring: bool) -> tuple[str, ...]:
     if scoring:
-        return ("label", "weight", "key", "slice")
+        return ("label", "weight", "key", "slice", "time", "group")
     return () if need_label else ("label", "weight")
 
 

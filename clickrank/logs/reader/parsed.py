@@ -17,6 +17,8 @@ BAD_SCHEMA = pa.schema(
 def arrow_type(column: Column) -> pa.DataType:
     if column.kind == "label":
         return pa.int8()
+    if column.kind == "time":
+        return pa.timestamp("ms")
     if column.kind in ("dense", "weight"):
         return pa.float32() if column.width == 1 else pa.list_(pa.float32(), column.width)
     return pa.list_(pa.string()) if column.kind == "multi_hot" else pa.string()

@@ -66,7 +66,7 @@ def _measured(sample: Sample, data: DataConfig, shift: int) -> Layout:
 
 def _fewer(data: DataConfig, fields: int, scoring: bool) -> list[list[Column]]:
     """The layouts of this many fields that leave out whole kinds of column."""
-    kinds = ("label", "weight", "key", "slice", "ignore") if scoring else ("label", "weight")
+    kinds = ("label", "weight", "key", "slice", "time", "group", "ignore") if scoring else ("label", "weight")
     found: list[list[Column]] = []
     for count in range(1, len(kinds) + 1):
         for dropped in itertools.combinations(kinds, count):

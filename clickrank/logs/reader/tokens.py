@@ -61,7 +61,7 @@ def as_tokens(values: pa.Array, column: Column, faults: Faults) -> pa.Array:
     )
     if column.whole_numbers:
         return pc.replace_substring_regex(text, f"^{_WHOLE}$", r"\1")
-    if column.kind != "key":
+    if column.kind not in ("key", "group"):
         faults.warn(
             matches(text, _WHOLE),
             f"{column.name}: tokens such as 260.0, which stay apart from 260 "
