@@ -42,7 +42,7 @@ def test_a_command_parses(page, line):
 )
 def test_a_config_loads(page, text, tmp_path):
     (tmp_path / "config.yaml").write_text(text)
-    assert load_config(str(tmp_path / "config.yaml")).format_version == 1
+    assert load_config(str(tmp_path / "config.yaml")).format_version in (1, 2)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

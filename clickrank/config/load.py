@@ -11,12 +11,13 @@ from pydantic import BaseModel, ValidationError
 from clickrank import storage
 from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.plain_yaml import MAX_BYTES, dump_yaml, parse_yaml
+from clickrank.config.retraining import FIRST_RELEASE_LIMITS
 from clickrank.config.root import Config
 from clickrank.config.sections import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT
 from clickrank.errors import ConfigError
 from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank.storage.documents import refuse_newer
-from clickrank.storage.workdir import CONFIG_HEADING, Workdir
+from clickrank.storage.workdir import CONFIG_HEADING, FIRST_RELEASE_CONFIG, Workdir
 
 _PATH_KEYS = (("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint"))
 
@@ -78,7 +79,7 @@ def validate(settings: Mapping[str, Any], source: str | None = None) -> Config:
 def remember(config: Config) -> None:
     """Stores the config in its work folder, less what holds for one run only. A user's file stays."""
     settings = config.model_dump(mode="json", exclude={"window": {"as_of"}, "gate": {"override"}})
-    settings["workdir"] = "."
+    settings |= {"format_version": FORMAT, "workdir": "."}
     if (workdir := Workdir(config.workdir)).may_replace_config():
         storage.write_bytes(workdir.config, CONFIG_HEADING + dump_yaml(settings).encode())
 
@@ -86,7 +87,8 @@ def remember(config: Config) -> None:
 def _read(path: str) -> dict[str, Any]:
     try:
         with storage.open_read(path) as stream:
-            settings = parse_yaml(stream.read(MAX_BYTES + 1), path)
+            text = stream.read(MAX_BYTES + 1)
+        settings = parse_yaml(text, path)
     except ConfigError as error:
         if path.endswith((".yaml", ".yml", ".json")):
             raise
@@ -95,6 +97,8 @@ def _read(path: str) -> dict[str, Any]:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror or error}.") from None
     if not isinstance(settings, dict | None):
         raise ConfigError(f"{path}: a config is a YAML mapping of sections. To name a log, use --data.")
+    if FIRST_RELEASE_CONFIG.match(text) and settings and isinstance(checks := settings.get("checks"), dict):
+        settings["checks"] = {k: v for k, v in checks.items() if (k, v) not in FIRST_RELEASE_LIMITS.items()}
     return _anchor(settings or {}, os.path.dirname(storage.absolute(path)))
 
 

@@ -1,30 +1,61 @@
 """The sections that make unattended retraining safe: `window`, `checks`, `warm_start`, `gate`, `release`."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from clickrank.config.duration import Duration, seconds_in
 from clickrank.schema.section import Section
+
+DEFAULT_PATTERN = r"(?:^|/)day[_-]?(\d+)|(?<![0-9a-f])(20\d\d[-/_]?[01]\d[-/_]?[0-3]\d)(?!\d)"
+FIRST_RELEASE_LIMITS = {
+    "max_volume_ratio": 3.0,
+    "max_click_rate_ratio": 1.5,
+    "max_missing_change": 0.25,
+    "max_unknown_rise": 0.4,
+    "max_drift": 0.3,
+}
+"""The first release wrote these into each work folder's config, so there they are no choice of the user's."""
+Auto = Literal["auto"]
 
 
 class WindowConfig(Section):
     """Which rows train and which evaluate."""
 
-    pattern: str | None = r"(?:^|/)day[_-]?(\d+)|(?<![0-9a-f])(20\d\d[-/_]?[01]\d[-/_]?[0-3]\d)(?!\d)"
-    """Its group finds a day's number or date in a path below `data.path`. `null`: the files are one log."""
+    period: Literal["day", "6h", "1h"] = "day"
+    """What one run adds. Coarser files are cut by the `time` column, and finer ones are joined."""
+    learn_newest: bool = False
+    """Learn from the newest period too, less a holdout for the gate. If false, it only evaluates."""
+    holdout: Literal["share", "tail"] = "share"
+    """With `learn_newest`: hold out a hashed share of a period's requests, or its last rows."""
+    holdout_fraction: float = Field(0.1, gt=0, le=0.5)
+    """The share that is held out. It is raised where clicks are few, and lowered where rows are many."""
+    label_delay: Duration = "0s"
+    """How long clicks take to arrive, such as `30m` or `1d`. Younger rows wait for a later run."""
+    pattern: str | None = DEFAULT_PATTERN
+    """Its groups find a period in a path below `data.path`. The default reads usual names. `null`: none."""
     marker: str | None = None
-    """A day is complete once it has this file (`DAY/_SUCCESS`, or `FILE._SUCCESS` beside a day's file)."""
+    """A period is complete once it has this file (`PERIOD/_SUCCESS`, or `FILE._SUCCESS` beside its file)."""
     train_days: int = Field(7, ge=1)
-    """Most days to train on."""
+    """Most days to train on, whatever the period."""
     as_of: str | None = None
-    """The day that evaluates. The default is the newest complete one."""
+    """The newest period to use. The default is the newest complete one."""
     skip: tuple[str, ...] = ()
-    """Days to leave out: known holes, and days that are bad beyond repair."""
+    """Periods, or whole days, to leave out."""
     max_age_hours: float | None = Field(None, gt=0)
-    """Refuse a newest day that ended (dated) or was written (numbered) longer ago than this."""
+    """Refuse a newest period that ended (dated) or was written (numbered) longer ago than this."""
     eval_fraction: float = Field(1 / 7, gt=0, lt=1)
-    """For a log without days: the share of rows, at its end, that evaluates."""
+    """For a log without periods: the share of rows, at its end, that evaluates."""
+
+    @property
+    def hours(self) -> int:
+        """The length of a period."""
+        return {"day": 24, "6h": 6, "1h": 1}[self.period]
+
+    @property
+    def label_delay_seconds(self) -> int:
+        return seconds_in(self.label_delay)
 
     @field_validator("pattern")
     @classmethod
@@ -41,18 +72,26 @@ class WindowConfig(Section):
 
 
 class ChecksConfig(Section):
-    """Limits on how a new day may differ from the days before it. `null` turns a check off."""
+    """How a new period may differ from those before it. `auto` learns a limit; `null` turns a check off."""
 
-    max_volume_ratio: float | None = Field(3.0, gt=1)
-    """A day's rows may be this many times more, or fewer, than the median."""
-    max_click_rate_ratio: float | None = Field(1.5, gt=1)
+    max_volume_ratio: Annotated[float, Field(gt=1)] | Auto | None = "auto"
+    """Its rows may be this many times more, or fewer, than the median. `auto` allows any rise."""
+    max_click_rate_ratio: Annotated[float, Field(gt=1)] | Auto | None = "auto"
     """The same for its click rate, beyond sampling noise."""
-    max_missing_change: float | None = Field(0.25, gt=0, le=1)
+    max_missing_change: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
     """Largest change in the share of a column's values that are missing."""
-    max_unknown_rise: float | None = Field(0.4, gt=0, le=1)
-    """Largest rise in the share of a column's tokens that earlier days lack."""
-    max_drift: float | None = Field(0.3, gt=0, le=1)
+    max_unknown_rise: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
+    """Largest rise in the share of a column's tokens that earlier periods lack."""
+    max_drift: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
     """Largest Jensen-Shannon divergence, in bits, of a column's values."""
+    max_auc_fall: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
+    """Largest fall in the live model's AUC, and in that of the strongest column, as shuffled labels cause."""
+    max_leak_rise: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
+    """Largest rise in the AUC of one column alone, or of whether it is missing."""
+    max_repeated_share: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
+    """Largest share of rows that are copies, beyond the equal rows that are natural to the log."""
+    new_normal_after: int | None = Field(3, ge=2)
+    """A change that this many periods in a row agree on is the new normal."""
     ignore: tuple[str, ...] = ()
     """Columns that change by nature, such as a date. Only their missing share is checked."""
 
@@ -74,9 +113,13 @@ class GateConfig(Section):
     min_clicks: int = Field(10, ge=1)
     """Fewest clicks among them, and fewest rows without one."""
     min_auc: float = Field(0.55, ge=0, le=1)
-    """Lowest AUC."""
+    """Lowest AUC. The lower end of its interval must reach this."""
+    max_column_auc: float | None = Field(0.95, gt=0.5, le=1)
+    """Held if AUC reaches this, or leaps, and one column carries it. `null` allows such a column."""
     calibration: tuple[float, float] = (0.9, 1.1)
     """Band for predicted over observed clicks. Held if the whole interval lies outside."""
+    max_possible_miscalibration: float = Field(2.5, gt=1)
+    """Held if the rows cannot rule out that predictions are off by this factor."""
     max_auc_drop: float = Field(0.001, ge=0)
     """Held if AUC is surely lower than the live model's by more than this."""
     max_possible_auc_drop: float = Field(0.03, ge=0)

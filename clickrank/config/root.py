@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import ValidationError, model_validator
 
+from clickrank.config.counters import MAX_COUNTERS
 from clickrank.config.features import TokenEncoding
 from clickrank.config.model_rules import check_model
 from clickrank.config.sections import Sections
@@ -19,9 +20,26 @@ class Config(Sections):
         _require_among("features.columns", list(self.features.columns), inputs, "an input column")
         _require_among("checks.ignore", list(self.checks.ignore), inputs, "an input column")
         _require_among("gate.slices", list(self.gate.slices), sliceable, "a categorical or slice column")
+        self._check_counters()
         self._check_encodings()
         check_model(self)
         return self
+
+    def _check_counters(self) -> None:
+        categorical = [column.name for column in self.data.of_kind("categorical")]
+        _require_among(
+            "counters.columns", list(self.counters.columns or ()), categorical, "a categorical column"
+        )
+        paired = [name for pair in self.counters.pairs for name in pair]
+        _require_among("counters.pairs", paired, categorical, "a categorical column")
+        if self.counters.enabled and not self.window.learn_newest:
+            raise ValueError(
+                "counters.enabled: counters advance period by period. Set window.learn_newest too"
+            )
+        if self.counter_layout and (count := len(self.counter_layout.counters)) > MAX_COUNTERS:
+            raise ValueError(
+                f"counters.columns: at most {MAX_COUNTERS} counters, with the pairs; received {count}"
+            )
 
     def _check_encodings(self) -> None:
         for column in self.data.inputs:

@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from clickrank.config.beam import BeamConfig
+from clickrank.config.counters import CountersConfig
 from clickrank.config.data import DataConfig
+from clickrank.config.duration import seconds_in
 from clickrank.config.dynamic import DynamicConfig
 from clickrank.config.features import FeaturesConfig
 from clickrank.config.model import ModelConfig
@@ -11,10 +13,12 @@ from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig,
 from clickrank.config.serving import ServingConfig
 from clickrank.config.training import TrainingConfig
 from clickrank.config.vertex import VertexConfig
+from clickrank.schema.counters import CounterLayout
 from clickrank.schema.section import Section
+from clickrank.schema.signature import ModelInputs
 from clickrank.schema.task import Task
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_PRESET = "dcn_v2"
 DEFAULT_WORKDIR = "clickrank-work"
 
@@ -34,6 +38,7 @@ class Sections(Section):
     window: WindowConfig = WindowConfig()
     checks: ChecksConfig = ChecksConfig()
     features: FeaturesConfig = FeaturesConfig()
+    counters: CountersConfig = CountersConfig()
     model: ModelConfig = ModelConfig()
     dynamic: DynamicConfig = DynamicConfig()
     training: TrainingConfig = TrainingConfig()
@@ -47,3 +52,19 @@ class Sections(Section):
     @property
     def task(self) -> Task:
         return Task.of(self.data.columns)
+
+    @property
+    def inputs(self) -> ModelInputs:
+        """What the exported model reads: the feature columns, the time, and its own counters."""
+        return ModelInputs(columns=self.data.inputs + self.data.of_kind("time"), counters=self.counter_layout)
+
+    @property
+    def counter_layout(self) -> CounterLayout | None:
+        """None without counters."""
+        settings, categorical = self.counters, [column.name for column in self.data.of_kind("categorical")]
+        singles = [(name,) for name in (categorical if settings.columns is None else settings.columns)]
+        counters = tuple(dict.fromkeys([*singles, *settings.pairs]))
+        if not (settings.enabled and counters):
+            return None
+        half_lives = tuple(sorted(seconds_in(text) / 3600 for text in settings.half_lives))
+        return CounterLayout(counters=counters, half_lives=half_lives, smoothing=settings.smoothing)

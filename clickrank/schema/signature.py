@@ -6,13 +6,14 @@ import re
 from typing import Literal, NamedTuple
 
 from clickrank.schema.columns import Column
+from clickrank.schema.counters import CounterLayout
 from clickrank.storage.documents import Document
 
 INPUTS_FILE = "assets.extra/inputs.json"
 OUTPUT = "probability"
 
 # A loaded signature is called with keyword arguments, beside some that TensorFlow adds itself.
-_USABLE = re.compile(r"(?!self$|unknown(_\d+)?$|column_\d+$)[A-Za-z][A-Za-z0-9_]*")
+_USABLE = re.compile(r"(?!self$|unknown(_\d+)?$|column_\d+(_counts)?$)[A-Za-z][A-Za-z0-9_]*")
 
 
 class RawForm(NamedTuple):
@@ -39,6 +40,8 @@ def raw_form(column: Column) -> RawForm:
 
 class ModelInputs(Document):
     columns: list[Column]
+    counters: CounterLayout | None = None
+    """Those inside the export. A request never holds their counts."""
 
     def keys(self) -> dict[str, str]:
         """The signature's key for each column: its name, or `column_N` if TensorFlow would refuse that."""

@@ -7,7 +7,7 @@ from clickrank import storage
 from clickrank.errors import InputError
 
 CONFIG_HEADING = b"# Written by clickrank, which replaces this file with the settings of each release.\n"
-_FIRST_RELEASE_CONFIG = re.compile(rb"format_version: 1\nname: .*\npreset: .*\nworkdir: \.\n")
+FIRST_RELEASE_CONFIG = re.compile(rb"format_version: 1\nname: .*\npreset: .*\nworkdir: \.\n")
 _OWN_NAMES = (
     *("config.yaml", "ledger", "releases", "serving", "store", "runs", "pipeline", "scoring", "dataflow"),
     *("metadata.sqlite", "metadata.sqlite.damaged", "metadata.sqlite-journal", "run.lock", "releases.lock"),
@@ -81,7 +81,7 @@ class Workdir:
         """Whether `config.yaml` is absent, empty or written by clickrank."""
         text = storage.read_bytes(self.config) if storage.is_file(self.config) else b""
         return CONFIG_HEADING.startswith(text[: len(CONFIG_HEADING)]) or bool(
-            _FIRST_RELEASE_CONFIG.match(text)
+            FIRST_RELEASE_CONFIG.match(text)
         )
 
     def tfx_artifacts(self) -> list[str]:

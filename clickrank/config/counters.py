@@ -1,0 +1,34 @@
+"""The `counters` section: trailing impressions and clicks of ids, as features."""
+
+from pydantic import Field, field_validator
+
+from clickrank.config.duration import Duration, seconds_in
+from clickrank.schema.section import Section
+
+MAX_COUNTERS = 64
+
+
+class CountersConfig(Section):
+    """Trailing impressions, click rates and age of each id. They need `window.learn_newest`."""
+
+    enabled: bool = False
+    """Count, and give the counts to the model. They travel inside the export."""
+    columns: tuple[str, ...] | None = None
+    """The categorical columns to count. The default is all of them."""
+    pairs: tuple[tuple[str, str], ...] = ()
+    """Pairs of categorical columns to count together, such as `[user, topic]`."""
+    half_lives: tuple[Duration, ...] = Field(("3h", "1d", "14d"), max_length=8)
+    """Each count is kept once for each of these, and halves in that time."""
+    smoothing: float = Field(3, gt=0)
+    """A click rate is drawn towards the log's as if by this many clicks."""
+    max_keys: int = Field(1_000_000, ge=1, le=1 << 28)
+    """Most ids that one counter holds. Those with the fewest recent impressions are forgotten."""
+    mark_new: bool = True
+    """Score an id that no earlier period had as new, and not through the row of rare ids."""
+
+    @field_validator("half_lives")
+    @classmethod
+    def _are_positive(cls, half_lives: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(map(seconds_in, half_lives)):
+            raise ValueError("must all be longer than zero")
+        return half_lives
