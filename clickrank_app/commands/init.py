@@ -28,11 +28,15 @@ def init(
 ) -> None:
     """Write a commented config for a log."""
     from clickrank_app.profile.starter import write_config
+    from clickrank_app.profile.survey import refuse_among_logs
+    from clickrank_app.terminal.outputs import check_out
     from clickrank_app.terminal.progress_bar import progress_bar
 
+    refuse_among_logs(out, path)
+    check_out(out, "clickrank.yaml", lambda _: False, force)  # Even init's own config is there to be edited.
     with progress_bar("Reading"):
         hints = parse_hints(label, threshold, kinds)
-        starter = write_config(path, out, hints, preset=preset, sets=sets or (), force=force)
+        starter = write_config(path, out, hints, preset=preset, sets=sets or ())
     data, profile = starter.config.data, starter.survey.profile
     if as_json:
         columns = {column.name: column.kind for column in data.columns}

@@ -14,9 +14,8 @@ from clickrank.errors import DataError
 from clickrank.logs.periods.window import Window, choose_window
 from clickrank_app.profile.advice import Advice, advise, gate_warning
 from clickrank_app.profile.columns import Hints
-from clickrank_app.profile.survey import Survey, refuse_among_logs, survey_log
+from clickrank_app.profile.survey import Survey, survey_log
 from clickrank_app.profile.yaml_text import block, comment, flow
-from clickrank_app.terminal.outputs import check_out
 
 _INTRODUCTION = (
     "Written by `clickrank init`. Check the kinds of the columns: they were guessed from the log.",
@@ -38,13 +37,8 @@ def write_config(
     *,
     preset: str | None = None,
     sets: Sequence[str] = (),
-    force: bool = False,
 ) -> Starter:
     """Surveys the log at `path`. `sets` apply to the reading, and are kept in the config."""
-    refuse_among_logs(out, path)
-    check_out(
-        out, "clickrank.yaml", lambda _: False, force
-    )  # Even a config from `init` is there to be edited.
     # Other keys may name the log's columns, and cannot be checked until those are known.
     early = [item for item in sets if _key(item)[0] in ("data", "window") and len(_key(item)) == 2]
     base = load_config(preset=preset, sets=early)
