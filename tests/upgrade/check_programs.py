@@ -53,4 +53,5 @@ def test_the_programs_use_every_name_of_the_python_api():
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 def test_a_program_still_works(program, tmp_path):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment.pop("TF_USE_LEGACY_KERAS", None)  # Importing clickrank set it in this process.
     subprocess.run([sys.executable, "-P", program], cwd=tmp_path, env=environment, check=True, timeout=900)

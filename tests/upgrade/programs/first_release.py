@@ -3,6 +3,9 @@
 A name that joins docs/python-api.md later goes in a new program beside this one.
 """
 
+import clickrank  # noqa: F401  (selects Keras 2, so it must come before TensorFlow)
+
+# isort: split
 import typing
 from pathlib import Path
 
