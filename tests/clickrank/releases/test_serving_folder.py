@@ -9,6 +9,7 @@ import pytest
 from clickrank.config import Config
 from clickrank.errors import InputError
 from clickrank.runs.pruning import prune
+from pipeline.local import run
 from tests.clickrank.releases.fake_releases import candidate, history, ledger_in, with_releases
 
 
@@ -85,3 +86,10 @@ def test_a_damaged_release_is_still_known_as_ours(tmp_path, name, damage):
     damage(f"{ledger.serving.path(2)}/{name}")
     ledger.settle()
     assert history(ledger) == "ab" and ledger.serving.is_whole(2)
+
+
+def test_a_run_is_refused_before_it_makes_its_work_folder(tmp_path):
+    (tmp_path / "models" / "7").mkdir(parents=True)
+    with pytest.raises(InputError, match="models/7 is not in"):
+        run(Config(workdir=f"{tmp_path}/work", release={"serving_dir": f"{tmp_path}/models"}))
+    assert os.listdir(tmp_path) == ["models"]
