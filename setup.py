@@ -35,6 +35,7 @@ RUNTIME = [
     "pyyaml>=6,<7",
     "requests>=2.32,<3",
     "rich>=13",
+    "ruamel.yaml>=0.18",
     "scipy>=1.13,<2",
     "tensorboard>=2.20",  # tf.summary needs it, and TensorFlow does not bring it.
     "tensorflow~=2.21.0",

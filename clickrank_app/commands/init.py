@@ -45,9 +45,5 @@ def init(
         inputs = ", ".join(f"{n} {kind}" for kind, n in Counter(it.kind for it in data.inputs).items())
         print(f"Wrote {out}: {profile.rows:,} rows, label {data.label.name!r}, {inputs}.")
         print(f"Check the columns' kinds, then: clickrank run {shlex.quote(out)}")
-    notable = [it for it in starter.survey.guesses if it.why and it.column not in data.inputs]
-    tell(
-        "note",
-        [f"{it.column.name} is {it.column.kind}: {it.why}." for it in notable if it.column in data.columns],
-    )
+    tell("note", starter.notes)
     tell("warning", starter.warnings)

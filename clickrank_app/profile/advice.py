@@ -7,13 +7,14 @@ import numpy as np
 
 from clickrank.config.features import TokenEncoding
 from clickrank.config.root import Config
-from clickrank.logs.periods.window import Window
 from clickrank.schema.columns import Column
+from clickrank_app.commented_yaml import Place
+from clickrank_app.profile.counter_advice import choose_counters
 from clickrank_app.profile.document import ColumnProfile
 from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.named_periods import NamedPeriods
 from clickrank_app.profile.survey import Survey
 from clickrank_app.profile.tallies import TokenTally
-from clickrank_app.profile.yaml_text import Place
 
 MAX_VOCABULARY = 1_000_000
 MAX_LIST_LENGTH = 256
@@ -36,7 +37,7 @@ def advise(survey: Survey, base: Config) -> Advice:
     advice = Advice()
     tokens = base.features.categorical
     columns = [_fitted(guess, survey) for guess in survey.guesses]
-    listed = [column.model_dump(exclude_defaults=True) for column in columns]
+    listed = [written_column(column) for column in columns]
     advice.put(("data", "columns"), listed, "The model reads the kinds dense, categorical and multi_hot.")
     for at, (guess, column) in enumerate(zip(survey.guesses, columns, strict=True)):
         found, tally = survey.profile.columns[column.name], survey.tallies.get(column.name)
@@ -49,19 +50,51 @@ def advise(survey: Survey, base: Config) -> Advice:
             why = "A vector's numbers mean most together."
             advice.put(("features", "columns", column.name), {"scaling": "standard", "buckets": "none"}, why)
         advice.comments["data", "columns", at] = "; ".join(filter(None, facts))
-    if moving := [guess.column.name for guess in survey.guesses if guess.moves_with_time]:
+    if moving := [
+        guess.column.name for guess in survey.guesses if guess.moves_with_time and guess.column in columns
+    ]:
         advice.put(("checks", "ignore"), moving, "These differ from day to day by nature.")
+    if survey.chronology.period and "counters" in Config.model_fields:
+        _follow_periods(survey, columns, advice)
     return advice
 
 
-def gate_warning(survey: Survey, config: Config, window: Window) -> str | None:
+def written_column(column: Column) -> dict[str, Any]:
+    """The keys that differ from their defaults, and always a time's zone, which the user should check."""
+    return column.model_dump(exclude_defaults=True) | ({"zone": column.zone} if column.kind == "time" else {})
+
+
+def _follow_periods(survey: Survey, columns: list[Column], advice: Advice) -> None:
+    why = "What one run adds."
+    if survey.chronology.rows_by_day:
+        why += " The time column cuts the log; for hourly runs, set 1h (or 6h)."
+    elif survey.chronology.period == "day":
+        why += " For hourly runs, set 1h and name the files like 2026-03-01T05.csv."
+    advice.put(("window", "period"), survey.chronology.period, why)
+    advice.put(
+        ("window", "learn_newest"), True, "Train on the newest period too, less a holdout for the gate."
+    )
+    label = next(column.name for column in columns if column.kind == "label")
+    categorical = [column.name for column in columns if column.kind == "categorical"]
+    group = next((column.name for column in columns if column.kind == "group"), None)
+    counted, pairs = choose_counters(survey.sample, label, categorical, group)
+    if counted:
+        advice.put(
+            ("counters", "enabled"), True, "Each token's recent impressions and click rate, and its age."
+        )
+        advice.put(("counters", "columns"), counted, "Ids first; each column adds to the model's size.")
+    if pairs:
+        advice.put(("counters", "pairs"), pairs, "How each user responds in each of these contexts.")
+
+
+def gate_warning(survey: Survey, config: Config, periods: NamedPeriods) -> str | None:
     """Which of the gate's minimums a run on this log alone would miss."""
     rate, gate = survey.profile.click_rate or 0, config.gate
     if rate in (0, 1):
         return f"{'Every' if rate else 'No'} row is a click, so no model can be trained. Check the label."
     rows = int((survey.profile.rows or 0) * config.window.eval_fraction)
-    if window.days:
-        rows = sum(survey.rows_by_file[uri] for uri in list(window.days.values())[-1])
+    if periods.files:
+        rows = sum(survey.rows_by_file[uri] for uri in list(periods.files.values())[-1])
     rarer = int(rows * min(rate, 1 - rate))
     missed = [f"gate.min_rows ({gate.min_rows})"] * (rows < gate.min_rows)
     missed += [f"gate.min_clicks ({gate.min_clicks})"] * (rarer < gate.min_clicks)

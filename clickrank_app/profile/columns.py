@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 
 from clickrank.config.data import DataConfig
@@ -12,6 +13,7 @@ from clickrank.logs.reader.names import count_known
 from clickrank.schema.columns import CRITEO_COLUMNS, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess import Guess, as_kind, guess_column
+from clickrank_app.profile.guess_counts import counts_warning, find_impressions
 from clickrank_app.profile.guess_label import find_label, guess_label, named_column
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
@@ -48,6 +50,9 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
     labels |= {named_column(hints.label, list(sample), "--label")} if hints.label else set()
     if len(labels) > 1:
         raise InputError(f"A log has one label; received {', '.join(map(repr, sorted(labels)))}.")
+    for kind in ("weight", "time", "group"):
+        if len(same := [name for name in kinds if kinds[name] == kind]) > 1:
+            raise InputError(f"A log has one {kind} column; received {', '.join(map(repr, same))}.")
     free = {name: values for name, values in sample.items() if name not in kinds}
     headed = layout.header is not None or layout.is_criteo
     label = labels.pop() if labels else find_label(free, headed, data) if free else None
@@ -55,11 +60,22 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
         raise InputError("--threshold needs a label. Name its column with --label.")
     weight = None if "weight" in kinds.values() or not label else _find_weight(free, label, data)
 
+    target, clicks, impressions = None, None, None
+    if label:
+        impressions = find_impressions(sample[label], {it: sample[it] for it in sample if it != label}, data)
+        threshold = 1 if impressions and hints.threshold is None else hints.threshold
+        target = guess_label(label, sample[label], data, threshold)
+        if impressions:
+            target = replace(target, warning=counts_warning(label, impressions))
+        clicks = _clicks(sample[label], target.column, data)
+
     def guess(name: str, values: Values) -> Guess:
-        if name == label:
-            return guess_label(name, values, data, hints.threshold)
+        if target and name == label:
+            return target
         if name in kinds:
-            return as_kind(name, kinds[name], values)
+            return replace(as_kind(name, kinds[name], values), told=True)
+        if name == impressions:
+            return Guess(Column(name=name, kind="ignore"), "how many impressions the row stands for")
         if name == weight:
             return Guess(Column(name=name, kind="weight"), "weighs the row in training, by its name")
         if label and names.plain(name) in names.SURE_LABELS:
@@ -70,7 +86,9 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
             column for column in CRITEO_COLUMNS[1:] if layout.is_criteo and count_known([name], [column])
         ]
         return (
-            Guess(known[0].model_copy(update={"name": name})) if known else guess_column(name, values, data)
+            Guess(known[0].model_copy(update={"name": name}))
+            if known
+            else guess_column(name, values, data, clicks)
         )
 
     guesses = [guess(name, values) for name, values in sample.items()]
@@ -78,6 +96,14 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
         warning = "the first line was read as a row. If it names the columns, set data.header: true"
         guesses[0] = replace(guesses[0], warning=warning)
     return guesses
+
+
+def _clicks(values: Values, label: Column, data: DataConfig) -> np.ndarray | None:
+    """Each row's label as 0 or 1, or NaN."""
+    if values.list_lengths:
+        return None
+    numbers = values.by_row(data)
+    return np.where(np.isnan(numbers), np.nan, numbers >= (1 if label.threshold is None else label.threshold))
 
 
 def _sample(files: list[str], layout: reader.Layout, data: DataConfig) -> dict[str, Values]:

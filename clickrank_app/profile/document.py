@@ -14,7 +14,7 @@ from clickrank.schema.section import Section
 from clickrank.storage.documents import Document, refuse_newer
 
 MAX_BYTES = 64 << 20
-TOKEN_KINDS = ("categorical", "multi_hot", "slice", "key")
+TOKEN_KINDS = ("categorical", "multi_hot", "slice", "key", "group", "time")
 Alphabet = Literal["digits", "hex", "text"]
 Share = Annotated[float, Field(ge=0, le=1)]
 

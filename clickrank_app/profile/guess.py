@@ -1,5 +1,6 @@
 """Guesses one column's kind from its name and its first values."""
 
+import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,9 +15,10 @@ from clickrank.logs.reader.numbers import FALSE, NUMBER, TRUE
 from clickrank.schema.columns import MAX_LIST_LENGTH, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess_lists import find_separator, vector_width
-from clickrank_app.profile.guess_numbers import look_like_codes
+from clickrank_app.profile.guess_numbers import FEW_TO_TELL, fill_their_range, look_like_codes, order_evidence
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
+_MANY_CODES = 300
 _DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})"
 _PACKED_DATE = r"(?:19|20)?\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])?"
 _EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?|20\d{12}"
@@ -33,10 +35,14 @@ class Guess:
     settled: bool = True
     """False for tokens that the whole log may yet show to be row ids."""
     warning: str = ""
+    told: bool = False
+    """Whether the user gave the kind, which no evidence then changes."""
+    unclear: bool = False
+    """For whole numbers that are taken for a quantity, and may be ids."""
 
 
-def guess_column(name: str, values: Values, data: DataConfig) -> Guess:
-    """Any kind but label and weight."""
+def guess_column(name: str, values: Values, data: DataConfig, clicks: np.ndarray | None = None) -> Guess:
+    """Any kind but label, weight, time and group. `clicks` is each row's label, where the log has one."""
     if pa.types.is_nested(values.item_type) or isinstance(values.item_type, pa.BaseExtensionType):
         return Guess(Column(name=name, kind="ignore"), "nested values cannot be read")
     if is_list(values.stored_type):
@@ -49,7 +55,7 @@ def guess_column(name: str, values: Values, data: DataConfig) -> Guess:
         return guess
     is_hex = values.share(r"[0-9a-f]{6,}") == 1 and values.share(r"\d+") < 1
     if not is_hex and values.numeric_share(data) >= NEARLY_ALL:
-        return _numbers(name, values, data)
+        return _numbers(name, values, data, clicks)
     if not names.is_code(name) and values.share(_MARKED) >= NEARLY_ALL > values.share(NUMBER):
         raise DataError(
             f"{values.uri}: column {name!r} holds values such as {values.first_unlike(NUMBER)!r}. "
@@ -79,7 +85,7 @@ def as_kind(name: str, kind: Kind, values: Values) -> Guess:
     elif kind == "dense" and (separator := find_separator(values)):
         if width := vector_width(values, separator, whole_too=True):
             fields |= {"separator": separator, "width": width}
-    elif kind in ("categorical", "slice") and values.share(r"-?\d+\.0+") > 0:
+    elif kind in ("categorical", "slice", "group") and values.share(r"-?\d+\.0+") > 0:
         fields["whole_numbers"] = values.share(r"-?\d+(?:\.0+)?") >= NEARLY_ALL
     return Guess(Column(name=name, kind=kind, **fields))
 
@@ -99,11 +105,8 @@ def _time(name: str, values: Values) -> Guess | None:
         or (names.is_clock(name) and values.share(_PACKED_DATE) >= NEARLY_ALL)
         or (names.is_calendar(name) and len(values.distinct) <= 366 and values.share(r"[\pL\d]{1,9}") == 1)
     )
-    if (
-        names.is_clock(name)
-        and values.share(_EPOCH) >= NEARLY_ALL
-        and values.share(_PACKED_DATE) < NEARLY_ALL
-    ):
+    epoch = values.share(_EPOCH) >= NEARLY_ALL > values.share(_PACKED_DATE)
+    if epoch and (names.is_clock(name) or (not names.is_code(name) and _rises(values.matching(_EPOCH)))):
         dated, coarse = True, False
     if coarse:
         return Guess(Column(name=name, kind="categorical"), "moves with time", moves_with_time=True)
@@ -112,7 +115,12 @@ def _time(name: str, values: Values) -> Guess | None:
     return None
 
 
-def _numbers(name: str, values: Values, data: DataConfig) -> Guess:
+def _rises(numbers: pa.Array) -> bool:
+    steps = np.diff(pc.cast(numbers, pa.float64()).to_numpy())
+    return bool(np.sum(steps > 0) >= max(20, 10 * np.sum(steps < 0)))
+
+
+def _numbers(name: str, values: Values, data: DataConfig, clicks: np.ndarray | None) -> Guess:
     def tokens(why: str) -> Guess:
         return Guess(as_kind(name, "categorical", values).column, why, settled=False)
 
@@ -126,13 +134,37 @@ def _numbers(name: str, values: Values, data: DataConfig) -> Guess:
         return dense
     if names.is_code(name):
         return tokens("ids, by its name")
-    if names.is_quantity(name) or values.share(r"-?\d{1,15}(?:\.0+)?") < NEARLY_ALL:
+    if values.share(r"-?\d{1,15}(?:\.0+)?") < NEARLY_ALL:
         return dense
+    order = order_evidence(
+        values.by_row(data), clicks if clicks is not None else values.by_row(data) * np.nan
+    )
+    jumps_alone = order.jumps and not order.trend
+    by_label = "ids: each value has a click rate of its own, and their order says nothing"
+    if names.is_quantity(name):
+        return tokens(by_label) if jumps_alone and fill_their_range(numbers) else dense
     # Through 32-bit floats, ids of eight digits and more would run together.
     text = values.matching(r"-?\d{1,15}(?:\.0+)?")
     whole = pc.cast(text, pa.float64()).to_numpy().astype(np.int64)
     if len(whole) >= 20 and np.all(np.diff(whole) > 0):
         return Guess(Column(name=name, kind="key"), "a row number")
+    # A few dozen codes may well be numbered in an order that means something, and lose nothing as tokens.
+    if order.trend and not order.jumps and whole.min() < 1e8 and len(values.distinct) > _MANY_CODES:
+        return Guess(dense.column, "a quantity: the click rate follows its order")
     if whole.min() >= 1e8 or look_like_codes(whole):
         return tokens("looks like codes")
-    return Guess(dense.column, "looks like a quantity")
+    even = fill_their_range(whole)
+    if jumps_alone:
+        doubt = (
+            "" if even or len(values.distinct) <= FEW_TO_TELL else _doubt(name, "ids", "a quantity", "dense")
+        )
+        return replace(tokens(by_label), warning=doubt)
+    if even and not order.trend:
+        doubt = _doubt(name, "a quantity", "ids", "categorical")
+        return Guess(dense.column, "a quantity, or perhaps ids", warning=doubt, unclear=True)
+    return Guess(dense.column, "looks like a quantity", unclear=True)
+
+
+def _doubt(name: str, taken: str, other: str, kind: Kind) -> str:
+    option = shlex.quote(f"{name}={kind}")
+    return f"read as {taken}, though the data leaves that unclear. If it holds {other}, add --kind {option}"

@@ -1,8 +1,14 @@
 """Tells whole numbers that name something from whole numbers that measure something."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import special
 
 FEW_VALUES = 12
+FEW_TO_TELL = 60
+"""With no more values than this, either kind serves about as well."""
+_BINS = 10
 
 
 def look_like_codes(numbers: np.ndarray) -> bool:
@@ -39,3 +45,47 @@ def _is_clumped(steps: np.ndarray, counts: np.ndarray) -> bool:
     rows = np.diff(np.searchsorted(ordered, bounds))
     expected = float(np.sum(-room * np.expm1(-rows / room)))
     return bool(np.diff(np.searchsorted(steps, bounds)).sum() < 0.6 * expected)
+
+
+@dataclass(frozen=True)
+class OrderEvidence:
+    """What the label says about a column of whole numbers, beyond chance."""
+
+    jumps: bool = False
+    """Neighbouring values have different click rates, as ids do."""
+    trend: bool = False
+    """Low and high values have different click rates, by more than those jumps explain."""
+
+
+def order_evidence(numbers: np.ndarray, clicks: np.ndarray) -> OrderEvidence:
+    """Both arrays have an entry for each row, which is NaN where it is missing."""
+    known = np.isfinite(numbers) & np.isfinite(clicks)
+    _, value, rows = np.unique(numbers[known], return_inverse=True, return_counts=True)
+    if len(rows) <= FEW_VALUES or not 0 < clicks[known].mean() < 1:
+        return OrderEvidence()
+    rates = np.bincount(value, clicks[known]) / rows
+    bins = np.arange(len(rows)) * min(_BINS, len(rows) // 4) // len(rows)
+    nearby = (np.bincount(bins, rates * rows) + clicks[known].mean()) / (np.bincount(bins, rows) + 1)
+    noise = (nearby * (1 - nearby))[bins] / rows
+    # Each value against the mean of its two neighbours, which a straight slope does not move.
+    bends = (rates[1:-1] - (rates[:-2] + rates[2:]) / 2) ** 2
+    expected = noise[1:-1] + (noise[:-2] + noise[2:]) / 4
+    excess = bends / expected - 1
+    # Neighbouring bends share values, which about doubles the variance of their mean.
+    error = np.sqrt(2 * max(excess.var(), 2) / len(excess))
+    jumps = excess.mean() > 3 * error or (np.median(bends / expected) > 3 and len(excess) >= 10)
+    between = max(float(np.average(bends - expected, weights=expected**-2)) / 1.5, 0)
+    weights = 1 / (clicks[known].var() / rows + between)
+    means = np.bincount(bins, weights * rates) / np.bincount(bins, weights)
+    spread = np.bincount(bins, weights) @ (means - np.average(rates, weights=weights)) ** 2
+    chance = special.fdtrc(len(means) - 1, max(len(rows) // 2, 1), spread / (len(means) - 1))
+    return OrderEvidence(bool(jumps), bool(chance < 1e-4))
+
+
+def fill_their_range(numbers: np.ndarray) -> bool:
+    """Whether the values are spread evenly from about 0 up, as numbered ids are and few quantities."""
+    low, high = numbers.min(), numbers.max()
+    if len(np.unique(numbers)) <= FEW_TO_TELL or not 0 <= low <= 0.02 * high:
+        return False
+    quarters, _ = np.histogram(numbers, 4)
+    return bool(quarters.min() > 0.6 * quarters.max())

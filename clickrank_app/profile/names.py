@@ -21,6 +21,39 @@ _QUANTITY = re.compile(
 )
 _CALENDAR = {"hour", "day", "weekday", "dow", "dayofweek", "week", "month", "date", "dt", "ds"}
 _CLOCK = {"time", "timestamp", "datetime", "ts", "at", "epoch"}
+_TOPIC = {"category", "cat", "cate", "genre", "topic", "section", "tag", "brand", "vertical"}
+_ID = r"(_?(id|key|uuid|hash|no))?"
+_USER = "user|customer|visitor|member|account|cookie|viewer|reader|subscriber|shopper|buyer"
+_ITEM = "item|ad|article|news|video|movie|product|sku|song|track|post|doc|content|creative|listing|author"
+_REQUEST = re.compile(
+    r"(\w+_)?(request|req|impression|imp|auction|search|srch|page_?view|pv|slate|display|trace|group)"
+    + _ID
+    + r"|qid|rid|query_?id"
+)
+_ATTRIBUTE_TIME = re.compile(
+    r"pub|publish(ed)?|publication|posted|upload(ed)?|released?|launch(ed)?|signup|sign|signed|joined"
+    r"|regist(er|ered|ration)|birth|born|dob|expir(y|es|ed|ation)|last|first|prev|previous|next|since"
+    r"|checkin|checkout|departure|arrival|due"
+)
+_LATER_TIME = re.compile(
+    r"ingest(ed|ion)?|load(ed)?|insert(ed)?|etl|export(ed)?|process(ed|ing)?|received|updated?|modified"
+    r"|created?|click(ed)?|end|start|session"
+)
+_REACTION = re.compile(
+    r"((is|was|has|did|label)_)?(liked?|disliked?|hated?|follow(ed)?|comment(ed)?|shared?|forward(ed)?"
+    r"|saved?|favou?rited?|collect(ed)?|retweet(ed)?|repl(y|ied)|long_view|profile_enter|finish(ed)?"
+    r"|completed?|skip(ped)?|bounced?|conver(t|ted|sion)|purchased?|buy|bought|order(ed)?|sale|booked"
+    r"|booking|install(ed)?|attributed|add(ed)?_to_cart)(_(label|flag|bool))?"
+)
+_ENGAGEMENT = re.compile(
+    r"(next_)?((play|watch|dwell|stay|read|view|listen)(ed|ing)?"
+    r"(_?(time|duration|ratio|percent|percentage))?|(profile|comment)_stay_time|time_(spent|on_page)"
+    r"|scroll_(depth|percent|percentage)|revenue|(conversion|order|purchase)_(value|amount))"
+    r"(_(ms|s|sec|secs|seconds|usd))?"
+)
+_IMPRESSIONS = re.compile(
+    r"((n|num|total)_)?(impressions?|imps?|impr|views|shows|shown|trials)(_(count|cnt))?"
+)
 
 
 def words(name: str) -> list[str]:
@@ -57,3 +90,45 @@ def is_calendar(name: str) -> bool:
 
 def is_clock(name: str) -> bool:
     return bool(_CLOCK.intersection(words(name))) or is_calendar(name)
+
+
+def is_request(name: str) -> bool:
+    return bool(_REQUEST.fullmatch(plain(name)))
+
+
+def is_user(name: str) -> bool:
+    return bool(re.fullmatch(rf"(\w+_)?({_USER}){_ID}|u_?id|(device|client|browser)_?id", plain(name)))
+
+
+def is_entity(name: str) -> bool:
+    """A user or an item: something that comes back, however a file happens to be sorted."""
+    return is_user(name) or bool(re.fullmatch(rf"(\w+_)?({_ITEM}){_ID}", plain(name)))
+
+
+def is_attribute_time(name: str) -> bool:
+    """Such as `published_at` or `last_login`, which date something other than the row."""
+    return any(_ATTRIBUTE_TIME.fullmatch(word) for word in words(name))
+
+
+def is_later_time(name: str) -> bool:
+    """Such as `ingested_at`: near the event's time, and second choice to it."""
+    return any(_LATER_TIME.fullmatch(word) for word in words(name))
+
+
+def is_reaction(name: str) -> bool:
+    """Such as `is_like` or `purchased`, but not `likes` or `liked_before`."""
+    return bool(_REACTION.fullmatch(plain(name)))
+
+
+def is_engagement(name: str) -> bool:
+    """Such as `dwell_time` or `play_time_ms`, but not `avg_watch_time`."""
+    return bool(_ENGAGEMENT.fullmatch(plain(name)))
+
+
+def is_impression_count(name: str) -> bool:
+    return bool(_IMPRESSIONS.fullmatch(plain(name)))
+
+
+def is_topic(name: str) -> bool:
+    """What an item is about, in which users' tastes differ the most."""
+    return bool(_TOPIC.intersection(words(name)))

@@ -1,22 +1,28 @@
 """Writes a first config for a log."""
 
 import os
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from clickrank import storage
 from clickrank.config.load import load_config
-from clickrank.config.plain_yaml import parse_yaml
+from clickrank.config.plain_yaml import dump_yaml, parse_yaml
 from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT
 from clickrank.errors import DataError
-from clickrank.logs.periods.window import Window, choose_window
-from clickrank_app.profile.advice import Advice, advise, gate_warning
+from clickrank.schema.columns import Column
+from clickrank_app.commented_yaml import commented_yaml
+from clickrank_app.profile.advice import Advice, advise, gate_warning, written_column
 from clickrank_app.profile.columns import Hints
-from clickrank_app.profile.survey import Survey, survey_log
-from clickrank_app.profile.yaml_text import block, comment, flow
+from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.named_periods import named_periods
+from clickrank_app.profile.outcomes import Outcome, find_outcomes
+from clickrank_app.profile.survey import Survey, refuse_among_logs, survey_log
+from clickrank_app.terminal.outputs import check_out
 
+_FEATURES = ("dense", "categorical", "multi_hot")
 _INTRODUCTION = (
     "Written by `clickrank init`. Check the kinds of the columns: they were guessed from the log.",
     "Any key that is not here has the preset's value. Relative paths start at this file's folder.",
@@ -28,6 +34,8 @@ class Starter:
     config: Config
     survey: Survey
     warnings: list[str]
+    notes: list[str]
+    """What was found that needs no action."""
 
 
 def write_config(
@@ -42,31 +50,81 @@ def write_config(
     # Other keys may name the log's columns, and cannot be checked until those are known.
     early = [item for item in sets if _key(item)[0] in ("data", "window") and len(_key(item)) == 2]
     base = load_config(preset=preset, sets=early)
-    try:
-        window = choose_window(path, base.window)
-    except DataError:  # Days that cannot be trained on yet still show the columns.
-        window = Window()
-    files = [uri for day in window.days.values() for uri in day]
-    survey = survey_log(path, base.data, hints, files=files)
+    periods = named_periods(path, base.window)
+    survey = survey_log(path, base.data, hints, periods=periods)
     _require_columns(survey, path)
+    survey = _without_outcomes(survey)
 
     advice = advise(survey, base)
     settings = {"format_version": FORMAT, **({"preset": preset} if preset else {}), **advice.settings}
     settings["data"] = {"path": storage.absolute(path), **settings["data"]}
     advice = Advice(settings, advice.comments)
-    config = load_config(sets=[*(f"{key}={flow(value)}" for key, value in settings.items()), *sets])
+    config = load_config(sets=[*(f"{key}={dump_yaml(value)}" for key, value in settings.items()), *sets])
     for item in sets:
         _keep(_key(item), config, advice)
-    settings["data"]["columns"] = [column.model_dump(exclude_defaults=True) for column in config.data.columns]
+    settings["data"]["columns"] = [written_column(column) for column in config.data.columns]
     settings["data"]["path"] = _seen_from(out, settings["data"]["path"])
 
-    held = gate_warning(survey, config, window)
-    lines = [*map(comment, _INTRODUCTION), *block(settings, advice.comments)]
-    lines += ["", *(comment(f"{sentence.rstrip('.')}.") for sentence in held.split(". "))] if held else []
-    text = "\n".join(lines) + "\n"
+    held = gate_warning(survey, config, periods)
+    footer = [f"{sentence.rstrip('.')}." for sentence in held.split(". ")] if held else []
+    text = commented_yaml(settings, advice.comments, header=_INTRODUCTION, footer=footer)
     parse_yaml(text, out)  # Refuses a config too large to be loaded again.
     storage.write_bytes(storage.absolute(out), text.encode())
-    return Starter(config, survey, [*window.notes, *survey.warnings, *filter(None, [held])])
+    return Starter(
+        config, survey, [*periods.notes, *survey.warnings, *filter(None, [held])], _notes(survey, config)
+    )
+
+
+def _without_outcomes(survey: Survey) -> Survey:
+    """Gives the kind `ignore` to the features that are surely outcomes, and warns of the doubtful too."""
+    label = next(it.column.name for it in survey.guesses if it.column.kind == "label")
+    features = [it.column for it in survey.guesses if it.column.kind in _FEATURES]
+    outcomes = find_outcomes(survey.sample, label, features)
+    if sum(it.sure for it in outcomes.values()) == len(features):  # A config needs a feature.
+        outcomes = {name: replace(it, sure=False) for name, it in outcomes.items()}
+    guesses = [
+        _judged(it, outcomes[name]) if (name := it.column.name) in outcomes else it for it in survey.guesses
+    ]
+    return replace(survey, chronology=replace(survey.chronology, guesses=guesses))
+
+
+def _judged(guess: Guess, outcome: Outcome) -> Guess:
+    name, kind = guess.column.name, guess.column.kind
+    if guess.told or not outcome.sure:
+        why = f"may be an outcome: {outcome.evidence}"
+        remedy = f"If a server cannot know it before the click, add --kind {shlex.quote(f'{name}=ignore')}"
+        return replace(guess, why=why, warning=f"kept, but it {why}. {remedy}")
+    why = f"left out as an outcome: {outcome.evidence}"
+    if outcome.could_be_label:
+        why += ". It could be a second label, but a config has only one: --label makes it that one"
+    remedy = "If a server knows it before the click"
+    return Guess(
+        # It keeps its separator, so that a change of kind alone brings it back.
+        Column(name=name, kind="ignore", **guess.column.model_dump(include={"separator", "whole_numbers"})),
+        f"{why}. {remedy}, set kind: {kind}{f', width: {guess.column.width}' * (guess.column.width > 1)}",
+        warning=f"{why}. {remedy}, add --kind {shlex.quote(f'{name}={kind}')}",
+    )
+
+
+def _notes(survey: Survey, config: Config) -> list[str]:
+    columns = config.data.columns
+    notes = [
+        f"{it.column.name} is {it.column.kind}: {it.why}."
+        for it in survey.guesses
+        if it.why
+        and it.column in columns
+        and it.column.kind not in _FEATURES
+        and not (it.column.kind == "ignore" and it.warning)
+    ]
+    days = len(survey.chronology.rows_by_day)
+    if survey.chronology.period:
+        source = f"The time column spans {days} days" if days else "The files' names are periods"
+        notes.append(f"{source}, so the config learns period by period: see its window section.")
+    if days > config.window.train_days + 1:
+        notes.append(
+            f"A first run leaves out the oldest days: window.train_days is {config.window.train_days}."
+        )
+    return notes
 
 
 def _key(item: str) -> list[str]:
@@ -81,9 +139,7 @@ def _require_columns(survey: Survey, path: str) -> None:
         raise DataError(
             f"{path}: no label was found, and training needs one. Name it with --label NAME.{hint}"
         )
-    if not any(
-        it.kind in ("dense", "categorical", "multi_hot") and it.missing < 1 for it in columns.values()
-    ):
+    if not any(it.kind in _FEATURES and it.missing < 1 for it in columns.values()):
         raise DataError(
             f"{path}: beside the label there are only ids and empty columns. "
             "If one is a feature, say so with --kind NAME=categorical."

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow.compute as pc
@@ -13,9 +13,12 @@ from clickrank.errors import DataError, InputError
 from clickrank.logs import reader
 from clickrank.logs.reader.log import read_file
 from clickrank.schema.columns import CRITEO_COLUMNS, Column
+from clickrank_app.profile.chronology import Chronology, settle_chronology
 from clickrank_app.profile.columns import Hints, guess_columns
 from clickrank_app.profile.document import ColumnProfile, Profile
 from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.named_periods import NamedPeriods
+from clickrank_app.profile.row_sample import RowSampler, SampledRows
 from clickrank_app.profile.tallies import NumberTally, TokenTally
 
 EXACT_VALUES = 1 << 17
@@ -28,11 +31,24 @@ _ROWS_TO_TELL_IDS = 100
 @dataclass(frozen=True)
 class Survey:
     profile: Profile
-    guesses: list[Guess]
-    """The columns that the log holds, in its order."""
+    chronology: Chronology
+    sample: SampledRows
+    """Rows from all over the log."""
     tallies: dict[str, NumberTally | TokenTally]
     rows_by_file: Counter[str]
-    warnings: list[str]
+    reader_warnings: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            *self.reader_warnings,
+            *(f"{it.column.name}: {it.warning}." for it in self.guesses if it.warning),
+        ]
+
+    @property
+    def guesses(self) -> list[Guess]:
+        """The columns that the log holds, in its order."""
+        return self.chronology.guesses
 
 
 def survey_log(
@@ -40,23 +56,25 @@ def survey_log(
     data: DataConfig,
     hints: Hints | None = None,
     *,
-    files: Sequence[str] = (),
+    periods: NamedPeriods | None = None,
 ) -> Survey:
     """The columns are the config's if it lists any, and are otherwise guessed.
 
     Args:
-        files: Those to read, if not all at `path`.
+        periods: Those that the file names show. Only their files are read.
     """
-    files, hints = list(files) or reader.find_files(path), hints or Hints()
+    periods, hints = periods or NamedPeriods(), hints or Hints()
+    period_of = {uri: at for at, uris in enumerate(periods.files.values()) for uri in uris}
+    files = list(period_of) or reader.find_files(path)
     if data.columns == CRITEO_COLUMNS:
         guesses = guess_columns(files, data, hints)
     elif hints in (Hints(), Hints(label=data.label.name)):
-        guesses = [Guess(column) for column in data.columns]
+        guesses = [Guess(column, told=True) for column in data.columns]
     else:
         raise InputError(
             "--label, --threshold and --kind guide a guess, and data.columns leaves none to make."
         )
-    data = _reading(data, [guess.column for guess in guesses], path)
+    data = _reading(data, [_as_read(guess.column, data) for guess in guesses], path)
     held = {column.name for column, _ in reader.plan_chunks(files[0], data, need_label=False)[0].columns}
     guesses = [guess for guess in guesses if guess.column.name in held or guess.column.kind == "ignore"]
     columns = [guess.column for guess in guesses if guess.column.name in held]
@@ -69,7 +87,9 @@ def survey_log(
     }
     label = data.label.name if data.label.name in held else None
     rows_by_file, bad, positives, first_bad, warnings = Counter[str](), 0, 0, None, Counter[str]()
+    sampler = RowSampler()
     for parsed in _read(files, data, label is not None):
+        sampler.add(parsed.rows, period_of.get(parsed.uri, 0))
         for name, tally in tallies.items():
             tally.add(parsed.rows[name])
         rows_by_file[parsed.uri] += parsed.rows.num_rows
@@ -87,11 +107,13 @@ def survey_log(
         for parsed in _read(files, data, True, label_as=Column(name=label, kind="dense")):
             tallies[label].add(parsed.rows[label])
     notes = [f"{text} (count: {count:,})." for text, count in warnings.items()]
-    notes += [f"{guess.column.name}: {guess.warning}." for guess in guesses if guess.warning]
     if first_bad:
         notes.insert(0, f"{first_bad.file}:{first_bad.line}: {first_bad.reason}. Bad rows left out: {bad:,}.")
     found = {name: tally.profile() for name, tally in tallies.items()}
     guesses = [_settled(guess, found.get(guess.column.name), rows) for guess in guesses]
+    sample = sampler.spread()
+    chronology = settle_chronology(guesses, sampler.head(), sample, rows, periods)
+    guesses = chronology.guesses
     profile = Profile(
         rows=rows,
         bad_rows=bad,
@@ -99,7 +121,7 @@ def survey_log(
         click_rate=positives / rows if label else None,
         columns={guess.column.name: _with_kind(guess.column, found) for guess in guesses},
     )
-    return Survey(profile, guesses, tallies, rows_by_file, notes)
+    return Survey(profile, chronology, sample, tallies, rows_by_file, notes)
 
 
 def refuse_among_logs(output: str, path: str) -> None:
@@ -108,6 +130,16 @@ def refuse_among_logs(output: str, path: str) -> None:
     inside = target.startswith(folder) and not re.search(r"(^|/)[._]", target.removeprefix(folder))
     if inside or target in map(storage.resolved, reader.find_files(path)):
         raise InputError(f"--out {output}: every file at {path} is read as a log. Choose a place outside it.")
+
+
+def _resolved(uri: str) -> str:
+    return storage.resolved(uri)
+
+
+def _as_read(column: Column, data: DataConfig) -> Column:
+    """A time that `--kind` names is read as text, until the log has shown its format and its zone."""
+    unsettled = column.kind == "time" and column not in data.columns
+    return Column(name=column.name, kind="key") if unsettled else column
 
 
 def _reading(data: DataConfig, columns: list[Column], path: str) -> DataConfig:
@@ -145,4 +177,9 @@ def _settled(guess: Guess, found: ColumnProfile | None, rows: int) -> Guess:
 
 
 def _with_kind(column: Column, found: dict[str, ColumnProfile]) -> ColumnProfile:
-    return found.get(column.name, ColumnProfile(kind="ignore")).model_copy(update={"kind": column.kind})
+    figures = found.get(column.name, ColumnProfile(kind="ignore"))
+    if column.kind in ("time", "group"):
+        return ColumnProfile(
+            **figures.model_dump(include={"missing", "cardinality", "estimated"}), kind=column.kind
+        )
+    return figures.model_copy(update={"kind": column.kind})

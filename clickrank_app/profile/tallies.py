@@ -30,7 +30,7 @@ class _Range:
 
 
 class TokenTally:
-    """A categorical, multi-hot, key or slice column."""
+    """Any column that is not read as numbers."""
 
     def __init__(self, column: Column, limit: int) -> None:
         self.frequencies = Frequencies(limit)
@@ -47,7 +47,7 @@ class TokenTally:
             counts = np.bincount(values.value_lengths().to_numpy(), minlength=len(self.list_lengths))
             counts[: len(self.list_lengths)] += self.list_lengths
             self.list_lengths, values = counts, values.flatten()
-        tokens = values.drop_null()
+        tokens = values.drop_null().cast(pa.string())
         for start in range(0, len(tokens), _AT_ONCE):
             self._add_tokens(tokens[start : start + _AT_ONCE])
 

@@ -31,8 +31,9 @@ class Values:
         self.stored_as_text = typed and array.type in (pa.string(), pa.large_string(), pa.binary())
         if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
             array = pa.array([], pa.string())
-        text = as_text(array, "", Faults(len(array))).drop_null()
-        encoded = text.filter(~matches(text, MISSING)).dictionary_encode()
+        text = as_text(array, "", Faults(len(array))).fill_null("")
+        self._present = ~matches(text, f"{MISSING}|")
+        encoded = text.filter(self._present).dictionary_encode()
         self.distinct: pa.Array = encoded.dictionary
         self._places = encoded.indices.to_numpy()
         self._counts = np.bincount(self._places, minlength=len(self.distinct))
@@ -60,6 +61,12 @@ class Values:
         """The values that the reader takes for numbers."""
         numbers = self._parsed(data)[self._places]
         return numbers[np.isfinite(numbers)]
+
+    def by_row(self, data: DataConfig) -> np.ndarray:
+        """A number for each row of a column of single values; NaN where it holds none."""
+        numbers = np.full(len(self._present), np.nan)
+        numbers[self._present] = self._parsed(data)[self._places]
+        return numbers
 
     def _parsed(self, data: DataConfig) -> np.ndarray:
         return as_numbers(self.distinct, "", data, Faults(len(self.distinct))).to_numpy(zero_copy_only=False)

@@ -71,8 +71,8 @@ KINDS = [
     ("Unnamed: 0", np.arange(ROWS), {"kind": "key"}),
     ("x", np.arange(ROWS) * 3, {"kind": "key"}),
     ("x", [rng.bytes(8).hex() for _ in range(ROWS)], {"kind": "key"}),
-    ("ts", 1_700_000_000 + rng.integers(0, 100, ROWS), {"kind": "key"}),
-    ("x", [f"2026-01-05T10:{n % 60:02d}:07Z" for n in range(ROWS)], {"kind": "key"}),
+    ("ts", 1_700_000_000 + rng.integers(0, 100, ROWS), {"kind": "time"}),
+    ("x", [f"2026-01-05T10:{n % 60:02d}:07Z" for n in range(ROWS)], {"kind": "time"}),
     ("sample_weight", rng.random(ROWS), {"kind": "weight"}),
     ("label", CLICKS, {"kind": "ignore"}),
 ]
@@ -152,7 +152,7 @@ def test_parquet_types_are_evidence(tmp_path):
         "number": (pa.array(rng.poisson(30, ROWS)), "dense"),
         "vector": (pa.array(rng.random((ROWS, 4)).tolist()), "dense"),
         "tags": (pa.array([[1, 2], [], None] * (ROWS // 3)), "multi_hot"),
-        "seen": (pa.array([start + datetime.timedelta(seconds=n // 9) for n in range(ROWS)]), "key"),
+        "seen": (pa.array([start + datetime.timedelta(seconds=n // 9) for n in range(ROWS)]), "time"),
         "nested": (pa.array([{"a": 1}] * ROWS), "ignore"),
         "nothing": (pa.nulls(ROWS), "categorical"),
     }

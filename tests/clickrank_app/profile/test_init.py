@@ -8,9 +8,9 @@ from clickrank.config.load import load_config
 from clickrank.config.plain_yaml import parse_yaml
 from clickrank.errors import ConfigError, DataError, InputError
 from clickrank.schema.columns import CRITEO_COLUMNS
+from clickrank_app.commented_yaml import commented_yaml
 from clickrank_app.profile import advice
 from clickrank_app.profile.document import Profile
-from clickrank_app.profile.yaml_text import block
 from clickrank_app.synth import write_logs
 from tests import command
 from tests.clickrank_app.profile.in_process import clickrank, clickrank_json
@@ -128,7 +128,7 @@ def test_any_name_and_path_stays_text(tmp_path):
 def test_yaml_reads_back_whatever_was_written(name, remark, number):
     settings = {"data": {"columns": [{"name": name, "threshold": number}]}, "other": {name: [name]}}
     comments = {("data", "columns", 0): remark, ("other", name): remark}
-    assert parse_yaml("\n".join(block(settings, comments)), "config") == settings
+    assert parse_yaml(commented_yaml(settings, comments), "config") == settings
 
 
 def test_avazu_goes_from_file_to_release_in_two_commands(real_data, tmp_path):

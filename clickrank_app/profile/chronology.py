@@ -1,0 +1,178 @@
+"""Settles, once a log is read, its time column, the column of its requests, and whether it has periods."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clickrank.errors import DataError
+from clickrank.schema.columns import CRITEO_COLUMNS, Column
+from clickrank_app.profile import names
+from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.guess_group import find_requests
+from clickrank_app.profile.guess_time import (
+    DAY,
+    READABLE,
+    TimeColumn,
+    find_event_time,
+    is_coarser_copy,
+    read_as_time,
+    stated_offset,
+)
+from clickrank_app.profile.named_periods import NamedPeriods
+from clickrank_app.profile.row_sample import SampledRows
+from clickrank_app.profile.zones import day_offset, offset_text, zone_name
+
+MIN_DAYS = 3
+MIN_ROWS_A_DAY = 300
+"""With fewer, a day's holdout cannot judge a model, and the log is better learnt as a whole."""
+_RECENT_DAYS = 7
+
+
+@dataclass(frozen=True)
+class Chronology:
+    guesses: list[Guess]
+    period: str | None = None
+    """A value of `window.period`; None for a log without periods."""
+    rows_by_day: tuple[int, ...] = ()
+    """Where the time column cuts the log: about how many rows each day has, oldest first."""
+
+
+def settle_chronology(
+    guesses: list[Guess], head: SampledRows, spread: SampledRows, rows: int, periods: NamedPeriods
+) -> Chronology:
+    """Gives the kinds `time` and `group` to the columns that deserve them.
+
+    Args:
+        head: The log's first rows.
+        spread: A uniform sample of its `rows` rows.
+    """
+    by_name = {it.column.name: it for it in guesses if it.column.name in spread.table.column_names}
+    tokens = [name for name, it in by_name.items() if it.column.kind in ("key", "categorical")]
+    free = [name for name in tokens if not by_name[name].told and by_name[name].column not in CRITEO_COLUMNS]
+    clocks = [clock for name in free if (clock := read_as_time(name, spread))]
+    told = next((it.column for it in by_name.values() if it.column.kind == "time"), None)
+    event = _told_time(told, spread) if told else find_event_time(clocks, spread, tokens, bool(periods.files))
+    copies = [it for it in clocks if event and it is not event and is_coarser_copy(it, event)]
+
+    changed: list[Guess] = []
+    by_day: tuple[int, ...] = ()
+    if event:
+        guess, offset = _with_zone(event, spread, copies, periods)
+        by_day = () if periods.files else _rows_by_day(event, offset, rows)
+        sparse = len(by_day) >= MIN_DAYS and np.median(by_day[-_RECENT_DAYS:]) < MIN_ROWS_A_DAY
+        by_day = () if sparse or len(by_day) < MIN_DAYS else by_day
+        if told or by_day or not (sparse or event.step == DAY or (event.step and not periods.files)):
+            changed += [] if told and told != Column(name=told.name, kind="time") else [guess]
+            changed += [_ignored(it.name, f"a coarser copy of {event.name}") for it in copies]
+        elif sparse and not event.step:
+            why = f"a time, but with under {MIN_ROWS_A_DAY} rows a day the log is not cut into periods"
+            changed.append(Guess(Column(name=event.name, kind="key"), why))
+    settled = {it.column.name for it in changed}
+    changed += [
+        _ignored(it.name, "it repeats the period's name, so each new period has a new value")
+        for it in clocks
+        if it.name not in settled and _names_the_period(it, spread, periods)
+    ]
+    changed += [_unreadable(it, by_name[it.name]) for it in clocks if not event and _is_patchy(it)]
+
+    if not any(it.column.kind == "group" for it in guesses):
+        timed = {it.name for it in clocks}
+        candidates = [name for name in free if name not in timed]
+        candidates += [name for name, it in by_name.items() if it.unclear]
+        times = TimeColumn.read(event.name, head, event.format).times if event else None
+        changed += _requests(find_requests(head, spread, candidates, times), by_name)
+    replacements = {it.column.name: it for it in changed}
+    period = periods.length if periods.files else "day" if by_day else None
+    return Chronology([replacements.get(it.column.name, it) for it in guesses], period, by_day)
+
+
+def _told_time(column: Column, spread: SampledRows) -> TimeColumn:
+    event = read_as_time(column.name, spread, told=True) or TimeColumn.read(
+        column.name, spread, column.format
+    )
+    if not len(event.known):
+        example = spread.column(column.name).drop_null()[:1].to_pylist()
+        raise DataError(
+            f"Column {column.name!r} holds {repr(example[0][:40]) if example else 'nothing'}, and a time is "
+            "ISO text, a date or an epoch number. For another spelling, run init without this --kind, "
+            "and give the column `kind: time` and a `format` in the config."
+        )
+    return event
+
+
+def _with_zone(
+    event: TimeColumn, spread: SampledRows, copies: list[TimeColumn], periods: NamedPeriods
+) -> tuple[Guess, int]:
+    """The time column, and the minutes to add to its sampled times to get the log's own clock."""
+    stated = stated_offset(spread.column(event.name))
+    dates = next((it for it in copies if it.step == DAY), None)
+    offset, source = 0, ""
+    if periods.files and np.isfinite(periods.days).all():
+        offset, source = day_offset(event.times, periods.days[spread.periods]), "the files' days"
+    elif dates:
+        offset, source = day_offset(event.times, dates.times // DAY * DAY), f"the days of {dates.name}"
+    why, warning = "when the row happened; ", ""
+    if stated is None:
+        why += "its values state no zone, so UTC is assumed: set zone if they are local"
+        if offset:
+            warning = (
+                f"{source} begin at {(-offset) % 1440 // 60:02d}:{(-offset) % 60:02d} by this column, "
+                "so one of the two is in local time. If it is the column, set its zone"
+            )
+        offset = 0
+    elif offset:
+        why += f"{source} begin at midnight in {offset_text(offset)}, hence its zone"
+    else:
+        offset = stated
+        why += f"its values are in {offset_text(offset)}, hence its zone" if offset else "its zone is UTC"
+    if event.ambiguous:
+        warning = f"the day and the month could be the other way round. Check its format, {event.format}"
+    column = Column(name=event.name, kind="time", zone=zone_name(offset), format=event.format)
+    return Guess(column, why, warning=warning), offset
+
+
+def _rows_by_day(event: TimeColumn, offset: int, rows: int) -> tuple[int, ...]:
+    # A few clocks are always wrong, and their rows must not stretch the log.
+    low, high = np.quantile(event.known, [0.002, 0.998])
+    days = (event.known[(event.known >= low - DAY) & (event.known <= high + DAY)] + offset * 60_000) // DAY
+    counts = np.bincount((days - days.min()).astype(np.int64)) * rows / len(event.times)
+    # Nor does a day count of which the log holds only the first or the last few minutes.
+    real = np.flatnonzero(counts >= 0.01 * np.median(counts[counts > 0]))
+    return tuple(round(count) for count in counts[real[0] : real[-1] + 1])
+
+
+def _names_the_period(column: TimeColumn, spread: SampledRows, periods: NamedPeriods) -> bool:
+    if not periods.files or not column.step or names.is_attribute_time(column.name):
+        return False
+    known = np.isfinite(column.times)
+    pairs = np.unique(np.stack([column.times[known], spread.periods[known]]), axis=1)
+    return pairs.shape[1] == len(np.unique(spread.periods))
+
+
+def _is_patchy(column: TimeColumn) -> bool:
+    return column.readable < READABLE and not column.step and not names.is_attribute_time(column.name)
+
+
+def _unreadable(column: TimeColumn, guess: Guess) -> Guess:
+    return replace(
+        guess,
+        warning=f"it is not used as the time, as {1 - column.readable:.1%} of its values are missing or "
+        "unreadable, and such rows would be bad rows",
+    )
+
+
+def _requests(found: list[str], guesses: dict[str, Guess]) -> list[Guess]:
+    """One column is the group. Any other that never recurs is no feature either."""
+    return [
+        Guess(
+            Column(
+                name=name, kind="key" if at else "group", whole_numbers=guesses[name].column.whole_numbers
+            ),
+            "no value of it comes back later" if at else "names the request, whose rows no split parts",
+        )
+        for at, name in enumerate(found)
+    ]
+
+
+def _ignored(name: str, why: str) -> Guess:
+    return Guess(Column(name=name, kind="ignore"), why)

@@ -1,0 +1,69 @@
+"""Chooses the columns, and the pairs of columns, whose recent clicks are worth counting."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clickrank_app.profile import names
+from clickrank_app.profile.label_rates import held_out_counts, held_out_score
+from clickrank_app.profile.row_sample import SampledRows
+
+MAX_COLUMNS = 8
+MAX_PAIRS = 3
+_MANY_VALUES = 50
+"""A column with more is like an id. One with fewer has a well-trained embedding for each, and counts last."""
+_SMALL_CONTEXT = 200
+
+
+def choose_counters(
+    sample: SampledRows, label: str, categorical: Sequence[str], group: str | None
+) -> tuple[list[str], list[list[str]]]:
+    """The columns and the pairs to count, out of the `categorical` columns, each in the log's order."""
+    clicks = sample.column(label).to_numpy().astype(np.int64)
+    cells = {name: sample.codes(name) + 1 for name in categorical if not names.is_calendar(name)}
+    cells = {name: it for name, it in cells.items() if it.max() >= 2 and _comes_back(name, it, clicks)}
+    lift = {name: max(held_out_score(it, clicks).auc - 0.5, 0) for name, it in cells.items()}
+
+    def merit(name: str) -> tuple[bool, bool, float]:
+        many = cells[name].max() > _MANY_VALUES
+        # An id's rate shows only over many periods, and a sample has few rows of each.
+        return many and names.is_entity(name), many, lift[name]
+
+    chosen: list[str] = []
+    for name in sorted(cells, key=merit, reverse=True):
+        copied = any(_fixes(cells[name], cells[it]) and _fixes(cells[it], cells[name]) for it in chosen)
+        if len(chosen) < MAX_COLUMNS and not copied:
+            chosen.append(name)
+
+    users = [name for name in cells if names.is_user(name) and cells[name].max() > _MANY_VALUES]
+    if group and not users:  # Whatever it is called, the user is the same throughout a request.
+        requests = sample.codes(group)
+        inside = np.diff(requests) == 0
+        many = [name for name in cells if cells[name].max() > _SMALL_CONTEXT and inside.sum() >= 20]
+        users = [name for name in many if np.mean(np.diff(cells[name])[inside] == 0) > 0.98]
+    user = max(users, key=lambda name: cells[name].max(), default=None)
+    # The user's own country, say, would only count the user again.
+    contexts = [
+        name
+        for name in cells
+        if user
+        and name != user
+        and cells[name].max() <= _SMALL_CONTEXT
+        and np.bincount(cells[name]).max() < 0.95 * len(sample)
+        and not _fixes(cells[user], cells[name])
+    ]
+    contexts = sorted(contexts, key=lambda name: (names.is_topic(name), lift[name]), reverse=True)[:MAX_PAIRS]
+    return [name for name in cells if name in chosen], [[user, name] for name in contexts if user]
+
+
+def _comes_back(name: str, cells: np.ndarray, clicks: np.ndarray) -> bool:
+    """A session's id does not. Nor need a user's within the sample of a large log, so names count too."""
+    return names.is_entity(name) or bool(np.mean(held_out_counts(cells, clicks)[0][cells > 0] > 0) >= 0.05)
+
+
+def _fixes(owner: np.ndarray, other: np.ndarray) -> bool:
+    """Whether a value of `owner` that comes back nearly always brings the same value of `other`."""
+    starts = np.flatnonzero(np.diff(owner, prepend=-1) | np.diff(other, prepend=-1))
+    starts = starts[np.argsort(owner[starts], kind="stable")]
+    again = np.diff(owner[starts]) == 0
+    return bool(np.count_nonzero(np.diff(other[starts])[again]) <= 0.02 * again.sum())

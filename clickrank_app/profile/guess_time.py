@@ -1,0 +1,178 @@
+"""Finds the column that says when each row happened, among all the columns that hold times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickrank.logs import reader
+from clickrank.logs.reader.records import matches
+from clickrank.logs.reader.times import YEAR_LAST
+from clickrank_app.profile import names
+from clickrank_app.profile.row_sample import SampledRows
+
+HOUR = 3_600_000
+DAY = 24 * HOUR
+READABLE = 0.99
+"""A row without a time is a bad row, and a run accepts this few of them."""
+_YEAR_1990, _YEAR_2100 = 631_152_000_000, 4_102_444_800_000
+_PACKED = {"%y%m%d%H": r"[1-3]\d[01]\d[0-3]\d[0-2]\d", "%y%m%d": r"[1-3]\d[01]\d[0-3]\d"}
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    """A column whose values can be read as times."""
+
+    name: str
+    format: str | None
+    times: np.ndarray
+    """Milliseconds since 1970 for each sampled row, reading a time with no offset as UTC. NaN if missing."""
+    ambiguous: bool = False
+    """Whether the day and the month could be the other way round."""
+
+    @classmethod
+    def read(cls, name: str, sample: SampledRows, format: str | None) -> Self:
+        times = reader.parse_times(sample.column(name), format=format).cast(pa.int64())
+        return cls(name, format, times.to_numpy(zero_copy_only=False).astype(np.float64))
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.times[np.isfinite(self.times)]
+
+    @property
+    def step(self) -> int:
+        """A day or an hour if the times are whole days or hours, and otherwise 0."""
+        # A date with a zone is not midnight in UTC, but all such dates are whole days apart.
+        apart = self.known - self.known[0]
+        return next((step for step in (DAY, HOUR) if not np.any(apart % step)), 0)
+
+    @property
+    def readable(self) -> float:
+        return float(np.mean((self.times >= _YEAR_1990) & (self.times < _YEAR_2100)))
+
+
+def read_as_time(name: str, sample: SampledRows, told: bool = False) -> TimeColumn | None:
+    """The column with the format that reads it; None if it holds no times.
+
+    Args:
+        told: The user says that these are times, so that any reading will do.
+    """
+    first = sample.column(name).drop_null()[:200]
+    if not len(first) or not pa.types.is_string(first.type):
+        return None
+    named = told or names.is_clock(name)
+    formats: list[str | None] = [None]
+    if matches(first, YEAR_LAST).mean() > 0.9:
+        formats = [*_year_last_formats(first.filter(matches(first, YEAR_LAST))[0].as_py())]
+    elif named:
+        formats = [*(it for it, packed in _PACKED.items() if matches(first, packed).mean() > 0.9), None]
+    formats = [it for it in formats if reader.parse_times(first, format=it).null_count < 0.1 * len(first)]
+    readings = [TimeColumn.read(name, sample, it) for it in formats]
+    readings = [it for it in readings if it.readable >= (0.5 if told else 0.9)]
+    if not readings or (
+        not named and matches(first, r"[\d.]+").all() and not _runs_like_a_clock(readings[0])
+    ):
+        return None
+    # Read the wrong way round, consecutive days lie a month apart.
+    readings.sort(key=lambda it: (-round(it.readable, 2), np.ptp(it.known)))
+    best, *others = readings
+    tied = [it for it in others if it.readable == best.readable and np.ptp(it.known) < 2 * np.ptp(best.known)]
+    return replace(best, ambiguous=any(not np.array_equal(it.known, best.known) for it in tied))
+
+
+def _year_last_formats(example: str) -> list[str]:
+    date, _, clock = example.partition(" ")
+    mark = next(character for character in date if not character.isdigit())
+    year = "%Y" if len(date.rpartition(mark)[2]) == 4 else "%y"
+    twelve = clock[-2:].lower() in ("am", "pm")
+    parts = ["%I" if twelve else "%H", "%M", "%S"][: clock.count(":") + 1]
+    rest = f" {':'.join(parts)}{'.%f' * ('.' in clock)}{' %p' * twelve}" if clock else ""
+    orders = [("%d", "%m")] if mark == "." else [("%d", "%m"), ("%m", "%d")]
+    return [mark.join([*order, year]) + rest for order in orders]
+
+
+def _runs_like_a_clock(column: TimeColumn) -> bool:
+    """Tells epoch numbers from ids of the same size, where the name does not."""
+    times, distinct = column.known, np.unique(column.known)
+    if names.is_code(column.name) or names.is_row_id(column.name) or len(distinct) < 2:
+        return False
+    if column.step:
+        return bool(np.ptp(times) <= 400 * DAY)
+    counts_up = len(distinct) > 20 and np.mean(np.diff(distinct) == np.diff(distinct).min()) > 0.999
+    ordered = np.mean(np.diff(times) >= 0) >= 0.95 and len(distinct) >= 20
+    scattered = len(distinct) >= 0.05 * len(times) and HOUR <= np.ptp(times) <= 400 * DAY
+    return bool((ordered or scattered) and not (counts_up and len(distinct) == len(times)))
+
+
+def find_event_time(
+    columns: Sequence[TimeColumn], sample: SampledRows, ids: Sequence[str], named_periods: bool
+) -> TimeColumn | None:
+    """The finest of the columns that date the row itself, and not its user or its item.
+
+    Args:
+        ids: The columns of tokens, any of which a time may be an attribute of.
+        named_periods: Whether the files are periods, each of which holds little more than a day.
+    """
+    events = [
+        column
+        for column in columns
+        if column.readable >= READABLE
+        and not names.is_attribute_time(column.name)
+        and not (named_periods and _overflows_periods(column, sample))
+        and not any(_is_attribute(column, name, sample) for name in ids if name != column.name)
+    ]
+    return min(
+        events,
+        key=lambda it: (it.step, names.is_later_time(it.name), -len(np.unique(it.known))),
+        default=None,
+    )
+
+
+def is_coarser_copy(column: TimeColumn, event: TimeColumn) -> bool:
+    """Whether the column is the event time cut to the day or the hour, in any zone."""
+    late = event.times - column.times
+    late = late[np.isfinite(late)]
+    if not column.step or not len(late) or names.is_attribute_time(column.name):
+        return False
+    low, high = np.quantile(late, [0.01, 0.99])
+    return bool(high - low <= column.step + 2 * HOUR and low >= -15 * HOUR and high <= DAY + 15 * HOUR)
+
+
+def _overflows_periods(column: TimeColumn, sample: SampledRows) -> bool:
+    fullest = column.times[sample.periods == np.bincount(sample.periods).argmax()]
+    low, high = np.nanquantile(fullest, [0.05, 0.95])
+    return bool(high - low > 2 * DAY)
+
+
+def _is_attribute(column: TimeColumn, owner: str, sample: SampledRows) -> bool:
+    """Whether a token that comes back later in the log always brings the same time with it."""
+    if names.is_request(owner) or names.is_clock(owner) or len(np.unique(column.known)) < 10:
+        return False
+    codes = sample.codes(owner)
+    # Only the first of adjacent rows counts, as the rows of one request share its time.
+    starts = np.flatnonzero((np.diff(codes, prepend=-1) != 0) & (codes >= 0) & np.isfinite(column.times))
+    starts = starts[np.argsort(codes[starts], kind="stable")]
+    again = np.diff(codes[starts]) == 0
+    if again.sum() < 20 or np.mean(np.diff(column.times[starts])[again] == 0) < 0.98:
+        return False
+    # Requests that are served in the same second interleave, but the log is then in the order of its time.
+    return bool(np.mean(np.diff(column.known) >= 0) < 0.99)
+
+
+def stated_offset(values: pa.Array) -> int | None:
+    """Minutes east of UTC that text states; 0 for epoch numbers; None for times on a wall clock."""
+    first = values.drop_null()[:1]
+    if (
+        reader.parse_times(first, "Etc/GMT-1") != reader.parse_times(first)
+        or reader.parse_times(first).null_count
+    ):
+        return None
+    found = pc.extract_regex(first, r":\d\d(?:[.,]\d+)?\s*(?P<hours>[+-]\d\d):?(?P<minutes>\d\d)?$")[
+        0
+    ].as_py()
+    if not found:
+        return 0
+    return (abs(int(found["hours"])) * 60 + int(found["minutes"] or 0)) * (-1 if "-" in found["hours"] else 1)
