@@ -1,6 +1,7 @@
 """`clickrank synth`."""
 
 import dataclasses
+import datetime
 import sys
 from typing import Annotated
 
@@ -15,15 +16,27 @@ def register(app: typer.Typer) -> None:
 
 def synth(
     rows: Annotated[int, typer.Option(metavar="N", min=1, help="Rows to write; with --days, rows per day.")],
-    out: Annotated[str, typer.Option(metavar="PATH", help="A file; with --days or --files, a folder.")],
+    out: Annotated[
+        str, typer.Option(metavar="PATH", help="A file; with --days, --period or --files, a folder.")
+    ],
     profile: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A profile from `inspect --out`, or a schema.")
+        str | None, typer.Option(metavar="FILE", help="A profile from `inspect --out`, a schema, or `feed`.")
     ] = None,
     days: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Write day_0, day_1, ... with drift.")
     ] = None,
+    period: Annotated[
+        str | None,
+        typer.Option(
+            metavar="day|6h|1h", help="Write periods named like 2026-03-01T05.csv, with quiet nights."
+        ),
+    ] = None,
+    start: Annotated[
+        datetime.datetime | None,
+        typer.Option(metavar="DATE", formats=["%Y-%m-%d"], help="The first day. The default is 2026-03-01."),
+    ] = None,
     files: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Split the rows, or each day, into N files.")
+        int | None, typer.Option(metavar="N", min=1, help="Split the rows, or each period, into N files.")
     ] = None,
     file_format: Annotated[
         str | None,
@@ -52,6 +65,8 @@ def synth(
             files=files,
             file_format=file_format,
             force=force,
+            period=period,
+            start=start.date() if start else None,
         )
     if written.others:
         others = f"{len(written.others):,} other files, such as {written.others[0]}"

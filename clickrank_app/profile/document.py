@@ -53,6 +53,17 @@ class ColumnProfile(Section):
     list_length: Lengths | None = None
     separator: str | None = Field(None, min_length=1)
 
+    births: float | None = Field(None, gt=0, le=1e9)
+    """Tokens that are born each day, and then fade."""
+    half_life_hours: float | None = Field(None, gt=0, le=10_000)
+    """How soon such a token is shown half as often."""
+    of: str | None = None
+    """A categorical column, each of whose tokens always has the same token of this one."""
+    per_request: bool | None = None
+    """The rows of a request share one value."""
+    group_size: Lengths | None = None
+    """For a group: the rows of a request."""
+
     width: int | None = Field(None, ge=1, le=MAX_LIST_LENGTH)
     min: float | None = None
     max: float | None = None

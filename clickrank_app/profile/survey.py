@@ -132,10 +132,6 @@ def refuse_among_logs(output: str, path: str) -> None:
         raise InputError(f"--out {output}: every file at {path} is read as a log. Choose a place outside it.")
 
 
-def _resolved(uri: str) -> str:
-    return storage.resolved(uri)
-
-
 def _as_read(column: Column, data: DataConfig) -> Column:
     """A time that `--kind` names is read as text, until the log has shown its format and its zone."""
     unsettled = column.kind == "time" and column not in data.columns

@@ -1,5 +1,6 @@
 """Draws the rows of a schema, a batch at a time."""
 
+import datetime
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -8,12 +9,15 @@ import pyarrow as pa
 from clickrank_app.profile.document import ColumnProfile, Planted, Profile
 from clickrank_app.synth.numbers import Numbers
 from clickrank_app.synth.planted import BestAuc, PlantedModel
-from clickrank_app.synth.source import ColumnSource, Setting
+from clickrank_app.synth.source import ColumnSource, Drawn, Setting
+from clickrank_app.synth.timed import FadingItems, Requests, TimedSource, Times
+from clickrank_app.synth.timeline import Moments, Timeline
 from clickrank_app.synth.tokens import Blanks, Keys, TokenLists, Tokens
 
 BATCH_BYTES = 64 << 20
 BATCH_ROWS = 1 << 15
 TUNING_ROWS = 1 << 15
+FIRST_DAY = datetime.date(2026, 3, 1)
 
 _SOURCES: dict[str, Callable[[ColumnProfile, Setting], ColumnSource]] = {
     "dense": Numbers,
@@ -29,8 +33,8 @@ _SOURCES: dict[str, Callable[[ColumnProfile, Setting], ColumnSource]] = {
 class Generator:
     """The schema fixes the tokens and the planted model; `seed` chooses only the rows."""
 
-    def __init__(self, profile: Profile, seed: int) -> None:
-        self._profile, self._seed = profile, seed
+    def __init__(self, profile: Profile, seed: int, first_day: datetime.date = FIRST_DAY) -> None:
+        self._profile, self._seed, self._first_day = profile, seed, first_day
         self._planted = profile.planted or Planted()
         self._drawn = {name: it for name, it in profile.columns.items() if it.kind != "label"}
         self._label = next((name for name in profile.columns if name not in self._drawn), None)
@@ -40,8 +44,9 @@ class Generator:
         model = self._model(day)
         sources = self._sources(day, rows)
         rng = np.random.default_rng([self._seed, day, 3])
+        timeline = Timeline(self._profile, day, rows)
         for start, count in _batches(sources, rows):
-            drawn = [source.draw(rng, start, count) for source in sources]
+            drawn = self._draw(sources, timeline, rng, start, count)
             columns = {name: it.values for name, it in zip(self._drawn, drawn, strict=True)}
             if model and self._label and self.best:
                 scores = model.scores([it.signal for it in drawn])
@@ -49,11 +54,46 @@ class Generator:
                 self.best.add(scores, labels.to_numpy() >= model.threshold)
             yield pa.record_batch({name: columns[name] for name in self._profile.columns})
 
-    def _sources(self, day: int, rows: int) -> list[ColumnSource]:
+    def _sources(self, day: int, rows: int) -> list[ColumnSource | TimedSource]:
         return [
-            _SOURCES[column.kind](column, Setting(self._planted, at, day, rows, self._profile.rows or 0))
+            self._source(column, Setting(self._planted, at, day, rows, self._profile.rows or 0))
             for at, column in enumerate(self._drawn.values())
         ]
+
+    def _source(self, column: ColumnProfile, setting: Setting) -> ColumnSource | TimedSource:
+        if column.kind == "time":
+            return Times(self._first_day)
+        if column.kind == "group":
+            return Requests(column, setting)
+        return FadingItems(column, setting) if column.births else _SOURCES[column.kind](column, setting)
+
+    def _draw(
+        self,
+        sources: list[ColumnSource | TimedSource],
+        timeline: Timeline,
+        rng: np.random.Generator,
+        start: int,
+        count: int,
+    ) -> list[Drawn]:
+        """One batch of each column but the label."""
+        moments: Moments | None = None
+        if any(isinstance(source, TimedSource) for source in sources):
+            moments = timeline.draw(rng, start, count)
+        drawn: dict[str, Drawn] = {}
+        named = zip(self._drawn.items(), sources, strict=True)
+        for (name, column), source in sorted(named, key=lambda it: it[0][1].of is not None):
+            if isinstance(source, TimedSource):
+                assert moments
+                drawn[name] = source.draw_at(rng, moments)
+            elif column.of and isinstance(source, Tokens):
+                drawn[name] = source.belonging_to(drawn[column.of].values)
+            else:
+                drawn[name] = source.draw(rng, start, count)
+            if column.per_request and moments:
+                drawn[name] = Drawn(
+                    drawn[name].values.take(moments.leaders), drawn[name].signal[moments.leaders]
+                )
+        return [drawn[name] for name in self._drawn]
 
     def _model(self, day: int) -> PlantedModel | None:
         if not self._label:
@@ -68,10 +108,11 @@ class Generator:
         model = PlantedModel(self._planted, label, self._profile.click_rate, learnable)
         rng = np.random.default_rng([self._planted.seed, 0, 4])
         _, count = next(_batches(sources, TUNING_ROWS))
-        model.tune([source.draw(rng, 0, count).signal for source in sources])
+        drawn = self._draw(sources, Timeline(self._profile, day, count), rng, 0, count)
+        model.tune([it.signal for it in drawn])
         return model
 
 
-def _batches(sources: list[ColumnSource], rows: int) -> Iterator[tuple[int, int]]:
+def _batches(sources: list[ColumnSource | TimedSource], rows: int) -> Iterator[tuple[int, int]]:
     size = int(np.clip(BATCH_BYTES / sum(source.row_bytes for source in sources), 2, BATCH_ROWS))
     return ((start, min(size, rows - start)) for start in range(0, rows, size))

@@ -19,11 +19,13 @@ _TOKENS = {"missing", "cardinality", "skew", "every_token", "token_length", "alp
 _NUMBERS = {"min", "max", "mean", "std", "integer", "quantiles"}
 _KEYS = {
     "label": {"cardinality", "min", "shares", "threshold"},
-    "dense": _NUMBERS | {"missing", "width", "separator"},
+    "dense": _NUMBERS | {"missing", "width", "separator", "per_request"},
     "weight": _NUMBERS,
-    "categorical": _TOKENS,
-    "slice": _TOKENS,
-    "multi_hot": _TOKENS | {"list_length", "separator"},
+    "categorical": _TOKENS | {"per_request", "of", "births", "half_life_hours"},
+    "slice": _TOKENS | {"per_request", "of"},
+    "multi_hot": _TOKENS | {"list_length", "separator", "per_request"},
+    "time": set(),
+    "group": {"group_size", "token_length", "alphabet"},
     "key": {"token_length", "alphabet"},
     "ignore": set(),
 }
@@ -31,12 +33,15 @@ _KEYS = {
 
 def check_schema(profile: Profile, source: str) -> None:
     kinds = [column.kind for column in profile.columns.values()]
-    if kinds.count("label") > 1:
-        raise ConfigError(f"{source}: columns: a log has at most one label; received {kinds.count('label')}.")
+    for kind, what in (("label", "label"), ("time", "time column"), ("group", "group column")):
+        if kinds.count(kind) > 1:
+            raise ConfigError(
+                f"{source}: columns: a log has at most one {what}; received {kinds.count(kind)}."
+            )
     if kinds == ["label"]:
         raise ConfigError(f"{source}: columns: a log needs a column beside its label.")
     for name, column in profile.columns.items():
-        for key, fault in _faults(column, by_hand=profile.rows is None):
+        for key, fault in (*_faults(column, by_hand=profile.rows is None), *_feed_faults(column, profile)):
             raise ConfigError(f"{source}: columns.{name}.{key}: {fault}.")
 
 
@@ -44,7 +49,8 @@ def _faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:
     if by_hand:
         known = _KEYS[column.kind]
         for key in sorted(column.model_fields_set - known - {"kind"}):
-            yield key, f"does not apply to a {column.kind} column, which takes: {', '.join(sorted(known))}"
+            takes = ", ".join(sorted(known)) or "no key"
+            yield key, f"does not apply to a {column.kind} column, which takes: {takes}"
         if column.separator and re.search(r"[A-Za-z0-9]", column.separator):
             yield "separator", f"must hold no letter or digit; received {column.separator!r}"
     if column.cardinality == 0 and column.missing < 1 and column.kind in (*TOKEN_KINDS, "label"):
@@ -58,6 +64,26 @@ def _faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:
         yield from _number_faults(column, by_hand)
     elif column.kind in TOKEN_KINDS:
         yield from _token_faults(column, by_hand)
+
+
+def _feed_faults(column: ColumnProfile, profile: Profile) -> Iterator[tuple[str, str]]:
+    """These keys are always written by hand, though perhaps into a measured profile."""
+    for key in ("births", "half_life_hours", "of", "per_request", "group_size"):
+        if getattr(column, key) and key not in _KEYS[column.kind]:
+            yield key, f"does not apply to a {column.kind} column"
+    if column.half_life_hours and not column.births:
+        yield "half_life_hours", "needs births, the tokens that are born each day"
+    if column.births:
+        clashing = {"of", *(() if profile.rows else ("cardinality", "skew", "every_token", "missing"))}
+        for key in sorted(clashing & column.model_fields_set):
+            yield key, "does not apply to a column with births"
+    if column.per_request and all(it.kind != "group" for it in profile.columns.values()):
+        yield "per_request", "needs a column of kind group"
+    owner = profile.columns.get(column.of or "")
+    if column.of is not None and (owner is None or owner.kind != "categorical" or owner.of):
+        yield "of", f"must name a categorical column that has no `of` itself; received {column.of!r}"
+    if column.group_size and not 1 <= column.group_size.min <= column.group_size.max <= MAX_LIST_LENGTH:
+        yield "group_size", f"a request has 1 to {MAX_LIST_LENGTH:,} rows"
 
 
 def _number_faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:
@@ -89,7 +115,7 @@ def _token_faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, s
     if by_hand and lengths.mean is not None:
         yield "token_length.mean", "cannot be chosen: tokens take the lengths from min to max in turn"
     wanted, most = column.cardinality or DEFAULT_CARDINALITY, capacity(lengths.min, lengths.max)
-    if by_hand and column.kind != "key" and wanted > most:
+    if by_hand and column.kind not in ("key", "group") and not column.births and wanted > most:
         yield (
             "cardinality",
             f"only {most:,} tokens have these lengths, not {wanted:,}. Raise token_length.max",

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank_app.profile.document import ColumnProfile, Lengths
+from clickrank_app.profile.hashing import hash_tokens, mix
 from clickrank_app.profile.power_law import PowerLaw
 from clickrank_app.synth.source import Drawn, Setting, present
 from clickrank_app.synth.spelling import Spelling, capacity
@@ -22,7 +23,8 @@ _SPELT_AHEAD = 1 << 15
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def _spelling(column: ColumnProfile, needed: int, setting: Setting) -> Spelling:
+def spelling_for(column: ColumnProfile, needed: int, setting: Setting) -> Spelling:
+    """Spells at least `needed` tokens in the column's alphabet and lengths."""
     lengths = column.token_length or DEFAULT_TOKEN_LENGTH
     shortest, longest = max(lengths.min, 1), lengths.max
     # A log in another script, or a key for more rows than were measured, needs more than ASCII offers.
@@ -38,11 +40,13 @@ class Tokens:
     def __init__(self, column: ColumnProfile, setting: Setting, per_row: float = 1) -> None:
         self._cardinality = column.cardinality or DEFAULT_CARDINALITY
         self._missing, self._setting = column.missing, setting
-        self._spelling = _spelling(column, self._cardinality, setting)
+        self._turnover = 0 if column.of else setting.planted.new_tokens
+        self._spelling = spelling_for(column, self._cardinality, setting)
         self.row_bytes = 24 + 2.0 * (column.token_length or DEFAULT_TOKEN_LENGTH).max
         self._slots = round(present(column.missing, 0, setting.rows) * per_row)
 
         steady = PowerLaw(self._cardinality, column.skew or 0)
+        self._steady = steady
         self._lasting = int(np.sum(steady.probability > LASTING_SHARE))
         self._effects = self._plant(steady.probability[:_HEAD])
         self.learnable = float(steady.probability[:_HEAD].sum())
@@ -64,6 +68,17 @@ class Tokens:
         ranks = np.concatenate([self.ranks(rng, filled), np.full(count - filled, -1)])
         rng.shuffle(ranks)
         return self.tokens(ranks)
+
+    def belonging_to(self, owners: pa.Array) -> Drawn:
+        """For each token of another column, the token of this one that it always has."""
+        salt = np.uint64(self._setting.constants().integers(1 << 62))
+        levels = (mix(hash_tokens(owners.fill_null("")) + salt) >> np.uint64(11)) / 2**53
+        # The lowest levels are the owners that have none.
+        levels = (levels - self._missing) / max(1 - self._missing, 1e-12)
+        reached = np.append(0, np.cumsum(self._steady.probability * self._steady.sizes))
+        ranks = np.minimum(np.interp(levels, reached, self._steady.edges), self._cardinality - 1)
+        absent = (levels < 0) | owners.is_null().to_numpy(zero_copy_only=False)
+        return self.tokens(np.where(absent, -1, ranks.astype(np.int64)))
 
     def ranks(self, rng: np.random.Generator, count: int, last: bool = False) -> np.ndarray:
         """Unshuffled. Each token is dealt once, spread over the day; the other places are drawn freely."""
@@ -92,7 +107,7 @@ class Tokens:
 
     def _numbers(self, ranks: np.ndarray) -> np.ndarray:
         """The token that holds each rank on this day."""
-        age = self._setting.day * self._setting.planted.new_tokens
+        age = self._setting.day * self._turnover
         if not age:
             return ranks
         phase = ranks * _GOLDEN
@@ -118,7 +133,7 @@ class TokenLists:
         mean = (lengths.min + lengths.max) / 2 if lengths.mean is None else lengths.mean
         self._missing, self._rows = column.missing, setting.rows
         self._lengths = np.arange(lengths.min, lengths.max + 1)
-        self._cumulative = np.cumsum(_tilted(self._lengths, mean))
+        self._cumulative = np.cumsum(tilted_shares(self._lengths, mean))
         self._shows_ends = lengths.min < mean < lengths.max
         self._items = Tokens(column, setting, per_row=mean)
         self.row_bytes = 24 + (self._items.row_bytes + 24) * mean
@@ -141,7 +156,7 @@ class TokenLists:
         return Drawn(values, sums / np.maximum(lengths, 1))
 
 
-def _tilted(lengths: np.ndarray, mean: float) -> np.ndarray:
+def tilted_shares(lengths: np.ndarray, mean: float) -> np.ndarray:
     """Shares in proportion to exp(slope * length), with the slope that gives this mean."""
     low, high = -40.0, 40.0
     for _ in range(60):
@@ -159,7 +174,7 @@ class Keys:
 
     def __init__(self, column: ColumnProfile, setting: Setting) -> None:
         self._first = setting.day * setting.rows
-        self._spelling = _spelling(column, self._first + setting.rows, setting)
+        self._spelling = spelling_for(column, self._first + setting.rows, setting)
         self.row_bytes = 24 + 2.0 * (column.token_length or DEFAULT_TOKEN_LENGTH).max
 
     def draw(self, rng: np.random.Generator, start: int, count: int) -> Drawn:
