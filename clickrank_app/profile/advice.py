@@ -8,7 +8,7 @@ import numpy as np
 from clickrank.config.features import TokenEncoding
 from clickrank.config.root import Config
 from clickrank.schema.columns import Column
-from clickrank_app.commented_yaml import Place
+from clickrank_app.profile.commented_yaml import Place
 from clickrank_app.profile.counter_advice import choose_counters
 from clickrank_app.profile.document import ColumnProfile
 from clickrank_app.profile.guess import Guess

@@ -13,9 +13,9 @@ from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT
 from clickrank.errors import DataError
 from clickrank.schema.columns import Column
-from clickrank_app.commented_yaml import commented_yaml
 from clickrank_app.profile.advice import Advice, advise, gate_warning, written_column
 from clickrank_app.profile.columns import Hints
+from clickrank_app.profile.commented_yaml import commented_yaml
 from clickrank_app.profile.guess import Guess
 from clickrank_app.profile.named_periods import named_periods
 from clickrank_app.profile.outcomes import Outcome, find_outcomes

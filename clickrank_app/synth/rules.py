@@ -32,7 +32,7 @@ _KEYS = {
 
 
 def check_schema(profile: Profile, source: str) -> None:
-    kinds = [column.kind for column in profile.columns.values()]
+    kinds: list[str] = [column.kind for column in profile.columns.values()]
     for kind, what in (("label", "label"), ("time", "time column"), ("group", "group column")):
         if kinds.count(kind) > 1:
             raise ConfigError(

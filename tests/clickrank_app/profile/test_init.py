@@ -8,8 +8,8 @@ from clickrank.config.load import load_config
 from clickrank.config.plain_yaml import parse_yaml
 from clickrank.errors import ConfigError, DataError, InputError
 from clickrank.schema.columns import CRITEO_COLUMNS
-from clickrank_app.commented_yaml import commented_yaml
 from clickrank_app.profile import advice
+from clickrank_app.profile.commented_yaml import commented_yaml
 from clickrank_app.profile.document import Profile
 from clickrank_app.synth import write_logs
 from tests import command
