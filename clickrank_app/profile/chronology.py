@@ -8,7 +8,7 @@ from clickrank.errors import DataError
 from clickrank.schema.columns import CRITEO_COLUMNS, Column
 from clickrank_app.profile import names
 from clickrank_app.profile.guess import Guess
-from clickrank_app.profile.guess_group import find_requests
+from clickrank_app.profile.guess_group import find_request, stays_in_one_period
 from clickrank_app.profile.guess_time import (
     DAY,
     READABLE,
@@ -79,10 +79,19 @@ def settle_chronology(
         timed = {it.name for it in clocks}
         candidates = [name for name in free if name not in timed]
         candidates += [name for name, it in by_name.items() if it.unclear]
-        times = TimeColumn.read(event.name, head, event.format).times if event else None
-        changed += _requests(find_requests(head, spread, candidates, times), by_name)
-    replacements = {it.column.name: it for it in changed}
+        if name := find_request(head, spread, candidates, event):
+            column = Column(name=name, kind="group", whole_numbers=by_name[name].column.whole_numbers)
+            changed.append(Guess(column, "names the request, whose rows stay together in every split"))
     period = periods.length if periods.files else "day" if by_day else None
+    passing = [
+        Guess(Column(name=name, kind="key"), "no value of it comes back in a later period")
+        for name in free
+        if period
+        and by_name[name].column.kind != "key"
+        and names.is_visit(name)
+        and stays_in_one_period(name, spread)
+    ]
+    replacements = {it.column.name: it for it in (*passing, *changed)}
     return Chronology([replacements.get(it.column.name, it) for it in guesses], period, by_day)
 
 
@@ -159,19 +168,6 @@ def _unreadable(column: TimeColumn, guess: Guess) -> Guess:
         warning=f"it is not used as the time, as {1 - column.readable:.1%} of its values are missing or "
         "unreadable, and such rows would be bad rows",
     )
-
-
-def _requests(found: list[str], guesses: dict[str, Guess]) -> list[Guess]:
-    """One column is the group. Any other that never recurs is no feature either."""
-    return [
-        Guess(
-            Column(
-                name=name, kind="key" if at else "group", whole_numbers=guesses[name].column.whole_numbers
-            ),
-            "no value of it comes back later" if at else "names the request, whose rows no split parts",
-        )
-        for at, name in enumerate(found)
-    ]
 
 
 def _ignored(name: str, why: str) -> Guess:

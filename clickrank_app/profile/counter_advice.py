@@ -6,7 +6,7 @@ import numpy as np
 
 from clickrank_app.profile import names
 from clickrank_app.profile.label_rates import held_out_counts, held_out_score
-from clickrank_app.profile.row_sample import SampledRows
+from clickrank_app.profile.row_sample import SampledRows, determines
 
 MAX_COLUMNS = 8
 MAX_PAIRS = 3
@@ -31,7 +31,9 @@ def choose_counters(
 
     chosen: list[str] = []
     for name in sorted(cells, key=merit, reverse=True):
-        copied = any(_fixes(cells[name], cells[it]) and _fixes(cells[it], cells[name]) for it in chosen)
+        copied = any(
+            determines(cells[name], cells[it]) and determines(cells[it], cells[name]) for it in chosen
+        )
         if len(chosen) < MAX_COLUMNS and not copied:
             chosen.append(name)
 
@@ -50,7 +52,7 @@ def choose_counters(
         and name != user
         and cells[name].max() <= _SMALL_CONTEXT
         and np.bincount(cells[name]).max() < 0.95 * len(sample)
-        and not _fixes(cells[user], cells[name])
+        and not determines(cells[user], cells[name])
     ]
     contexts = sorted(contexts, key=lambda name: (names.is_topic(name), lift[name]), reverse=True)[:MAX_PAIRS]
     return [name for name in cells if name in chosen], [[user, name] for name in contexts if user]
@@ -59,11 +61,3 @@ def choose_counters(
 def _comes_back(name: str, cells: np.ndarray, clicks: np.ndarray) -> bool:
     """A session's id does not. Nor need a user's within the sample of a large log, so names count too."""
     return names.is_entity(name) or bool(np.mean(held_out_counts(cells, clicks)[0][cells > 0] > 0) >= 0.05)
-
-
-def _fixes(owner: np.ndarray, other: np.ndarray) -> bool:
-    """Whether a value of `owner` that comes back nearly always brings the same value of `other`."""
-    starts = np.flatnonzero(np.diff(owner, prepend=-1) | np.diff(other, prepend=-1))
-    starts = starts[np.argsort(owner[starts], kind="stable")]
-    again = np.diff(owner[starts]) == 0
-    return bool(np.count_nonzero(np.diff(other[starts])[again]) <= 0.02 * again.sum())

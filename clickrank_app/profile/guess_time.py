@@ -12,7 +12,7 @@ from clickrank.logs import reader
 from clickrank.logs.reader.records import matches
 from clickrank.logs.reader.times import YEAR_LAST
 from clickrank_app.profile import names
-from clickrank_app.profile.row_sample import SampledRows
+from clickrank_app.profile.row_sample import SampledRows, determines
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
@@ -122,7 +122,7 @@ def find_event_time(
         if column.readable >= READABLE
         and not names.is_attribute_time(column.name)
         and not (named_periods and _overflows_periods(column, sample))
-        and not any(_is_attribute(column, name, sample) for name in ids if name != column.name)
+        and not any(_is_attribute(column, name, ids, sample) for name in ids if name != column.name)
     ]
     return min(
         events,
@@ -147,19 +147,18 @@ def _overflows_periods(column: TimeColumn, sample: SampledRows) -> bool:
     return bool(high - low > 2 * DAY)
 
 
-def _is_attribute(column: TimeColumn, owner: str, sample: SampledRows) -> bool:
+def _is_attribute(column: TimeColumn, owner: str, ids: Sequence[str], sample: SampledRows) -> bool:
     """Whether a token that comes back later in the log always brings the same time with it."""
     if names.is_request(owner) or names.is_clock(owner) or len(np.unique(column.known)) < 10:
         return False
     codes = sample.codes(owner)
-    # Only the first of adjacent rows counts, as the rows of one request share its time.
-    starts = np.flatnonzero((np.diff(codes, prepend=-1) != 0) & (codes >= 0) & np.isfinite(column.times))
-    starts = starts[np.argsort(codes[starts], kind="stable")]
-    again = np.diff(codes[starts]) == 0
-    if again.sum() < 20 or np.mean(np.diff(column.times[starts])[again] == 0) < 0.98:
-        return False
+    known = (codes >= 0) & np.isfinite(column.times)
     # Requests that are served in the same second interleave, but the log is then in the order of its time.
-    return bool(np.mean(np.diff(column.known) >= 0) < 0.99)
+    if not determines(codes[known], column.times[known]) or np.mean(np.diff(column.known) >= 0) >= 0.99:
+        return False
+    # In a shuffled log a request comes back too. Unlike an item it has one user, who makes several.
+    users = [sample.codes(name) for name in ids if names.is_user(name)]
+    return not any(user.max() < 0.9 * codes.max() and determines(codes, user) for user in users)
 
 
 def stated_offset(values: pa.Array) -> int | None:

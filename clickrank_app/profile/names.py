@@ -96,6 +96,11 @@ def is_request(name: str) -> bool:
     return bool(_REQUEST.fullmatch(plain(name)))
 
 
+def is_visit(name: str) -> bool:
+    """An id that lasts for one request or one session."""
+    return bool(re.fullmatch(r"(\w+_)?(session|visit|request|impression|trace)_?(id|uuid)", plain(name)))
+
+
 def is_user(name: str) -> bool:
     return bool(re.fullmatch(rf"(\w+_)?({_USER}){_ID}|u_?id|(device|client|browser)_?id", plain(name)))
 

@@ -29,6 +29,17 @@ class SampledRows:
         return pc.dictionary_encode(self.column(name)).indices.fill_null(-1).to_numpy().astype(np.int64)
 
 
+def determines(owner: np.ndarray, other: np.ndarray) -> bool:
+    """Whether values of `owner` come back, and nearly always bring the same value of `other` with them.
+
+    Both hold a number for each row. Adjacent rows that agree count once, as those of a request do.
+    """
+    starts = np.flatnonzero(np.append(True, (np.diff(owner) != 0) | (np.diff(other) != 0))[: len(owner)])
+    starts = starts[np.argsort(owner[starts], kind="stable")]
+    again = np.diff(owner[starts]) == 0
+    return bool(again.sum() >= 20 and np.mean(np.diff(other[starts])[again] == 0) >= 0.98)
+
+
 class RowSampler:
     """Collects the first rows, which show what is adjacent, and a uniform sample of the whole log."""
 

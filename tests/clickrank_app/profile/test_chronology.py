@@ -4,6 +4,7 @@ import pytest
 
 from clickrank.errors import DataError
 from clickrank.logs import reader
+from clickrank_app.profile import row_sample
 from tests.clickrank_app.profile.in_process import clickrank, clickrank_json
 from tests.clickrank_app.profile.tables import ads, feed, init, save
 
@@ -49,9 +50,9 @@ def test_the_time_and_the_request_are_found_by_their_values(tmp_path, file):
 
 
 def test_a_shuffled_log_still_shows_both(tmp_path):
-    table = FEED.rename(columns={"call": "request_id"}).assign(when=SECONDS).sample(frac=1, random_state=0)
+    table = FEED.assign(when=SECONDS).sample(frac=1, random_state=0)
     found = init(save(table, tmp_path / "log.csv"))
-    assert (found.kinds["when"], found.kinds["request_id"]) == ("time", "group")
+    assert (found.kinds["when"], found.kinds["call"]) == ("time", "group")
 
 
 @pytest.mark.parametrize("owner", ["item_id", "user_id"])
@@ -124,6 +125,20 @@ def test_a_user_is_no_request_however_the_rows_are_sorted(tmp_path):
         by_day(table.drop(columns="when").sort_values("who"), tmp_path, days),
     ]
     assert [init(log).kinds["who"] for log in logs] == ["categorical"] * 3
+
+
+def test_a_user_who_comes_back_only_after_the_first_rows_is_no_request(tmp_path, monkeypatch):
+    monkeypatch.setattr(row_sample, "MAX_ROWS", 2000)
+    table = FEED.assign(call=[f"c{n}" for n in FEED.index // 3 % 1200])
+    for part, start in enumerate(range(0, len(table), 1200)):
+        save(table[start : start + 1200], tmp_path / "logs" / f"part-{part}.csv")
+    assert init(tmp_path / "logs").kinds["call"] == "categorical"
+
+
+def test_a_session_is_no_feature_of_a_log_with_periods(tmp_path):
+    table = FEED.assign(session_id=FEED.user_id + 1000 * FEED.when.dt.day)
+    kinds = init(by_day(table, tmp_path, FEED.when.dt.date)).kinds
+    assert (kinds["session_id"], kinds["call"]) == ("key", "group")
 
 
 def test_requests_may_be_numbered_anew_each_day(tmp_path):
