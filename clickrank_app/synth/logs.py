@@ -139,7 +139,7 @@ def _format(out: str, asked: str | None, is_folder: bool) -> str:
 
 def _files(out: str, periods: dict[str | None, int], files: int | None, file_format: str) -> dict[str, int]:
     """How many rows each file of one day has, given how many each of its periods has."""
-    counts = {}
+    counts: dict[str, int] = {}
     for period, rows in periods.items():
         uris = _names(out, period, files and min(files, rows), file_format)
         counts |= {uri: (rows + len(uris) - 1 - part) // len(uris) for part, uri in enumerate(uris)}
