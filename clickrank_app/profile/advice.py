@@ -33,11 +33,14 @@ class Advice:
         self.comments[place] = comment
 
 
-def advise(survey: Survey, base: Config) -> Advice:
+def advise(survey: Survey, base: Config, follow_periods: bool = True) -> Advice:
+    """`follow_periods` is false where the user has said that the log is not to be learnt period by period."""
     advice = Advice()
     tokens = base.features.categorical
     columns = [_fitted(guess, survey) for guess in survey.guesses]
     listed = [written_column(column) for column in columns]
+    for key, value in survey.layout.items():
+        advice.put(("data", key), value, "As found in every file. Without this key, each run looks again.")
     advice.put(("data", "columns"), listed, "The model reads the kinds dense, categorical and multi_hot.")
     for at, (guess, column) in enumerate(zip(survey.guesses, columns, strict=True)):
         found, tally = survey.profile.columns[column.name], survey.tallies.get(column.name)
@@ -54,7 +57,7 @@ def advise(survey: Survey, base: Config) -> Advice:
         guess.column.name for guess in survey.guesses if guess.moves_with_time and guess.column in columns
     ]:
         advice.put(("checks", "ignore"), moving, "These differ from day to day by nature.")
-    if survey.chronology.period and "counters" in Config.model_fields:
+    if survey.chronology.period and follow_periods:
         _follow_periods(survey, columns, advice)
     return advice
 
@@ -93,7 +96,9 @@ def gate_warning(survey: Survey, config: Config, periods: NamedPeriods) -> str |
     if rate in (0, 1):
         return f"{'Every' if rate else 'No'} row is a click, so no model can be trained. Check the label."
     rows = int((survey.profile.rows or 0) * config.window.eval_fraction)
-    if periods.files:
+    if config.window.learn_newest:  # A period with too few rows waits for the next, and half may be held out.
+        rows = (survey.profile.rows or 0) // 2
+    elif periods.files:
         rows = sum(survey.rows_by_file[uri] for uri in list(periods.files.values())[-1])
     rarer = int(rows * min(rate, 1 - rate))
     missed = [f"gate.min_rows ({gate.min_rows})"] * (rows < gate.min_rows)

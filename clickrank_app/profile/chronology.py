@@ -11,6 +11,7 @@ from clickrank_app.profile.guess import Guess
 from clickrank_app.profile.guess_group import find_request, stays_in_one_period
 from clickrank_app.profile.guess_time import (
     DAY,
+    HOUR,
     READABLE,
     TimeColumn,
     find_event_time,
@@ -18,9 +19,9 @@ from clickrank_app.profile.guess_time import (
     read_as_time,
     stated_offset,
 )
-from clickrank_app.profile.named_periods import NamedPeriods
+from clickrank_app.profile.named_periods import PERIOD_BY_HOURS, NamedPeriods
 from clickrank_app.profile.row_sample import SampledRows
-from clickrank_app.profile.zones import day_offset, offset_text, zone_name
+from clickrank_app.profile.zones import offset_text, period_offset, zone_name
 
 MIN_DAYS = 3
 MIN_ROWS_A_DAY = 300
@@ -51,7 +52,9 @@ def settle_chronology(
     free = [name for name in tokens if not by_name[name].told and by_name[name].column not in CRITEO_COLUMNS]
     clocks = [clock for name in free if (clock := read_as_time(name, spread))]
     told = next((it.column for it in by_name.values() if it.column.kind == "time"), None)
-    event = _told_time(told, spread) if told else find_event_time(clocks, spread, tokens, bool(periods.files))
+    event = (
+        _told_time(told, spread) if told else find_event_time(clocks, spread, tokens, len(periods.files) > 1)
+    )
     copies = [it for it in clocks if event and it is not event and is_coarser_copy(it, event)]
 
     changed: list[Guess] = []
@@ -82,7 +85,7 @@ def settle_chronology(
         if name := find_request(head, spread, candidates, event):
             column = Column(name=name, kind="group", whole_numbers=by_name[name].column.whole_numbers)
             changed.append(Guess(column, "names the request, whose rows stay together in every split"))
-    period = periods.length if periods.files else "day" if by_day else None
+    period = PERIOD_BY_HOURS[_hours(periods, event)] if periods.files else "day" if by_day else None
     passing = [
         Guess(Column(name=name, kind="key"), "no value of it comes back in a later period")
         for name in free
@@ -93,6 +96,14 @@ def settle_chronology(
     ]
     replacements = {it.column.name: it for it in (*passing, *changed)}
     return Chronology([replacements.get(it.column.name, it) for it in guesses], period, by_day)
+
+
+def _hours(periods: NamedPeriods, event: TimeColumn | None) -> int:
+    """The hour in the name of a first, lone file may be when a longer period began, or was written."""
+    if len(periods.files) > 1 or event is None:
+        return periods.hours
+    span = np.ptp(np.quantile(event.known, [0.02, 0.98])) / HOUR
+    return max(periods.hours, 1 if span <= 1.5 else 6 if span <= 7 else 24)
 
 
 def _told_time(column: Column, spread: SampledRows) -> TimeColumn:
@@ -116,10 +127,14 @@ def _with_zone(
     stated = stated_offset(spread.column(event.name))
     dates = next((it for it in copies if it.step == DAY), None)
     offset, source = 0, ""
-    if periods.files and np.isfinite(periods.days).all():
-        offset, source = day_offset(event.times, periods.days[spread.periods]), "the files' days"
+    if periods.files and np.isfinite(periods.starts).all():
+        offset = period_offset(event.times, periods.starts[spread.periods], periods.hours * HOUR)
+        source = "the files' days"
     elif dates:
-        offset, source = day_offset(event.times, dates.times // DAY * DAY), f"the days of {dates.name}"
+        offset, source = (
+            period_offset(event.times, dates.times // DAY * DAY, DAY),
+            f"the days of {dates.name}",
+        )
     why, warning = "when the row happened; ", ""
     if stated is None:
         why += "its values state no zone, so UTC is assumed: set zone if they are local"

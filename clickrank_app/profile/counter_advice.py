@@ -50,7 +50,8 @@ def choose_counters(
         for name in cells
         if user
         and name != user
-        and cells[name].max() <= _SMALL_CONTEXT
+        and not names.is_entity(name)
+        and cells[name].max() <= min(_SMALL_CONTEXT, len(sample) / 20)
         and np.bincount(cells[name]).max() < 0.95 * len(sample)
         and not determines(cells[user], cells[name])
     ]

@@ -1,14 +1,14 @@
 """Finds the features that are outcomes: recorded after the impression, so that no server knows them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from clickrank.schema.columns import Column
 from clickrank_app.profile import names
-from clickrank_app.profile.label_rates import cells_of, held_out_counts, held_out_score
+from clickrank_app.profile.label_rates import HeldOutScore, cells_of, held_out_counts, held_out_score
 from clickrank_app.profile.row_sample import SampledRows
 
 DECIDES_AUC = 0.97
@@ -27,6 +27,8 @@ class Outcome:
     sure: bool
     """False where the column may be an honest feature, and only deserves a warning."""
     could_be_label: bool = False
+    auc: float = 0.5
+    """Of the column alone, on held-out rows."""
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,14 @@ def find_outcomes(sample: SampledRows, label: str, features: Sequence[Column]) -
     outcomes = {}
     for column in features:
         evidence = _Evidence(column, cells_of(sample.column(column.name)), clicks, sample.periods)
-        if found := list(_findings(evidence)):
-            outcomes[column.name] = max(found, key=lambda outcome: outcome.sure)
+        score = held_out_score(evidence.cells, clicks)
+        if found := list(_findings(evidence, score)):
+            outcomes[column.name] = replace(max(found, key=lambda outcome: outcome.sure), auc=score.auc)
     return outcomes
 
 
-def _findings(it: _Evidence) -> Iterator[Outcome]:
+def _findings(it: _Evidence, score: HeldOutScore) -> Iterator[Outcome]:
     """The clearest explanations first."""
-    score = held_out_score(it.cells, it.clicks)
     alone = f"alone it predicts the label with AUC {score.auc:.3f} on held-out rows"
     if score.at_least >= DECIDES_AUC:
         yield Outcome(alone, sure=True)

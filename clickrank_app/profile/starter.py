@@ -55,7 +55,7 @@ def write_config(
     _require_columns(survey, path)
     survey = _without_outcomes(survey)
 
-    advice = advise(survey, base)
+    advice = advise(survey, base, _wants_periods(base))
     settings = {"format_version": FORMAT, **({"preset": preset} if preset else {}), **advice.settings}
     settings["data"] = {"path": storage.absolute(path), **settings["data"]}
     advice = Advice(settings, advice.comments)
@@ -93,6 +93,8 @@ def _judged(guess: Guess, outcome: Outcome) -> Guess:
     if guess.told or not outcome.sure:
         why = f"may be an outcome: {outcome.evidence}"
         remedy = f"If a server cannot know it before the click, add --kind {shlex.quote(f'{name}=ignore')}"
+        if outcome.auc >= 0.94:
+            remedy += ". If it can, set gate.max_column_auc to null, or a run may refuse the model"
         return replace(guess, why=why, warning=f"kept, but it {why}. {remedy}")
     why = f"left out as an outcome: {outcome.evidence}"
     if outcome.could_be_label:
@@ -117,7 +119,7 @@ def _notes(survey: Survey, config: Config) -> list[str]:
         and not (it.column.kind == "ignore" and it.warning)
     ]
     days = len(survey.chronology.rows_by_day)
-    if survey.chronology.period:
+    if survey.chronology.period and config.window.learn_newest:
         source = f"The time column spans {days} days" if days else "The files' names are periods"
         notes.append(f"{source}, so the config learns period by period: see its window section.")
     if days > config.window.train_days + 1:
@@ -125,6 +127,13 @@ def _notes(survey: Survey, config: Config) -> list[str]:
             f"A first run leaves out the oldest days: window.train_days is {config.window.train_days}."
         )
     return notes
+
+
+def _wants_periods(base: Config) -> bool:
+    window = base.window
+    return window.pattern is not None and (
+        window.learn_newest or "learn_newest" not in window.model_fields_set
+    )
 
 
 def _key(item: str) -> list[str]:

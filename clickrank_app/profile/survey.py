@@ -37,6 +37,8 @@ class Survey:
     tallies: dict[str, NumberTally | TokenTally]
     rows_by_file: Counter[str]
     reader_warnings: list[str]
+    layout: dict[str, str | bool]
+    """The keys of `data` that say how the files are laid out, where they are all text, and alike."""
 
     @property
     def warnings(self) -> list[str]:
@@ -121,7 +123,7 @@ def survey_log(
         click_rate=positives / rows if label else None,
         columns={guess.column.name: _with_kind(guess.column, found) for guess in guesses},
     )
-    return Survey(profile, chronology, sample, tallies, rows_by_file, notes)
+    return Survey(profile, chronology, sample, tallies, rows_by_file, notes, {})
 
 
 def refuse_among_logs(output: str, path: str) -> None:

@@ -1,8 +1,6 @@
-"""Works out where a log's days begin, from times that are labelled with their day."""
+"""Works out where a log's days begin, from times that are labelled with their period."""
 
 import numpy as np
-
-from clickrank_app.profile.guess_time import DAY
 
 _ZONES = {
     **{60 * hours: f"Etc/GMT{-hours:+d}" for hours in range(-12, 15)},
@@ -18,15 +16,15 @@ _ZONES = {
 """By minutes east of UTC. The IANA names of fixed offsets have their signs reversed."""
 
 
-def day_offset(times: np.ndarray, days: np.ndarray) -> int:
-    """The minutes to add to `times` so that they fall on `days`; 0 if no other offset fits clearly better.
+def period_offset(times: np.ndarray, starts: np.ndarray, length: int) -> int:
+    """The minutes to add to `times` so that they fall in their periods; 0 if none fits clearly better.
 
-    Both are milliseconds since 1970, one for each row, and `days` are midnights.
+    All three are in milliseconds. `starts` says for each row when its period begins.
     """
-    into = (times - days)[np.isfinite(times - days)]
+    into = (times - starts)[np.isfinite(times - starts)]
     if not len(into):
         return 0
-    outside = {it: np.mean((into + it * 60_000 < 0) | (into + it * 60_000 >= DAY)) for it in _ZONES}
+    outside = {it: np.mean((into + it * 60_000 < 0) | (into + it * 60_000 >= length)) for it in _ZONES}
     best = min(outside, key=lambda it: (outside[it] + 0.002 * bool(it % 60), abs(it)))
     return best if outside[best] < 0.1 and outside[0] > 2 * outside[best] + 0.001 else 0
 
