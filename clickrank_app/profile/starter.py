@@ -19,8 +19,7 @@ from clickrank_app.profile.commented_yaml import commented_yaml
 from clickrank_app.profile.guess import Guess
 from clickrank_app.profile.named_periods import named_periods
 from clickrank_app.profile.outcomes import Outcome, find_outcomes
-from clickrank_app.profile.survey import Survey, refuse_among_logs, survey_log
-from clickrank_app.terminal.outputs import check_out
+from clickrank_app.profile.survey import Survey, survey_log
 
 _FEATURES = ("dense", "categorical", "multi_hot")
 _INTRODUCTION = (
