@@ -10,7 +10,20 @@ from clickrank.errors import ClickrankError
 if TYPE_CHECKING:
     import typer
 
-COMMANDS = ("run", "inspect", "init", "synth", "score", "serve", "releases", "report", "vertex", "doctor")
+COMMANDS = (
+    "run",
+    "backtest",
+    "status",
+    "inspect",
+    "init",
+    "synth",
+    "score",
+    "serve",
+    "releases",
+    "report",
+    "vertex",
+    "doctor",
+)
 
 
 def build_app() -> "typer.Typer":

@@ -1,95 +1,198 @@
-"""The Evaluator's Beam pipeline: scores the raw evaluation rows with both models, and compares them."""
+"""The Beam pipeline that scores raw rows with one or two exports, and compares them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
+from pydantic import TypeAdapter
 
 from clickrank import progress, storage
 from clickrank.config import Config
+from clickrank.errors import ClickrankError
 from clickrank.judging.metrics import comparison
-from clickrank.judging.metrics.comparison import Histograms, SliceKey
 from clickrank.judging.results import Evaluation
 from clickrank.logs.periods.parsed_log import GROUP_ROWS, ParsedLog
-from clickrank.schema.task import Task
+from clickrank.logs.periods.routing import group_hashes
+from clickrank.logs.reader.parsed import arrow_type
+from clickrank.schema.counters import NEW
 from clickrank.storage.parquet import read_table, write_table
 from components.beam_options import for_each, run_beam
 from transforms.scorer import Scorer, score_with_each
 
-
-@dataclass(frozen=True)
-class _Scoring:
-    task: Task
-    models: dict[str, str]
-    slices: dict[str, list[str]]
-    folder: str
+NOVELTY = ["known", "new"]
+_RESULTS = TypeAdapter(dict[str, Evaluation])
 
 
-def evaluate(
-    config: Config, beam_args: list[str], day: ParsedLog, models: dict[str, str], folder: str
-) -> Evaluation:
-    """`models` maps `candidate`, and perhaps `live`, to a SavedModel. Each row's scores go below `folder`."""
-    slices = {name: comparison.commonest_values(day.sample[name]) for name in config.gate.slices}
-    scoring = _Scoring(config.task, models, slices, folder)
-    groups = [
-        (uri, group)
-        for uri, part in zip(day.files, day.manifest.parts, strict=True)
+class RowGroup(NamedTuple):
+    """One piece of work."""
+
+    uri: str
+    group: int
+    sets: tuple[str, ...]
+    """The sets of rows whose figures it counts towards. Only the first is sliced."""
+    counts: str | None = None
+    """A file with the counts that the part's rows had in their time. Without it a model uses its own."""
+
+
+def row_groups(log: ParsedLog, *sets: str, counts_dir: str | None = None) -> list[RowGroup]:
+    return [
+        RowGroup(uri, group, sets, counts_dir and storage.join(counts_dir, part.name))
+        for uri, part in zip(log.files, log.manifest.parts, strict=True)
         for group in range(-(-part.rows // GROUP_ROWS))
     ]
-    result = storage.join(folder, "evaluation.json")
-    progress.meter.begin(day.rows, "scoring")
-    with run_beam(beam_args) as pipeline:
-        scored = for_each(pipeline, "Score", list(enumerate(groups)), _score, scoring)
-        totals = beam.pvalue.AsDict(
-            scored
-            | "Tally" >> beam.FlatMap(_tally, slices)
-            | "Add histograms" >> beam.CombinePerKey(comparison.add_histograms)
-        )
-        variances = (
-            scored
-            | "Influences" >> beam.FlatMap(_variances, slices, totals)
-            | "Add" >> beam.CombinePerKey(sum)
-        )
-        _ = (
-            pipeline
-            | "Once" >> beam.Create([result])
-            | "Compare" >> beam.Map(_write, totals, beam.pvalue.AsDict(variances), config)
-        )
-    return Evaluation.model_validate_json(storage.read_bytes(result))
 
 
-def _score(item: tuple[int, tuple[str, int]], scoring: _Scoring) -> str:
-    number, (uri, group) = item
-    rows = read_table(uri, group=group)
-    columns = scoring.task.targets(rows)
+@dataclass(frozen=True)
+class Scoring:
+    config: Config
+    models: dict[str, str]
+    """`candidate`, and perhaps `live`, to a SavedModel."""
+    folder: str
+    """Each row's scores go below it."""
+    slices: dict[str, list[str]] = field(default_factory=dict)
+    by_novelty: tuple[str, ...] = ()
+    """Counted columns, each of which slices the rows by whether the candidate knew their token."""
+
+    @property
+    def all_slices(self) -> dict[str, list[str]]:
+        return self.slices | {
+            f"\0{name}": NOVELTY for name in self.by_novelty
+        }  # No column's name holds a NUL.
+
+    def run(self, groups: Sequence[RowGroup], beam_args: list[str]) -> dict[str, Evaluation]:
+        """The figures of each set of rows."""
+        result = storage.join(self.folder, "evaluations.json")
+        progress.meter.begin(len(groups), "scoring")
+        with run_beam(beam_args) as pipeline:
+            scored = for_each(pipeline, "Score", list(enumerate(groups)), _score, self)
+            tallied = scored | "Tally" >> beam.FlatMap(_tally, self.all_slices)
+            totals = beam.pvalue.AsDict(
+                tallied | "Add histograms" >> beam.CombinePerKey(comparison.add_histograms)
+            )
+            influences = scored | "Influences" >> beam.FlatMap(_variances, self.all_slices, totals)
+            variances = beam.pvalue.AsDict(influences | "Add" >> beam.CombinePerKey(sum))
+            _ = (
+                pipeline
+                | "Once" >> beam.Create([result])
+                | "Compare" >> beam.Map(_write, totals, variances, self.config)
+            )
+        found = _RESULTS.validate_json(storage.read_bytes(result))
+        for evaluation in found.values():
+            pieces = evaluation.slices
+            evaluation.slices = [piece for piece in pieces if piece.column in self.slices]
+            counted = (piece for piece in pieces if piece.column not in self.slices)
+            evaluation.tokens = [
+                piece.model_copy(update={"column": str(piece.column)[1:]}) for piece in counted
+            ]
+        return found
+
+
+def load_fault(model_dir: str) -> str | None:
+    """Why a released model cannot be loaded, if it cannot."""
+    try:
+        Scorer(model_dir, shared=True)
+    except (ClickrankError, OSError) as error:
+        return str(error).rstrip(".")
+    return None
+
+
+def lost_columns(scorer: Scorer, config: Config) -> list[str]:
+    """The model's inputs that the config lacks, or types differently."""
+    inputs = {(column.name, column.kind, column.width) for column in config.inputs.columns}
+    return [
+        column.name for column in scorer.columns if (column.name, column.kind, column.width) not in inputs
+    ]
+
+
+def read_counts(uri: str, group: int | None = None) -> np.ndarray:
+    lists = read_table(uri, group=group)["counts"].combine_chunks()
+    return lists.flatten().to_numpy().reshape(len(lists), -1)
+
+
+def _as_it_reads(rows: pa.RecordBatch, scorer: Scorer, config: Config) -> pa.RecordBatch:
+    """The rows for an older model: a column that it has lost is missing, as it would be in serving."""
+    columns, lost = dict(zip(rows.schema.names, rows.columns, strict=True)), lost_columns(scorer, config)
+    for column in (column for column in scorer.columns if column.name in lost):
+        columns[column.name] = pa.nulls(len(rows), arrow_type(column))
+        if column.width > 1:
+            columns[column.name] = pa.FixedSizeListArray.from_arrays(
+                np.full(len(rows) * column.width, np.nan, np.float32), column.width
+            )
+    return pa.record_batch(columns) if lost else rows
+
+
+def _probabilities(
+    rows: pa.RecordBatch, scorers: list[Scorer], counts: np.ndarray | None, config: Config
+) -> list[np.ndarray]:
+    if counts is None and not any(lost_columns(scorer, config) for scorer in scorers):
+        return list(score_with_each(scorers, rows))
+    scores = []
+    for scorer in scorers:
+        own = _as_it_reads(rows, scorer, config)
+        if counts is None or not scorer.counters or not (layout := config.counter_layout):
+            scores.append(scorer.score(own))
+        else:
+            given = (
+                counts
+                if scorer.counters == layout
+                else scorer.counters.take_from(counts, layout, scorer.counts(own))
+            )
+            scores.append(scorer.score_with_counts(own, given))
+    return scores
+
+
+def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str, ...]]:
+    (number, (uri, group, sets, counts_uri)), config = item, scoring.config
+    table = read_table(uri, group=group).combine_chunks()
+    rows, columns = table.to_batches()[0], config.task.targets(table)
     scorers = [Scorer(model_dir, shared=True) for model_dir in scoring.models.values()]
-    scores = np.hstack([score_with_each(scorers, batch) for batch in rows.to_batches()])
-    columns |= zip(scoring.models, scores, strict=True)
-    for at, (name, values) in enumerate(scoring.slices.items()):
-        columns[f"slice_{at}"] = comparison.slice_codes(rows[name], values)
-    target = storage.join(scoring.folder, "predictions", f"part-{number:06d}.parquet")
+    counts = read_counts(counts_uri, group) if counts_uri else None
+    columns |= zip(scoring.models, _probabilities(rows, scorers, counts, config), strict=True)
+    if config.task.group:
+        columns["group"] = np.unique(group_hashes(table, config.task, 0), return_inverse=True)[1].astype(
+            np.int32
+        )
+    codes = [comparison.slice_codes(table[name], values) for name, values in scoring.slices.items()]
+    if scoring.by_novelty and (layout := scorers[0].counters):
+        counts = scorers[0].counts(_as_it_reads(rows, scorers[0], config)) if counts is None else counts
+        codes += [
+            (counts[:, layout.place((name,)).stop - 1] == NEW).astype(np.int16) for name in scoring.by_novelty
+        ]
+    columns |= {f"slice_{at}": code for at, code in enumerate(codes)}
+    folder = "as_served" if sets == ("as_served",) else "predictions"
+    target = storage.join(scoring.folder, folder, f"part-{number:06d}.parquet")
     write_table(pa.table(columns), target, use_dictionary=False)
-    progress.meter.add(len(rows))
-    return target
+    progress.meter.add(1)
+    return target, sets
 
 
 # Beam groups by a key's encoded bytes, and has a stable encoding for plain tuples.
-def _tally(uri: str, slices: dict[str, list[str]]) -> Iterator[tuple[Any, Any]]:
-    return ((tuple(key), histograms) for key, histograms in comparison.tally(read_table(uri), slices))
+def _tally(item: tuple[str, tuple[str, ...]], slices: dict[str, list[str]]) -> Iterator[tuple[Any, Any]]:
+    uri, sets = item
+    for key, histograms in comparison.tally(read_table(uri), slices):
+        yield from (((name, *key), histograms) for name in (sets if key == comparison.OVERALL else sets[:1]))
 
 
 def _variances(
-    uri: str, slices: dict[str, list[str]], totals: dict[SliceKey, Histograms]
+    item: tuple[str, tuple[str, ...]], slices: dict[str, list[str]], totals: dict[Any, Any]
 ) -> Iterator[tuple[Any, Any]]:
-    return ((tuple(key), squares) for key, squares in comparison.variances(read_table(uri), slices, totals))
+    scored, sets = read_table(item[0]), item[1]
+    for at, name in enumerate(sets):
+        for key, squares in comparison.variances(scored, {} if at else slices, _of_set(totals, name)):
+            yield (name, *key), squares
 
 
-def _write(
-    uri: str, totals: dict[SliceKey, Histograms], variances: dict[SliceKey, np.ndarray], config: Config
-) -> None:
-    storage.write_bytes(
-        uri, comparison.summarize(totals, variances, config.gate).model_dump_json(indent=1).encode()
-    )
+def _of_set(by_key: dict[Any, Any], name: str) -> dict[Any, Any]:
+    return {key[1:]: value for key, value in by_key.items() if key[0] == name}
+
+
+def _write(uri: str, totals: dict[Any, Any], variances: dict[Any, np.ndarray], config: Config) -> None:
+    names = {key[0] for key in totals}
+    found = {
+        name: comparison.summarize(_of_set(totals, name), _of_set(variances, name), config.gate)
+        for name in names
+    }
+    storage.write_bytes(uri, _RESULTS.dump_json(found, indent=1))

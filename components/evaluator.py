@@ -1,78 +1,103 @@
-"""Evaluator: measures the exported model and the live one on the same raw rows, and applies the gate."""
+"""Evaluator: measures the exported model and the baseline on the same raw rows, and applies the gate."""
 
+import posixpath
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pyarrow as pa
 from tfx.types import standard_artifacts
 
 from clickrank import storage
-from clickrank.errors import ClickrankError
-from clickrank.judging import gate
+from clickrank.judging.figures import column_aucs
+from clickrank.judging.metrics.comparison import commonest_values
 from clickrank.judging.metrics.importance import permutation_importance
-from clickrank.runs.plan import overlaps
+from clickrank.logs.periods.parsed_log import SAMPLE_ROWS
+from clickrank.runs.gating import pass_gate
 from clickrank.runs.summary import StepResult
-from components.evaluation import evaluate
+from clickrank.schema.counters import COUNTS
+from clickrank.storage.parquet import read_table
+from components.evaluation import RowGroup, Scoring, load_fault, lost_columns, read_counts, row_groups
 from components.step import Step, StepComponent
 from components.tfma_files import write_tfma_result
+from components.transform import counts_dir
+from transforms.graph.transform_graph import as_lists
 from transforms.scorer import Scorer
 
 
 class EvaluatorStep(Step):
     NAME = "Evaluator"
-    INPUTS = {"examples": standard_artifacts.Examples, "model": standard_artifacts.Model}
+    INPUTS = {
+        "examples": standard_artifacts.Examples,
+        "model": standard_artifacts.Model,
+        "transform_graph": standard_artifacts.TransformGraph,
+    }
     OUTPUTS = {"evaluation": standard_artifacts.ModelEvaluation, "blessing": standard_artifacts.ModelBlessing}
 
     def work(self) -> StepResult:
-        plan, config = self.plan, self.config
-        rows, live = self.splits.segments[-1], plan.baseline
-        models = {"candidate": self.stored("model")}
-        live_fault = None
-        if live:
-            live_dir = self.platform.ledger().model_dir(live)
-            if not (live_fault := self._cannot_score(live_dir)):
-                models["live"] = live_dir
-        folder = self.outputs["evaluation"].uri
-        scorer, day = Scorer(models["candidate"], shared=True), plan.parsed(rows.key)
-        names = [column.name for column in scorer.columns]
+        config, baseline, ledger = self.config, self.plan.baseline, self.platform.ledger()
+        models, folder, notes = {"candidate": self.stored("model")}, self.outputs["evaluation"].uri, []
+        live_fault = load_fault(ledger.model_dir(baseline)) if baseline else None
+        if baseline and not live_fault:
+            models["live"] = ledger.model_dir(baseline)
+            if lost := lost_columns(Scorer(models["live"], shared=True), config):
+                notes.append(
+                    f"Version {baseline.version} reads {', '.join(lost)}, and was compared with that missing."
+                )
+        groups = self._row_groups()
+        sample, layout = self._sample(groups), config.counter_layout
+        slices = {name: commonest_values(sample[name]) for name in config.gate.slices}
+        counted = tuple(names[0] for names in (layout.counters if layout else ()) if len(names) == 1)
         with ThreadPoolExecutor(1) as pool:  # Beam's start and its last stages leave cores idle.
-            importance = pool.submit(
-                permutation_importance, day.sample, config.data.label.name, names, scorer.score
-            )
-            evaluation = evaluate(config, self.platform.beam_args(), day, models, folder)
+            importance = pool.submit(self._importance, Scorer(models["candidate"], shared=True), sample)
+            found = Scoring(config, models, folder, slices, counted).run(groups, self.platform.beam_args())
+        evaluation = found["all"]
+        for name in {"holdout", "reserve", "as_served"} & set(found):
+            setattr(evaluation, name, found[name].overall)
         if not evaluation.overall.candidate.not_finite:
-            evaluation.importance = importance.result()
+            evaluation.importance, evaluation.auc_without = importance.result()
+        result = pass_gate(self.splits, ledger, evaluation, column_aucs(sample, config.data), live_fault)
 
-        facts = gate.Circumstances(
-            live_version=live.version if live else None,
-            live_fault=live_fault,
-            candidate_saw_rows=overlaps(self.splits.trained_on(), rows.period, rows.start),
-            live_saw_rows=overlaps(live.trained_on if live else [], rows.period, rows.start),
-            rolled_back=plan.repeats_rollback(evaluation.overall.candidate.figures()),
-        )
-        checks = gate.judge(evaluation, facts, config.gate)
-        blocking = gate.blocking(checks, config.gate.override)
-        write_tfma_result(evaluation, not blocking, config, models["candidate"], folder)
+        blessed = result.status == "running"
+        write_tfma_result(evaluation, blessed, config, models["candidate"], folder)
         blessing = self.outputs["blessing"]
-        blessing.set_int_custom_property("blessed", int(not blocking))
-        storage.write_bytes(storage.join(blessing.uri, "NOT_BLESSED" if blocking else "BLESSED"), b"")
-        return StepResult(
-            status="held" if blocking else "running",
-            reasons=[check.message for check in blocking],
-            override=None if blocking else config.gate.override,
-            evaluation=evaluation,
-            gate=checks,
-            remark=f"{sum(check.passed for check in checks)} of {len(checks)} gate checks passed",
-        )
+        blessing.set_int_custom_property("blessed", int(blessed))
+        storage.write_bytes(storage.join(blessing.uri, "BLESSED" if blessed else "NOT_BLESSED"), b"")
+        return result.model_copy(update={"notes": notes})
 
-    def _cannot_score(self, model_dir: str) -> str | None:
-        """Why a released model cannot score this run's rows, if it cannot."""
-        try:
-            needed = Scorer(model_dir, shared=True).columns
-        except (ClickrankError, OSError) as error:
-            return str(error).rstrip(".")
-        columns = self.config.data.columns
-        parsed = {(c.name, "categorical" if c.kind in ("key", "slice") else c.kind, c.width) for c in columns}
-        lost = [column.name for column in needed if (column.name, column.kind, column.width) not in parsed]
-        return f"it reads {', '.join(lost)}, which data.columns lacks or types differently" if lost else None
+    def _row_groups(self) -> list[RowGroup]:
+        entry, judged, groups = posixpath.dirname(self.stored("transform_graph")), self.splits.judged, []
+        for segment in judged:
+            part = ["holdout" if segment.role == "eval" else "reserve"] if self.plan.learns_newest else []
+            counts = counts_dir(entry, segment.key) if self.config.counter_layout else None
+            groups += row_groups(self.plan.parsed(segment.key), "all", *part, counts_dir=counts)
+        if self.config.counter_layout:
+            groups += row_groups(self.plan.parsed(judged[-1].key), "as_served")
+        return groups
+
+    def _sample(self, groups: list[RowGroup]) -> pa.Table:
+        """Some of the gate's rows, with their counts if they have any."""
+        if not self.config.counter_layout:
+            return pa.concat_tables(self.plan.parsed(segment.key).sample for segment in self.splits.judged)
+        pieces: list[pa.Table] = []
+        for group in reversed(groups):
+            if group.counts and sum(map(len, pieces)) < SAMPLE_ROWS:
+                counts = as_lists(read_counts(group.counts, group.group))
+                pieces.append(read_table(group.uri, group=group.group).append_column(COUNTS, counts))
+        return pa.concat_tables(pieces)
+
+    def _importance(self, scorer: Scorer, sample: pa.Table) -> tuple[dict[str, float], dict[str, float]]:
+        def score(rows: pa.RecordBatch, shuffled: str, order: np.ndarray) -> np.ndarray:
+            """A column's counts are shuffled along with it."""
+            if not (layout := scorer.counters):
+                return scorer.score(rows)
+            counts = rows[COUNTS].flatten().to_numpy().reshape(len(rows), -1).copy()
+            for counter in (counter for counter in layout.counters if shuffled in counter):
+                counts[:, layout.place(counter)] = counts[order, layout.place(counter)]
+            return scorer.score_with_counts(rows, counts)
+
+        return permutation_importance(
+            sample, self.config.task.label.name, [c.name for c in scorer.columns], score
+        )
 
 
 class Evaluator(StepComponent, step=EvaluatorStep):

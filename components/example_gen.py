@@ -1,27 +1,23 @@
 """ExampleGen: chooses the window, parses the days that the store lacks, and describes them."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from tfx.types import standard_artifacts
 
-from clickrank import progress, storage
+from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.load import remember, validate
 from clickrank.errors import DataError
-from clickrank.logs.periods import parsing
-from clickrank.logs.periods.parsed_log import ParsedLog
-from clickrank.logs.reader import Chunk, Parsed
+from clickrank.logs.periods.parsing import require_within_budget
 from clickrank.runs import lifecycle
-from clickrank.runs.plan import PeriodFiles, RunPlan
-from clickrank.runs.splits import Splits, split
+from clickrank.runs.periods import UnindexedError
+from clickrank.runs.plan import RunPlan
+from clickrank.runs.splits import Splits, as_planned, split_one_log
 from clickrank.runs.summary import StepResult
-from clickrank.storage import store
-from components.beam_options import for_each, run_beam
-from components.step import SPLITS_FILE, Step, StepComponent, mark_as_parquet
+from components.parsing import cut_out, divide, index, parse
+from components.step import Step, StepComponent
 from components.tfdv_files import write_schema, write_statistics
-from transforms.logs import plan_chunks, read_chunk
 
 
 class ExampleGenStep(Step):
@@ -43,84 +39,67 @@ class ExampleGenStep(Step):
 
     def work(self) -> StepResult:
         lifecycle.start(self.config, self.run_id)
-        given = self._given_plan
         self.plan = plan = (
-            RunPlan.model_validate_json(given)
-            if given
-            else lifecycle.begin(self.config, self.run_id, self.platform.ledger())
+            RunPlan.model_validate_json(self._given_plan) if self._given_plan else self._make_plan()
         )
         if plan.unchanged:
             return lifecycle.ALREADY_ENDED
-        missing = {p.key: p for p in plan.periods if not store.reuse_or_clear(plan.parsed(p.key).folder)}
-        if missing:
-            self._parse(list(missing.values()))
-        notes = []
-        for period in plan.periods:
-            manifest = plan.parsed(period.key).manifest
-            parsing.require_within_budget(manifest, plan.config.data)
-            if period.role != "seen":
+        config, beam_args, notes = plan.config, self.platform.beam_args(), []
+        sources = {key: files for period in plan.periods for key, files in period.sources.items()}
+        parsed = parse(
+            sources, config, beam_args, may_be_empty=plan.has_days and _tolerates_empty_files(config)
+        )
+        parsed |= cut_out(plan.periods, config, beam_args)
+        for key in sources:
+            manifest = plan.parsed(key).manifest
+            require_within_budget(manifest, config.data)
+            if any(period.role != "seen" and key in period.sources for period in plan.periods):
                 notes += [f"{text} ({count:,} values)" for text, count in manifest.warnings.items()]
-        splits = split(plan)
+        splits = as_planned(plan)
+        if not plan.has_days:
+            splits, division = split_one_log(plan)
+            divide([division], beam_args)
+            if not all(plan.parsed(segment.key).rows for segment in splits.segments):
+                raise DataError(
+                    f"{config.data.path} cannot be split: its rows are too few, or all of one request."
+                )
         self._publish(splits)
-        if not plan.baseline:  # Later, only a release may change where `serve` looks for the live model.
-            remember(self.config)
-        found = StepResult(days=splits.reports(set(missing)))
+        if not plan.live:  # Later, only a release may change where `serve` looks for the live model.
+            remember(config)
+        days = splits.reports(parsed)
         return StepResult(
-            days=found.days,
+            days=days,
             notes=notes,
-            store_keys=[period.key for period in plan.periods] + [segment.key for segment in splits.segments],
-            reused=not missing,
-            remark="{train:,} rows train, {eval:,} evaluate, {bad:,} bad".format(**found.rows),
+            store_keys=[*sources, *(segment.key for segment in splits.segments)],
+            reused=not parsed,
+            remark="{train:,} rows train, {eval:,} evaluate, {bad:,} bad".format(
+                **StepResult(days=days).rows
+            ),
         )
 
-    def _parse(self, periods: list[PeriodFiles]) -> None:
-        data, size = self.config.data, max(int(self.config.beam.chunk_mb * (1 << 20)), 1)
-        chunks = {
-            period.key: [
-                chunk for file in period.files for chunk in plan_chunks(file.uri, data, chunk_bytes=size)
-            ]
-            for period in periods
-        }
-        items = [
-            (self.plan.parsed(s.key), number, chunk)
-            for s in periods
-            for number, chunk in enumerate(chunks[s.key])
-        ]
-        progress.meter.begin(sum(chunk.size for _, _, chunk in items), "parsing")
-        with run_beam(self.platform.beam_args()) as pipeline:
-            for_each(pipeline, "Parse", items, _parse_chunk)
-        for period in periods:
-            for file in period.files:
-                if file.has_changed():
-                    raise DataError(f"{file.uri} changed while it was read. Run again when it is complete.")
-            day = self.plan.parsed(period.key)
-            manifest = parsing.assemble(day, len(chunks[period.key]), data)
-            if not manifest.parts:
-                raise DataError(f"{period.files[0].uri} holds no usable row. Name a log that has some.")
-            day.finish(manifest)
+    def _make_plan(self) -> RunPlan:
+        """Where a time column cuts the periods, new files must be read before they can be planned with."""
+        config, beam_args = self.config, self.platform.beam_args()
+        while True:
+            try:
+                return lifecycle.begin(config, self.run_id, self.platform.ledger())
+            except UnindexedError as unindexed:
+                parse(unindexed.files, unindexed.config, beam_args, may_be_empty=True)
+                index(list(unindexed.files), unindexed.config, beam_args)
 
     def _publish(self, splits: Splits) -> None:
-        examples, statistics = self.outputs["examples"], self.outputs["statistics"]
-        splits.save(storage.join(examples.uri, SPLITS_FILE))
-        mark_as_parquet(examples, ["train", "eval"])
-        statistics.split_names = examples.split_names
-        for name, days in (("train", splits.logs("train")), ("eval", splits.logs("eval"))):
-            files = [uri for day in days for uri in day.files]
-            folder = storage.join(examples.uri, f"Split-{name}")
-            self.link({uri: storage.join(folder, f"part-{at:06d}.parquet") for at, uri in enumerate(files)})
-            write_statistics(days, storage.join(statistics.uri, f"Split-{name}", "FeatureStats.pb"))
+        """With periods, the splits are as planned. DataChecks gives the final ones."""
+        self.publish_splits("examples", splits)
+        statistics = self.outputs["statistics"]
+        found = {name: logs for name in ("train", "eval") if (logs := splits.logs(name))}
+        statistics.split_names = json.dumps(list(found))
+        for name, logs in found.items():
+            write_statistics(logs, storage.join(statistics.uri, f"Split-{name}", "FeatureStats.pb"))
         write_schema(self.config.data, storage.join(self.outputs["schema"].uri, "schema.pbtxt"))
 
 
-def _parse_chunk(item: tuple[ParsedLog, int, Chunk]) -> None:
-    day, number, chunk = item
-
-    def batches() -> Iterator[Parsed]:
-        for parsed in read_chunk(chunk):
-            progress.meter.add(parsed.size)
-            yield parsed
-
-    parsing.store_chunk(day, number, chunk.uri, batches())
+def _tolerates_empty_files(config: Config) -> bool:
+    return config.window.learn_newest or config.window.hours < 24
 
 
 class ExampleGen(StepComponent, step=ExampleGenStep):

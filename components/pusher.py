@@ -7,8 +7,8 @@ from tfx.types import standard_artifacts
 from clickrank import storage
 from clickrank.config.load import remember
 from clickrank.errors import ClickrankError, HeldError
-from clickrank.releases.record import Release
 from clickrank.runs import lifecycle
+from clickrank.runs.gating import new_release
 from clickrank.runs.summary import StepResult
 from clickrank.runs.training_job import STATE_DIR, TrainingJob
 from clickrank.storage import store
@@ -26,24 +26,10 @@ class PusherStep(Step):
     OUTPUTS = {"pushed_model": standard_artifacts.PushedModel}
 
     def work(self) -> StepResult:
-        plan, summary = self.plan, lifecycle.open_summary(self.plan.workdir, self.run_id)
+        plan, summary = self.plan, self.summary()
         if not storage.is_file(storage.join(self.inputs["blessing"].uri, "BLESSED")):
             raise HeldError("The model has no blessing from the Evaluator.")
-        release = Release(
-            version=0,
-            created=summary.started,
-            run_id=plan.run_id,
-            archive=plan.run_id,
-            fingerprint=plan.fingerprints["run"],
-            recipe=plan.fingerprints["recipe"],
-            previous=plan.baseline.version if plan.baseline else None,
-            reason=summary.override,
-            metrics=summary.metrics,
-            rows=summary.rows,
-            train_days=[period.day for period in plan.periods[:-1] if period.day],
-            eval_day=plan.periods[-1].day,
-            trained_on=self.splits.trained_on(),
-        )
+        release = new_release(self.splits, summary)
         ledger, model_dir = self.platform.ledger(), self.stored("model")
         job = TrainingJob.load(storage.join(posixpath.dirname(model_dir), JOB_FILE))
         ledger.archive(release).fill(
@@ -59,7 +45,12 @@ class PusherStep(Step):
         pushed.set_int_custom_property("pushed", 1)
         pushed.set_string_custom_property("pushed_version", str(version))
         pushed.set_string_custom_property("pushed_destination", ledger.serving.path(version))
-        result = StepResult(status="released", version=version, remark=f"version {version}")
+        result = StepResult(
+            status="released",
+            version=version,
+            trained_through=release.last_training_day,
+            remark=f"version {version}",
+        )
         try:
             remember(self.config)
         except OSError as error:

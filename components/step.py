@@ -16,7 +16,7 @@ from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.runs import lifecycle
 from clickrank.runs.splits import Splits
-from clickrank.runs.summary import StepResult
+from clickrank.runs.summary import RunSummary, StepResult
 from components.platform import load_platform
 from transforms.loaded import release_shared
 
@@ -53,7 +53,8 @@ class Step(BaseExecutor):
         except Exception as error:
             _log.exception("%s stopped", self.NAME)
             result, fault = lifecycle.failure(error), error
-        release_shared()
+        if result.status != "running" or self.NAME == "Evaluator":
+            release_shared()
         seconds = round(time.monotonic() - started, 2)
         remark = (result.remark or result.status) + " (reused)" * result.reused
         progress.current().step_ended(self.NAME, seconds, remark)
@@ -75,6 +76,10 @@ class Step(BaseExecutor):
     @abc.abstractmethod
     def work(self) -> StepResult: ...
 
+    def summary(self) -> RunSummary:
+        """The results of the steps before this one, for a step that reports on them."""
+        return lifecycle.open_summary(self.plan.workdir, self.run_id)
+
     def stored(self, key: str) -> str:
         """The folder in the store behind an input artifact."""
         return storage.join(self.plan.workdir.store, self.inputs[key].get_string_custom_property("store"))
@@ -86,6 +91,19 @@ class Step(BaseExecutor):
         self.link(
             {storage.join(folder, n): storage.join(artifact.uri, below, n) for n in storage.walk(folder)}
         )
+
+    def publish_splits(self, key: str, splits: Splits, *, copy: bool = True) -> None:
+        """Fills an Examples artifact. Without `copy`, it gets the rows only where they can be linked."""
+        examples = self.outputs[key]
+        splits.save(storage.join(examples.uri, SPLITS_FILE))
+        found = {"train": splits.logs("train"), "eval": splits.logs("eval", "reserve")}
+        mark_as_parquet(examples, [name for name, logs in found.items() if logs])
+        for name, logs in found.items() if copy or storage.can(examples.uri).link else ():
+            files, folder = (
+                [uri for log in logs for uri in log.files],
+                storage.join(examples.uri, f"Split-{name}"),
+            )
+            self.link({uri: storage.join(folder, f"part-{at:06d}.parquet") for at, uri in enumerate(files)})
 
     def link(self, targets: dict[str, str]) -> None:
         # A local run on a bucket keeps TFX's own records in a scratch folder, which no data need reach.

@@ -15,17 +15,19 @@ from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.periods.statistics import ColumnStatistics, add_up, values_of
 
 _TOP_VALUES = 20
+_SAMPLED_PERIODS = 24
 _Feature = statistics_pb2.FeatureNameStatistics
 
 
 def write_statistics(days: list[ParsedLog], uri: str) -> None:
     """Counts and moments are exact. Medians, histograms and top values come from the days' samples."""
     rows = sum(day.rows for day in days)
-    sample = pa.concat_tables(day.sample for day in days)
+    sample = pa.concat_tables(day.sample for day in days[-_SAMPLED_PERIODS:])
     result = statistics_pb2.DatasetFeatureStatisticsList()
     dataset = result.datasets.add(num_examples=rows)
     for name, exact in add_up([day.statistics for day in days]).items():
         values = values_of(sample[name])
+        values = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
         feature = dataset.features.add(path={"step": [name]})
         if pa.types.is_string(values.type):
             feature.type, figures = _Feature.STRING, feature.string_stats
@@ -79,7 +81,12 @@ def _add_tokens(
 
 def write_schema(data: DataConfig, uri: str) -> None:
     """The types come from the config, never from the values."""
-    types = {"label": schema_pb2.INT, "dense": schema_pb2.FLOAT, "weight": schema_pb2.FLOAT}
+    types = {
+        "label": schema_pb2.INT,
+        "time": schema_pb2.INT,
+        "dense": schema_pb2.FLOAT,
+        "weight": schema_pb2.FLOAT,
+    }
     schema = schema_pb2.Schema()
     for column in data.columns:
         if column.kind != "ignore":

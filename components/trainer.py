@@ -16,9 +16,11 @@ from clickrank.runs.training_job import (
     WarmStart,
 )
 from clickrank.storage import store
+from components.counters import FOLDER
 from components.step import Step, StepComponent
 from components.transform import Transformed
 from trainer.export import export
+from transforms.graph.served_counters import ServedCounters
 from transforms.loaded import load
 
 JOB_FILE = "job.json"
@@ -47,9 +49,11 @@ class TrainerStep(Step):
             store.seal(job.output_dir)
         result = TrainingResult.load(storage.join(job.output_dir, RESULT_FILE))
         if not store.reuse_or_clear(model_dir):
+            layout, entry = job.config.counter_layout, posixpath.dirname(job.features_dir)
+            counters = ServedCounters(layout, storage.join(entry, FOLDER)) if layout else None
             # Saving copies the graph's vocabulary file, and says nothing if a download has gone by then.
             with storage.downloaded(storage.join(self.stored("transform_graph"), "transform_fn")) as graph:
-                export(job, load(graph), model_dir)
+                export(job, load(graph), model_dir, counters)
         self.expose("model", model_dir, below="Format-Serving")
         self.expose("model_run", storage.join(job.output_dir, TENSORBOARD_DIR))
         note = f"{result.steps:,} steps of {result.batch_size:,} rows"
@@ -62,7 +66,7 @@ class TrainerStep(Step):
     def _job(self) -> TrainingJob:
         plan, config = self.plan, self.config
         transformed = posixpath.dirname(self.stored("transformed_examples"))
-        parent = plan.baseline if plan.warm_start else None
+        parent = plan.parent
         settings = plan.fingerprints["config"], config.training  # The entry also holds logs and checkpoints.
         key = store.digest(
             posixpath.basename(transformed), settings, parent and parent.archive, keys.code("models")

@@ -8,15 +8,21 @@ from tfx.types import standard_artifacts
 
 from clickrank import progress, storage
 from clickrank.config import Config
+from clickrank.logs.periods.parsed_log import GROUP_ROWS
+from clickrank.releases.archive import SKETCH_FILE
 from clickrank.runs import keys
 from clickrank.runs.summary import StepResult, TableReport
 from clickrank.runs.training_job import Shard
 from clickrank.schema import feature_spec
+from clickrank.schema.counters import NO_HISTORY
 from clickrank.storage import store
 from clickrank.storage.documents import Document
+from clickrank.storage.parquet import read_table, write_table
+from components import counters
 from components.beam_options import for_each, run_beam
 from components.step import Step, StepComponent, mark_as_parquet
 from components.vocabularies import find_vocabularies
+from transforms.counting.counters import Counting
 from transforms.counting.vocabulary import save_vocabulary, write_lookup_file
 from transforms.encoders import dense
 from transforms.graph import transform_graph
@@ -40,14 +46,26 @@ class TransformStep(Step):
     def work(self) -> StepResult:
         plan = self.plan
         scaling = self._dense_scaling()
-        rows = [(segment.key, segment.role) for segment in self.splits.segments]
-        key = store.digest(rows, keys.feature_settings(self.config), scaling, keys.code("transforms"))
+        rows = [(s.key, s.role, s.judges) for s in self.splits.segments if s.role != "quarantined"]
+        counted_from = plan.parent.archive if plan.parent and self.config.counter_layout else None
+        key = store.digest(
+            rows, keys.feature_settings(self.config), scaling, counted_from, keys.code("transforms")
+        )
         folder = storage.join(plan.workdir.store, "transforms", key)
         manifest = storage.join(folder, "transformed.json")
         reused = store.reuse_or_clear(folder)
         if not reused:
             spec = self._analyze(folder, scaling)
-            Transformed(shards=self._apply(folder), tables=self._describe(folder, spec)).save(manifest)
+            if counting := counters.plan_counting(self.splits, self._parent_features(), folder):
+                counters.advance(counting, self.platform.beam_args())
+            Transformed(shards=self._apply(folder, counting), tables=self._describe(folder, spec)).save(
+                manifest
+            )
+            if counting:
+                counting.drop_scratch()
+            if not plan.has_days:
+                sketch = self.splits.logs("train")[0].sketch.to_bytes()
+                storage.write_bytes(storage.join(folder, "features", SKETCH_FILE), sketch)
             store.seal(folder)
         tables = Transformed.load(manifest).tables
         self.expose("transform_graph", storage.join(folder, "graph"))
@@ -56,12 +74,15 @@ class TransformStep(Step):
         remark = f"{sum(table.rows for table in tables):,} table rows"
         return StepResult(tables=tables, store_keys=[key], reused=reused, remark=remark)
 
+    def _parent_features(self) -> str | None:
+        return self.platform.ledger().archive(self.plan.parent).features if self.plan.parent else None
+
     def _dense_scaling(self) -> dense.DenseScaling:
-        plan = self.plan
-        if plan.baseline and plan.warm_start:  # The weights that carry over were fitted to this scaling.
-            features_dir = self.platform.ledger().archive(plan.baseline).features
+        if (
+            features_dir := self._parent_features()
+        ):  # The weights that carry over were fitted to this scaling.
             return dense.DenseScaling.load(storage.join(features_dir, dense.FILE_NAME))
-        return dense.fit(plan.config, pa.concat_tables(day.sample for day in self.splits.logs("train")))
+        return dense.fit(self.config, pa.concat_tables(log.sample for log in self.splits.logs("train")))
 
     def _analyze(self, folder: str, scaling: dense.DenseScaling) -> feature_spec.FeatureSpec:
         config, features_dir = self.config, storage.join(folder, "features")
@@ -81,24 +102,30 @@ class TransformStep(Step):
                 save_vocabulary(vocabularies[table.name], features_dir, index)
         return spec
 
-    def _apply(self, folder: str) -> list[Shard]:
-        days = self.splits.logs("train")
-        parts = [
-            (uri, part.rows) for day in days for uri, part in zip(day.files, day.manifest.parts, strict=True)
-        ]
-        shards = [Shard(uri=f"rows/part-{at:06d}.parquet", rows=rows) for at, (_, rows) in enumerate(parts)]
-        items = [
-            (uri, storage.join(folder, shard.uri)) for (uri, _), shard in zip(parts, shards, strict=True)
-        ]
+    def _apply(self, folder: str, counting: Counting | None) -> list[Shard]:
+        """Transforms the training rows. For the gate's rows it keeps only the counts of their time."""
+        shards, items = list[Shard](), []
+        for period, segments in enumerate(counters.by_period(self.splits)):
+            for segment in segments:
+                log = self.plan.parsed(segment.key)
+                for uri, part in zip(log.files, log.manifest.parts, strict=True):
+                    if segment.role == "train":
+                        shards.append(Shard(uri=f"rows/part-{len(shards):06d}.parquet", rows=part.rows))
+                        items.append((uri, storage.join(folder, shards[-1].uri), period, True))
+                    elif segment.judges and counting:
+                        items.append(
+                            (uri, storage.join(counts_dir(folder, segment.key), part.name), period, False)
+                        )
         progress.meter.begin(sum(shard.rows for shard in shards), "transforming")
         with run_beam(self.platform.beam_args()) as pipeline:
-            for_each(pipeline, "Apply", items, _apply, storage.join(folder, "graph"), self.config)
+            for_each(pipeline, "Apply", items, _apply, storage.join(folder, "graph"), self.config, counting)
         return shards
 
     def _describe(self, folder: str, spec: feature_spec.FeatureSpec) -> list[TableReport]:
-        config = self.config
-        sample = self.splits.logs("eval")[0].sample.combine_chunks().to_batches()[0]
-        ids = transform_graph.apply_graph(storage.join(folder, "graph"), sample, config).get("ids")
+        config, layout = self.config, self.config.counter_layout
+        sample = self.plan.parsed(self.splits.judged[-1].key).sample.combine_chunks().to_batches()[0]
+        counts = np.full((len(sample), layout.width), NO_HISTORY, np.float32) if layout else None
+        ids = transform_graph.apply_graph(storage.join(folder, "graph"), sample, config, counts).get("ids")
         reports = []
         for column, feature in zip(
             config.data.of_kind("categorical", "multi_hot"), spec.features, strict=False
@@ -113,8 +140,21 @@ class TransformStep(Step):
         return reports
 
 
-def _apply(item: tuple[str, str], graph_dir: str, config: Config) -> None:
-    progress.meter.add(transform_graph.transform_part(graph_dir, *item, config))
+def counts_dir(folder: str, key: str) -> str:
+    """Where Transform's entry `folder` has the counts of a parsed log that the gate reads."""
+    return storage.join(folder, "counts", key)
+
+
+def _apply(
+    item: tuple[str, str, int, bool], graph_dir: str, config: Config, counting: Counting | None
+) -> None:
+    source, target, period, trains = item
+    count = counting.counts(period) if counting else None
+    if trains:
+        progress.meter.add(transform_graph.transform_part(graph_dir, source, target, config, count))
+    elif count:
+        counts = count(read_table(source).combine_chunks().to_batches()[0])
+        write_table(pa.table({"counts": transform_graph.as_lists(counts)}), target, row_group_size=GROUP_ROWS)
 
 
 class Transform(StepComponent, step=TransformStep):

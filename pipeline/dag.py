@@ -49,10 +49,16 @@ def build_pipeline(
     example_gen = ExampleGen(platform=platform, config=config.model_dump_json(), **given)
     examples = example_gen.outputs["examples"]
     checks = DataChecks(platform=platform, examples=examples)
+    examples = checks.outputs["checked_examples"]
     transform = Transform(platform=platform, examples=examples, anomalies=checks.outputs["anomalies"])
     trainer = Trainer(platform=platform, examples=examples, **transform.outputs)
     model = trainer.outputs["model"]
-    evaluator = Evaluator(platform=platform, examples=examples, model=model)
+    evaluator = Evaluator(
+        platform=platform,
+        examples=examples,
+        model=model,
+        transform_graph=transform.outputs["transform_graph"],
+    )
     pusher = Pusher(platform=platform, examples=examples, model=model, blessing=evaluator.outputs["blessing"])
     steps = {step.id: step for step in (example_gen, checks, transform, trainer, evaluator, pusher)}
 

@@ -9,30 +9,48 @@ from tensorflow_serving.apis import prediction_log_pb2
 from clickrank import storage
 from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.batch import DTYPES
-from clickrank.schema.signature import INPUTS_FILE, OUTPUT, ModelInputs, RawForm
+from clickrank.schema.counters import COUNTS
+from clickrank.schema.signature import INPUTS_FILE, OUTPUT, RawForm
 from clickrank.storage import store
 from trainer.fitting.train import load_scorer
 
 
-def export(job: TrainingJob, transform_graph: Any, model_dir: str) -> None:
-    """`transform_graph` is tf.Transform's loaded SavedModel."""
-    inputs = ModelInputs(columns=job.config.data.inputs)
+def export(job: TrainingJob, transform_graph: Any, model_dir: str, counters: tf.Module | None = None) -> None:
+    """`transform_graph` is tf.Transform's loaded SavedModel. `counters` maps raw columns to their counts.
+
+    With counters, the export also has the functions `counts(raw)` and `score_with_counts(raw, counts)`,
+    through which the gate gives older rows the counts of their own time.
+    """
+    inputs = job.config.inputs
     keys, forms = inputs.keys(), inputs.forms()
     specs = {key: tf.TensorSpec([None, *form.shape], form.dtype, key) for key, form in forms.items()}
     module = tf.Module()
     module.transform, module.network = transform_graph, load_scorer(job)
 
-    def score(raw: dict[str, Any]) -> dict[str, tf.Tensor]:
-        features = module.transform.transform_fn(raw)
-        return {OUTPUT: module.network({name: tf.cast(x, DTYPES[name]) for name, x in features.items()})}
+    @tf.function(autograph=False)
+    def score(raw: dict[str, tf.Tensor], *counts: tf.Tensor) -> tf.Tensor:
+        lists = {key: _ragged(x) for key, x in raw.items() if forms[key].is_list}
+        features = module.transform.transform_fn(raw | lists | dict(zip([COUNTS], counts, strict=False)))
+        return module.network({name: tf.cast(x, DTYPES[name]) for name, x in features.items()})
+
+    def count(raw: dict[str, tf.Tensor]) -> tf.Tensor:
+        return module.counters({name: raw[key] for name, key in keys.items()})
 
     def score_columns(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        return score({key: _ragged(x) if forms[key].is_list else x for key, x in raw.items()})
+        return {OUTPUT: score(raw, count(raw)) if counters else score(raw)}
 
     def score_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         parsed = tf.io.parse_example(examples, {name: _feature(forms[key]) for name, key in keys.items()})
-        return score({key: parsed[name] for name, key in keys.items()})
+        return score_columns(
+            {
+                key: parsed[name].to_tensor("") if forms[key].is_list else parsed[name]
+                for name, key in keys.items()
+            }
+        )
 
+    if inputs.counters:
+        module.counters, module.score_with_counts = counters, score
+        module.counts = tf.function(count, input_signature=[specs], autograph=False)
     serialized = tf.TensorSpec([None], tf.string, "examples")
     signatures = {
         "serving_default": tf.function(score_columns, autograph=False).get_concrete_function(specs),

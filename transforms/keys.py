@@ -5,6 +5,7 @@ a token that holds a line break. Two of 200 million tokens share a key, and so a
 """
 
 import hashlib
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -29,6 +30,15 @@ def vocabulary_keys(tokens: tf.Tensor, columns: list[str], modulo: int | None) -
     if modulo:
         keys = tf.where(tf.strings.regex_full_match(tokens, "[0-9a-fA-F]{1,16}"), _hex(tokens, modulo), keys)
     return tf.bitwise.bitwise_xor(keys, np.array([salt(column) for column in columns], np.int64))
+
+
+def counter_keys(tokens: Mapping[str, tf.Tensor], counters: Sequence[tuple[str, ...]]) -> tf.Tensor:
+    """[rows, counters], from each column's tokens by name. A missing token is counted like any other."""
+    joined = [
+        tf.strings.join([tokens[name] for name in names], "\x1f") if names[1:] else tokens[names[0]]
+        for names in counters
+    ]
+    return vocabulary_keys(tf.stack(joined, axis=1), ["\x1f".join(names) for names in counters], None)
 
 
 def _hex(tokens: tf.Tensor, modulo: int) -> tf.Tensor:

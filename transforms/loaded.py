@@ -45,7 +45,7 @@ def load_shared(folder: str) -> Any:
         return _load_version(folder, storage.stat(storage.join(folder, "saved_model.pb")).stamp)
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=4)
 def _load_version(folder: str, _stamp: str) -> Any:
     return load(folder)
 

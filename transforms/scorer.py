@@ -22,7 +22,7 @@ class Scorer:
             self._model = load_shared(model_dir) if shared else load(model_dir)
         except (FileNotFoundError, NotADirectoryError) as error:
             raise ClickrankError(f"{model_dir} is no whole clickrank model: {error}") from None
-        self.columns = self._inputs.columns
+        self.columns, self.counters = self._inputs.columns, self._inputs.counters
         self.signature = self._model.signatures["serving_default"]
 
     def tensors(self, rows: pa.RecordBatch) -> dict[str, tf.Tensor]:
@@ -31,6 +31,20 @@ class Scorer:
     def score(self, rows: pa.RecordBatch) -> np.ndarray:
         """Probabilities, for a batch in the reader's schema."""
         return score_with_each([self], rows)[0]
+
+    def counts(self, rows: pa.RecordBatch) -> np.ndarray:
+        """What the export's counters know of the rows' ids. Only for a model with `counters`."""
+        return self._model.counts(self.tensors(rows)).numpy()
+
+    def score_with_counts(self, rows: pa.RecordBatch, counts: np.ndarray) -> np.ndarray:
+        """Probabilities, with these counts in place of the export's own."""
+        pieces = [
+            self._model.score_with_counts(
+                self.tensors(rows.slice(at, _BATCH_ROWS)), tf.constant(counts[at : at + _BATCH_ROWS])
+            )
+            for at in range(0, len(rows), _BATCH_ROWS)
+        ]
+        return np.concatenate(pieces)
 
     def score_examples(self, serialized: list[bytes]) -> np.ndarray:
         examples = tf.constant(serialized, tf.string)

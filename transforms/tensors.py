@@ -17,10 +17,15 @@ def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tenso
     # Making a tensor costs more than a hundred values do, so columns of one type cross over together.
     for dtype, convert in (("string", string_tensor), ("float32", _number_tensor)):
         if names := [c.name for c in inputs.columns if raw_form(c) == (dtype, ())]:
-            joined = convert(pa.concat_arrays([rows[name] for name in names]))
+            joined = convert(pa.concat_arrays([_plain(rows[name]) for name in names]))
             columns = tf.raw_ops.Unpack(value=tf.reshape(joined, [len(names), len(rows)]), num=len(names))
             tensors |= zip(names, columns, strict=True)
     return {key: tensors[name] for name, key in inputs.keys().items()}
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    """A time goes in as the text of its milliseconds."""
+    return values.cast(pa.int64()).cast(pa.string()) if pa.types.is_timestamp(values.type) else values
 
 
 def string_tensor(strings: pa.Array) -> tf.Tensor:

@@ -118,7 +118,7 @@ class GateConfig(Section):
     """Held if AUC reaches this, or leaps, and one column carries it. `null` allows such a column."""
     calibration: tuple[float, float] = (0.9, 1.1)
     """Band for predicted over observed clicks. Held if the whole interval lies outside."""
-    max_possible_miscalibration: float = Field(2.5, gt=1)
+    max_possible_miscalibration: float = Field(2, gt=1)
     """Held if the rows cannot rule out that predictions are off by this factor."""
     max_auc_drop: float = Field(0.001, ge=0)
     """Held if AUC is surely lower than the live model's by more than this."""

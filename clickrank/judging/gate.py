@@ -1,13 +1,20 @@
 """The gate's rules. Whatever cannot be shown to be good is held."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from clickrank.config.retraining import GateConfig
+from clickrank.judging.metrics.comparison import is_gated
 from clickrank.judging.results import Check, Comparison, Estimate, Evaluation
 
 # No reason makes a model fit to serve that gives no probabilities, or that nothing was measured on.
 _NEVER_OVERRIDDEN = ("finite_scores", "both_classes")
+_ROUTINE = 1.7
+"""Widens an interval of 95% to 99.9%. A routine update is tested each period, so noise has many chances."""
+_SUDDEN_GAIN = {True: 0.07, False: 0.15}
+"""Of AUC over the baseline's at its own gate, by whether the update is routine."""
+_SAME_CLICK_RATE = 1.25
 
 
 @dataclass(frozen=True)
@@ -20,27 +27,52 @@ class Circumstances:
     candidate_saw_rows: bool = False
     live_saw_rows: bool = False
     rolled_back: int | None = None
-
-
-def is_gated(comparison: Comparison, config: GateConfig) -> bool:
-    """Whether a slice is large enough to be judged."""
-    rarer_class = min(comparison.clicks, comparison.rows - comparison.clicks)
-    return comparison.rows >= config.slice_min_rows and rarer_class >= config.min_clicks
+    routine: bool = False
+    """Whether the candidate continues an earlier release with the live model's settings."""
+    live_auc: float | None = None
+    """At the live model's own gate."""
+    served_auc: float | None = None
+    """The lower end of the AUC with which recent releases have served, pooled over their periods."""
+    column_aucs: Mapping[str, float] = field(default_factory=dict)
+    """Of each input column alone."""
 
 
 def judge(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> list[Check]:
-    overall = evaluation.overall
-    checks = [*_evidence(overall, config), *_fairness(overall, facts)]
-    checks += _quality(overall, config, "")
+    overall, holdout, reserve = evaluation.overall, evaluation.holdout, evaluation.reserve
+    checks = [*_evidence(overall, config), *_fairness(overall, facts), *_proof(overall, facts, config)]
+    # The reserve is nearer in time to the live model's last rows, so small harm is looked for in the holdout.
+    newest = (
+        holdout
+        if holdout and reserve and facts.routine and is_gated(holdout.rows, holdout.clicks, config)
+        else overall
+    )
+    width = _ROUTINE if facts.routine else 1
+    checks += [*_calibration(newest, config, "", width), *_harm(newest, config, "", width)]
+    if holdout and reserve:
+        checks += _on_the_reserve(holdout, reserve, config)
+    if evaluation.as_served:
+        checks += _as_served(evaluation.as_served, config)
     for piece in evaluation.slices:
-        if is_gated(piece, config):
-            checks += _quality(piece, config, f"{piece.column}={piece.value}")
-    return checks
+        if is_gated(piece.rows, piece.clicks, config) and (auc := piece.candidate.auc):
+            # A slice fails only on clear evidence: it has too few rows to prove the absence of harm.
+            subject = f"{piece.column}={piece.value}"
+            checks.append(
+                _at_least("min_auc", f"AUC is {_show(auc)}; its upper end", auc.high, config.min_auc, subject)
+            )
+            checks += [*_calibration(piece, config, subject), *_harm(piece, config, subject)]
+    return [*checks, *_leak(evaluation, facts, config)]
 
 
 def blocking(checks: list[Check], override: str | None) -> list[Check]:
     """The failed checks that hold the model back."""
     return [c for c in checks if not c.passed and (not override or c.name in _NEVER_OVERRIDDEN)]
+
+
+def reasons(failed: list[Check]) -> list[str]:
+    """Their messages, and the way round them if there is one."""
+    can_be_lifted = failed and not any(check.name in _NEVER_OVERRIDDEN for check in failed)
+    way_round = "To release it all the same, run again with --override REASON."
+    return [check.message for check in failed] + [way_round] * bool(can_be_lifted)
 
 
 def _evidence(overall: Comparison, config: GateConfig) -> Iterator[Check]:
@@ -49,10 +81,15 @@ def _evidence(overall: Comparison, config: GateConfig) -> Iterator[Check]:
     yield Check(name="finite_scores", passed=not broken, value=broken, limit=0, message=message)
     measurable = 0 < clicks < rows and (bool(broken) or overall.candidate.auc is not None)
     message = f"The evaluation rows hold {clicks:,} clicks in {rows:,} rows; both classes must carry weight."
-    yield Check(name="both_classes", passed=measurable, message=message)
-    yield _at_least("min_rows", "Evaluation rows", rows, config.min_rows, "")
+    yield Check(name="both_classes", passed=measurable, message=message, undecided=not 0 < clicks < rows)
+    yield _at_least("min_rows", "Evaluation rows", rows, config.min_rows, "", undecided=True)
     yield _at_least(
-        "min_clicks", "Rows of the rarer class", min(clicks, rows - clicks), config.min_clicks, ""
+        "min_clicks",
+        "Rows of the rarer class",
+        min(clicks, rows - clicks),
+        config.min_clicks,
+        "",
+        undecided=True,
     )
 
 
@@ -61,7 +98,7 @@ def _fairness(overall: Comparison, facts: Circumstances) -> Iterator[Check]:
     if facts.rolled_back:
         message = (
             f"The same data and settings made version {facts.rolled_back}, which was rolled back. "
-            "Wait for new data, change the config, or give --override a reason."
+            "Wait for new data, or change the config."
         )
         yield Check(name="not_rolled_back", passed=False, message=message)
     if facts.live_version is None:
@@ -80,58 +117,162 @@ def _unseen(model: str, saw_rows: bool) -> Check:
     return Check(name="unseen_rows", passed=not saw_rows, message=f"{model} {verb}.")
 
 
-def _quality(piece: Comparison, config: GateConfig, subject: str) -> list[Check]:
-    """A slice fails only on clear evidence: it has too few rows to prove the absence of harm."""
-    auc, calibration = piece.candidate.auc, piece.candidate.calibration
+def _proof(overall: Comparison, facts: Circumstances, config: GateConfig) -> Iterator[Check]:
+    """What the safe end of each interval must show."""
+    auc, calibration = overall.candidate.auc, overall.candidate.calibration
     if auc is None or calibration is None:
-        return []
-    if subject:
-        checks = [
-            _at_least("min_auc", f"AUC is {_show(auc)}; its upper end", auc.high, config.min_auc, subject)
-        ]
-    else:
-        checks = [_at_least("min_auc", "AUC", auc.value, config.min_auc, subject)]
-    low, high = config.calibration
-    checks.append(
-        Check(
+        return
+    what, low = f"AUC is {_show(auc)}; its lower end", auc.low
+    if facts.served_auc and overall.auc_change and facts.served_auc + overall.auc_change.low > low:
+        what, low = (
+            f"AUC is {_show(auc)}; with the served figures, at least",
+            facts.served_auc + overall.auc_change.low,
+        )
+    yield _at_least("min_auc", what, low, config.min_auc, "", undecided=auc.high >= config.min_auc)
+    factor, limit = max(calibration.high, 1 / max(calibration.low, 1e-9)), config.max_possible_miscalibration
+    yield Check(
+        name="max_possible_miscalibration",
+        passed=factor <= limit,
+        value=factor,
+        limit=limit,
+        message=f"Predicted over observed clicks is {_show(calibration)}, so it may be off by a factor of "
+        f"{factor:.2f}; gate.max_possible_miscalibration is {limit:g}.",
+        undecided=calibration.low < limit and calibration.high > 1 / limit,
+    )
+    for name, text, harm in _harms(overall):
+        yield _at_most(f"max_possible_{name}", text, harm, harm.high, config, "")
+
+
+def _calibration(piece: Comparison, config: GateConfig, subject: str, width: float = 1) -> Iterator[Check]:
+    if found := piece.candidate.calibration:
+        low, high = config.calibration
+        factor = (found.high / found.value) ** width if found.value else 1
+        yield Check(
             name="calibration",
             subject=subject,
-            passed=calibration.high >= low and calibration.low <= high,
-            value=calibration.value,
-            limit=low if calibration.value < 1 else high,
-            message=f"{_lead(subject)}Predicted over observed clicks is {_show(calibration)}; "
+            passed=found.value * factor >= low and found.value / factor <= high,
+            value=found.value,
+            limit=low if found.value < 1 else high,
+            message=f"{_lead(subject)}Predicted over observed clicks is {_show(found)}; "
             f"gate.calibration is {low:g} to {high:g}.",
         )
-    )
+
+
+def _harms(piece: Comparison) -> Iterator[tuple[str, str, Estimate]]:
+    """How much worse the candidate is: the end of the limits' keys, words, and the figure."""
     if piece.auc_change and piece.log_loss_change and piece.live and piece.live.log_loss:
         change, base = piece.auc_change, piece.live.log_loss.value
         drop = Estimate(value=-change.value, low=-change.high, high=-change.low)
         rise = Estimate(**{end: value / base for end, value in piece.log_loss_change.model_dump().items()})
-        for name, text, harm in (
-            ("auc_drop", f"AUC changes from the live model's by {_show(change)}", drop),
-            ("log_loss_rise", f"Log loss changes from the live model's by a share of {_show(rise)}", rise),
-        ):
-            checks.append(_at_most(f"max_{name}", text, "surely", harm.low, config, subject))
-            if not subject:
-                checks.append(_at_most(f"max_possible_{name}", text, "possibly", harm.high, config, subject))
-    return checks
+        yield "auc_drop", f"AUC changes from the live model's by {_show(change)}", drop
+        yield "log_loss_rise", f"Log loss changes from the live model's by a share of {_show(rise)}", rise
 
 
-def _at_least(key: str, what: str, value: float, limit: float, subject: str) -> Check:
+def _harm(piece: Comparison, config: GateConfig, subject: str, width: float = 1) -> Iterator[Check]:
+    for name, text, harm in _harms(piece):
+        yield _at_most(
+            f"max_{name}", text, harm, harm.value - width * (harm.value - harm.low), config, subject
+        )
+
+
+def _on_the_reserve(holdout: Comparison, reserve: Comparison, config: GateConfig) -> Iterator[Check]:
+    """A model that has learnt a fault of the newest period wins on that period's holdout, and loses here."""
+    rates = [(piece.clicks + 0.5) / piece.rows for piece in (holdout, reserve)]
+    noise = 2 * math.sqrt(1 / (holdout.clicks + 1) + 1 / (reserve.clicks + 1))
+    same_rate = abs(math.log(rates[0] / rates[1])) < math.log(_SAME_CLICK_RATE) + noise
+    for name, text, harm in _harms(reserve):
+        if (
+            name == "auc_drop" or same_rate
+        ):  # Otherwise a model that follows the click rate would lose for it.
+            yield _at_most(f"max_possible_{name}", text, harm, harm.low, config, "reserve")
+
+
+def _as_served(piece: Comparison, config: GateConfig) -> Iterator[Check]:
+    broken, subject = piece.candidate.not_finite, "as served"
+    message = f"With the export's own counters, {broken:,} of {piece.rows:,} scores are no probability."
+    yield Check(
+        name="finite_scores", subject=subject, passed=not broken, value=broken, limit=0, message=message
+    )
+    if (auc := piece.candidate.auc) and is_gated(piece.rows, piece.clicks, config):
+        what = f"With the export's own counters AUC is {_show(auc)}; its upper end"
+        yield _at_least("min_auc", what, auc.high, config.min_auc, subject)
+
+
+def _leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> Iterator[Check]:
+    """A failed check's subject is the column."""
+    overall, without, limit = evaluation.overall, evaluation.auc_without, config.max_column_auc
+    if limit is None or not (auc := overall.candidate.auc) or not facts.column_aucs:
+        return
+    remedy = "If a server does not know it before the click, give it the kind `ignore`. "
+    remedy += "If it does, set gate.max_column_auc to null."
+    name, alone = max(facts.column_aucs.items(), key=lambda item: item[1])
+    passed = min(alone, auc.value) < limit
+    message = f"The strongest column, {name}, has AUC {alone:.4f} alone; gate.max_column_auc is {limit:g}."
+    message += "" if passed else f" It all but decides the label. {remedy}"
+    yield Check(
+        name="max_column_auc",
+        subject="" if passed else name,
+        passed=passed,
+        value=alone,
+        limit=limit,
+        message=message,
+    )
+    if not (passed and facts.live_auc and overall.auc_change and len(without) > 1):
+        return
+    gain, sudden = auc.value - facts.live_auc, _SUDDEN_GAIN[facts.routine]
+    name = min((column for column in without if column), key=lambda column: without[column])
+    if (
+        2 * auc.low - auc.value - facts.live_auc > sudden
+        and overall.auc_change.low > sudden / 2
+        and without[""] - without[name] > gain
+    ):
+        message = f"AUC leaps from {facts.live_auc:.4f} to {auc.value:.4f}, and all of the gain "
+        message += f"rests on the column {name}. {remedy}"
+        yield Check(
+            name="max_column_auc", subject=name, passed=False, value=gain, limit=sudden, message=message
+        )
+
+
+def _at_least(
+    key: str, what: str, value: float, limit: float, subject: str, undecided: bool = False
+) -> Check:
     figure = f"{value:,}" if isinstance(value, int) else f"{value:.4f}"
     message = f"{_lead(subject)}{what}: {figure}; gate.{key} is {limit:g}."
-    return Check(name=key, subject=subject, passed=value >= limit, value=value, limit=limit, message=message)
+    return Check(
+        name=key,
+        subject=subject,
+        passed=value >= limit,
+        value=value,
+        limit=limit,
+        message=message,
+        undecided=undecided,
+    )
 
 
-def _at_most(key: str, text: str, how: str, value: float, config: GateConfig, subject: str) -> Check:
+def _at_most(key: str, text: str, harm: Estimate, value: float, config: GateConfig, subject: str) -> Check:
+    """`value` is the end of `harm` that the limit applies to."""
     limit = getattr(config, key)
-    verdict = f"{how} worse by more than" if value > limit else "within"
+    if value > limit:
+        verdict = f"{'surely' if harm.low > limit else 'possibly'} worse by more than"
+    elif harm.high <= limit:
+        verdict = "worse, but by less than" if harm.low > 0 else "within"
+    else:
+        verdict = f"{'worse' if harm.low > 0 else 'perhaps worse'}, but not surely by more than"
     message = f"{_lead(subject)}{text}: {verdict} gate.{key}, {limit:g}."
-    return Check(name=key, subject=subject, passed=value <= limit, value=value, limit=limit, message=message)
+    undecided = key.startswith("max_possible") and harm.low <= 0
+    return Check(
+        name=key,
+        subject=subject,
+        passed=value <= limit,
+        value=value,
+        limit=limit,
+        message=message,
+        undecided=undecided,
+    )
 
 
 def _lead(subject: str) -> str:
-    return f"Slice {subject}: " if subject else ""
+    return {"": "", "reserve": "On the reserve: ", "as served": ""}.get(subject, f"Slice {subject}: ")
 
 
 def _show(estimate: Estimate) -> str:

@@ -7,6 +7,8 @@ from clickrank.config import Config
 from clickrank.storage import store
 from clickrank.storage.documents import Document
 
+SKETCH_FILE = "trained.sketch"
+
 
 class _Recipe(Document):
     config: Config
@@ -27,6 +29,11 @@ class Archive:
     @property
     def features(self) -> str:
         return storage.join(self._resume, "features")
+
+    @property
+    def sketch(self) -> str:
+        """Of the rows that a model of a log without periods trained on."""
+        return storage.join(self.features, SKETCH_FILE)
 
     @property
     def _resume(self) -> str:

@@ -56,9 +56,9 @@ class Ledger:
         self._deploy = deploy
         self._notes = storage.join(self.workdir.ledger, "traffic")
 
-    def releases(self) -> list[Release]:
-        """Every release that went live, oldest first."""
-        return [self._read(version) for version in self._versions()[0]]
+    def releases(self, most: int | None = None) -> list[Release]:
+        """Every release that went live, or the newest `most`, oldest first."""
+        return [self._read(version) for version in self._versions()[0][-most if most else 0 :]]
 
     def live(self) -> Release | None:
         published = self._versions()[0]

@@ -15,10 +15,15 @@ class TrainedOn(BaseModel):
     fingerprint: str
     """Of the files' content."""
     rows: int
-    """How many leading rows."""
+    """How many rows; in a log without periods, the leading ones."""
+    held_out: float = 0
+    """The share of the period that is still in reserve: it has reached neither weights nor counters."""
 
 
 class Release(Document):
+    FORMAT = 2
+    format_version: int = 2
+
     version: int
     created: datetime
     run_id: str
@@ -40,6 +45,14 @@ class Release(Document):
     train_days: list[str] = []
     eval_day: str | None = None
     trained_on: list[TrainedOn] = []
+    """With `window.learn_newest`, only the periods of the window."""
+    learnt_since: str | None = None
+    """The first period of the first model that this one continues."""
+    period_hours: int = 24
+    settings: str = ""
+    """A digest of the settings that shape the model."""
+    decided_by: str | None = None
+    """A column that all but decides its scores, if the gate was made to allow that."""
 
     @property
     def origin(self) -> int:

@@ -8,8 +8,10 @@ from clickrank.config import Config
 from clickrank.errors import ClickrankError
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import webhook
+from clickrank.runs.health import served_history
 from clickrank.runs.summary import RunSummary
 
+_REPORTED_RELEASES = 200
 _log = logging.getLogger(__name__)
 
 
@@ -27,6 +29,11 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
         "failed_step": summary.failed_step,
         "rows": summary.rows,
         "metrics": summary.metrics,
+        "labels": {config.task.label.name: summary.metrics},
+        "trained_through": summary.trained_through,
+        "quarantined": list(summary.quarantined),
+        "served": [served.as_json() for served in summary.served],
+        "alerts": summary.alerts,
         "baseline_version": summary.baseline_version,
         "warm_start": summary.warm_start,
         "carried_over": summary.training.carried_over if summary.training else None,
@@ -39,24 +46,24 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
 
 
 def notify(summary: RunSummary, config: Config) -> None:
-    """Calls the webhook, unless the run found nothing to do."""
+    """Calls the webhook, unless the run found nothing to do and nothing to warn of."""
     url = config.release.webhook
-    if not url or summary.status == "unchanged":
+    if not url or (summary.status in ("unchanged", "waiting") and not summary.alerts):
         return
-    text = " ".join([f"{config.name}: {summary.status}.", *summary.reasons])
+    text = " ".join([f"{config.name}: {summary.status}.", *summary.reasons, *summary.alerts])
     if fault := webhook.post(url, result_of(summary, config) | {"text": text}):
         summary.notes.append(f"The webhook could not be reached: {fault}")
 
 
 def report(summary: RunSummary, config: Config) -> None:
     """Writes the run's report. Trouble with it becomes a note."""
-    ledger, releases = Ledger(config), []
+    ledger, releases, served = Ledger(config), [], []
     try:
         from clickrank.runs.report import write_report
 
         with contextlib.suppress(ClickrankError):
-            releases = ledger.releases()
-        write_report(summary, releases, ledger.workdir.report(summary.run_id))
+            releases, served = ledger.releases(_REPORTED_RELEASES), served_history(config, ledger)
+        write_report(summary, releases, ledger.workdir.report(summary.run_id), served)
     except Exception as error:
         _log.exception("The report could not be written")
         summary.notes.append(f"The report could not be written: {error}")

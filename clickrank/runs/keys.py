@@ -18,13 +18,15 @@ ROOT = Path(__file__).parents[2]
 _MAKERS = {
     "days": (
         "clickrank/logs/reader clickrank/logs/periods/parsing.py clickrank/logs/periods/parsed_log.py "
+        "clickrank/logs/periods/sketch.py "
         "clickrank/logs/periods/statistics.py transforms/logs.py transforms/tfrecord_log.py",
         "numpy pyarrow tfx-bsl",
     ),
+    "pieces": ("clickrank/logs/periods/by_time.py clickrank/logs/periods/routing.py", "numpy pyarrow"),
     "counts": ("transforms/counting/tokens.py transforms/keys.py", "pyarrow tensorflow"),
     "transforms": (
         "clickrank/schema transforms/counting transforms/encoders transforms/graph transforms/keys.py "
-        "transforms/tensors.py components/transform.py",
+        "transforms/tensors.py components/counters.py components/transform.py",
         "numpy pyarrow tensorflow tensorflow-transform",
     ),
     "models": ("clickrank/schema trainer", "numpy tensorflow tensorflow-recommenders tf-keras"),
@@ -61,8 +63,10 @@ def parsed_key(files: list[LogFile], data: DataConfig) -> str:
 
 
 def feature_settings(config: Config) -> list[Any]:
-    """Each input column with its encoding."""
-    return [(column, config.features.for_column(column)) for column in config.data.inputs]
+    """Each input column with its encoding, then what time and counters add, if anything."""
+    settings: list[Any] = [(column, config.features.for_column(column)) for column in config.data.inputs]
+    counting = config.counter_layout, config.counters.max_keys, config.counters.mark_new, config.window.hours
+    return settings + config.data.of_kind("time") + ([counting] if config.counter_layout else [])
 
 
 def recipe(config: Config) -> str:
@@ -76,6 +80,7 @@ def recipe(config: Config) -> str:
         [config.dynamic.for_table(name) for name in dynamic_tables(config)],
         config.training.model_dump(mode="json", exclude=_ONLY_WATCH_TRAINING | {"initial_checkpoint"}),
         (config.warm_start.enabled, stamps),
+        config.window.learn_newest and (config.window.holdout, config.window.holdout_fraction, task.group),
     )
 
 

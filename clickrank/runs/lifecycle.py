@@ -10,7 +10,7 @@ from clickrank.config import Config
 from clickrank.errors import ClickrankError, HeldError
 from clickrank.logs.periods.fingerprint import memorize
 from clickrank.releases.ledger import Ledger
-from clickrank.runs import announcement
+from clickrank.runs import announcement, health
 from clickrank.runs.plan import RunPlan, make_plan
 from clickrank.runs.summary import RunSummary, StepResult
 from clickrank.storage.documents import DamagedError
@@ -82,6 +82,9 @@ def record(config: Config, run_id: str, result: StepResult) -> RunSummary:
 def conclude(summary: RunSummary, config: Config) -> bool:
     """Tells of the verdict, and returns whether it was stored. Trouble with either never changes it."""
     summary.seconds = summary.seconds or round((datetime.now(UTC) - summary.started).total_seconds(), 2)
+    with contextlib.suppress(OSError, ClickrankError):
+        earlier = [run for run in health.last_runs(Ledger(config)) if run.run_id != summary.run_id]
+        summary.alerts = health.alerts(config, Ledger(config), [*earlier, summary])
     announcement.notify(summary, config)
     announcement.report(summary, config)
     try:
@@ -168,14 +171,22 @@ def close_killed(config: Config, run_id: str) -> None:
 
 def _planned(plan: RunPlan, recovered: bool) -> StepResult:
     """The plan's choices. If there is nothing to do, that is the verdict, with the live model's figures."""
-    live = plan.baseline
+    live = plan.live
     found = {"fingerprints": plan.fingerprints, "notes": plan.notes, "warm_start": plan.warm_start}
-    found["baseline_version"] = live and live.version
+    found |= {"baseline_version": live and live.version, "trained_through": live and live.last_training_day}
     if live and plan.unchanged:
         found |= {"status": "released" if recovered else "unchanged", "version": live.version}
         with contextlib.suppress(FileNotFoundError, DamagedError):
             earlier = open_summary(plan.workdir, live.run_id)
-            names = {"data_checks", "tables", "training", "evaluation", "gate", "baseline_version"}
+            names = {
+                "data_checks",
+                "tables",
+                "training",
+                "evaluation",
+                "gate",
+                "baseline_version",
+                "quarantined",
+            }
             found |= {name: getattr(earlier, name) for name in names}
             found["days"] = [day.model_copy(update={"parsed": False}) for day in earlier.days]
     return StepResult.model_validate({"step": "Plan", **found})

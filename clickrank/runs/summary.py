@@ -6,17 +6,18 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from clickrank.errors import EXIT_HELD
-from clickrank.judging.results import Check, Evaluation, Scores
+from clickrank.judging.results import Check, Evaluation, Scores, Served
 from clickrank.logs.reader.parsed import BadRow
 from clickrank.runs.training_job import TrainingResult
 from clickrank.storage.documents import Document
 
-Status = Literal["running", "released", "held", "unchanged", "failed"]
+Status = Literal["running", "released", "held", "unchanged", "waiting", "failed"]
+"""`waiting`: the rows are too few to judge a model on, and the next run takes them up again."""
 
 
 class DayReport(BaseModel):
     name: str
-    role: Literal["train", "seen", "eval"]
+    role: Literal["train", "seen", "eval", "reserve", "quarantined"]
     """`seen`: in the window, but the live model has already trained on it."""
     rows: int
     clicks: int
@@ -40,6 +41,9 @@ class TableReport(BaseModel):
 class _Findings(Document):
     """What a step can find out. A summary holds that of all its steps."""
 
+    FORMAT = 2
+    format_version: int = 2
+
     status: Status = "running"
     reasons: list[str] = []
     """Why the run was held, or what failed."""
@@ -55,6 +59,14 @@ class _Findings(Document):
     """The entries of the store that it used, which `prune` spares while the run is recent."""
     days: list[DayReport] = []
     data_checks: list[Check] = []
+    quarantined: dict[str, list[str]] = {}
+    """The window's quarantined periods, each with the reasons."""
+    served: list[Served] = []
+    """The live model's figures on each new period."""
+    trained_through: str | None = None
+    """The newest period that the model which is live after this run has learnt from."""
+    alerts: list[str] = []
+    """What needs a person, each with the command that helps."""
     tables: list[TableReport] = []
     training: TrainingResult | None = None
     evaluation: Evaluation | None = None
@@ -66,7 +78,7 @@ class _Findings(Document):
     def rows(self) -> dict[str, int]:
         return {
             "train": sum(day.rows for day in self.days if day.role == "train"),
-            "eval": sum(day.rows for day in self.days if day.role == "eval"),
+            "eval": sum(day.rows for day in self.days if day.role in ("eval", "reserve")),
             "bad": sum(day.bad_rows for day in self.days if day.role != "seen"),
         }
 

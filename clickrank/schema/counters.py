@@ -41,10 +41,11 @@ class CounterLayout(Document, frozen=True):
         """One counter's values for an id without counts."""
         return np.array([0] * (self.values - 1) + [age], np.float32)
 
-    def take_from(self, counts: np.ndarray, other: "CounterLayout") -> np.ndarray | None:
-        """`counts`, which are in the layout `other`, in this one. None if `other` lacks a counter."""
+    def take_from(self, counts: np.ndarray, other: "CounterLayout", own: np.ndarray) -> np.ndarray:
+        """`counts`, which are in the layout `other`, in this one. `own` has the counters that it lacks."""
         if (self.half_lives, self.smoothing) != (other.half_lives, other.smoothing):
-            return None
-        if not set(self.counters) <= set(other.counters):
-            return None
-        return np.hstack([counts[:, :1], *(counts[:, other.place(counter)] for counter in self.counters)])
+            return own
+        blocks = [
+            counts[:, other.place(c)] if c in other.counters else own[:, self.place(c)] for c in self.counters
+        ]
+        return np.hstack([counts[:, :1], *blocks])

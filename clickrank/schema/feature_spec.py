@@ -44,6 +44,8 @@ class Feature(BaseModel, frozen=True):
 
 class FeatureSpec(Document):
     dense_width: int
+    dense_names: list[str] = []
+    """Empty in the specs of the first release, which hold each dense value and then each missing flag."""
     tables: list[Table]
     """Those of token columns in config order, then those of dense buckets."""
     features: list[Feature]

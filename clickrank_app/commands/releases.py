@@ -32,7 +32,7 @@ def releases(
     from rich.console import Console
     from rich.table import Table
 
-    _, ledger = _open(config_file, workdir, sets)
+    _, ledger = open_work_folder(config_file, workdir, sets)
     history = ledger.releases()
     rows = [_describe(release, ledger, release is history[-1]) for release in history]
     if as_json:
@@ -78,7 +78,7 @@ def rollback(
     """Make an earlier model live at once, under a new, highest version number."""
     from clickrank.storage.locks import holding_archives
 
-    config, ledger = _open(config_file, workdir, sets)
+    config, ledger = open_work_folder(config_file, workdir, sets)
     with holding_archives(config.workdir), progress.listening(progress.Printer()):
         live = ledger.rollback(version, reason)
     if as_json:
@@ -102,7 +102,9 @@ def prune(
     from clickrank.runs import pruning
     from clickrank.storage.locks import exclusive, holding_archives
 
-    config, ledger = _open(config_file, workdir, [*(sets or []), *([f"release.keep={keep}"] if keep else [])])
+    config, ledger = open_work_folder(
+        config_file, workdir, [*(sets or []), *([f"release.keep={keep}"] if keep else [])]
+    )
     with exclusive(config.workdir), holding_archives(config.workdir):
         pruned = pruning.prune(config, ledger, dry_run=dry_run)
     if as_json:
@@ -113,7 +115,9 @@ def prune(
     )
 
 
-def _open(config_file: str | None, workdir: str | None, sets: list[str] | None) -> tuple["Config", "Ledger"]:
+def open_work_folder(
+    config_file: str | None, workdir: str | None, sets: list[str] | None
+) -> tuple["Config", "Ledger"]:
     from clickrank import storage
     from clickrank.config import load_config
     from pipeline.platforms import open_platform
@@ -130,7 +134,9 @@ def _describe(release: "Release", ledger: "Ledger", live: bool) -> dict[str, Any
     archive = ledger.archive(release)
     pruned = not (archive.has_model() or ledger.serving.has(release.version))
     return {
-        **release.model_dump(mode="json", exclude={"format_version", "trained_on", "archive", "recipe"}),
+        **release.model_dump(
+            mode="json", exclude={"format_version", "trained_on", "archive", "recipe", "settings"}
+        ),
         "live": live,
         "pruned": pruned,
         "model_dir": None if pruned else ledger.model_dir(release),

@@ -35,12 +35,14 @@ def report(
     from clickrank import storage
     from clickrank.config.load import load_config
     from clickrank.releases.ledger import Ledger
+    from clickrank.runs.health import served_history
     from clickrank.runs.report import write_report
     from clickrank_app.terminal.outputs import check_out, starts_like
 
     if run is not None and version is not None:
         raise InputError("Pass --run or --version, not both.")
-    ledger = Ledger(load_config(config_file, workdir=workdir, sets=sets or (), remembered=True))
+    config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
+    ledger = Ledger(config)
     summary = _find(ledger, run if version is None else ledger.get(version).run_id)
     kept = ledger.workdir.report(summary.run_id)
     target = kept if out is None else storage.absolute(out)
@@ -48,7 +50,7 @@ def report(
         check_out(out, "report.html", starts_like(_REPORT), force)
     # The summary of a run that has not ended may be newer than its report.
     if summary.status == "running" or not storage.is_file(kept):
-        write_report(summary, ledger.releases(), target)
+        write_report(summary, ledger.releases(), target, served_history(config, ledger))
     elif target != kept:
         storage.copy(kept, target)
     if json:

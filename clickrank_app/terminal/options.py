@@ -17,7 +17,9 @@ Data = Annotated[
 Preset = Annotated[str | None, typer.Option("--preset", metavar="NAME", help="The settings to start from.")]
 Workdir = Annotated[str | None, typer.Option("--workdir", metavar="DIR", help="The work folder.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a config key.")]
-AsOf = Annotated[str | None, typer.Option("--as-of", metavar="DAY", help="The day that evaluates.")]
+AsOf = Annotated[
+    str | None, typer.Option("--as-of", metavar="PERIOD", help="Take this period for the newest.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace whatever file is at --out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show the frameworks' logs, and tracebacks.")]

@@ -13,6 +13,7 @@ from trainer.optimizers.pace import Pace
 _STEPS_A_PASS = 250
 _TWO_PASS_ROWS = 250_000
 _DROPOUT = 0.2
+_SLOWEST_DENSE_RATE = 0.2
 _EVEN_BLEND_ROWS = 100_000
 _SMALLEST_BATCH, _LARGEST_BATCH = 32, 4096
 
@@ -63,8 +64,18 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
     if deep_share is None:
         # A linear model is hard to beat on a short log, and only holds a deep one back on a long one.
         deep_share = max(0.5, rows_seen / (rows_seen + _EVEN_BLEND_ROWS))
+    dense_rate = 1.0
+    if earlier and job.config.window.learn_newest:  # One short period must not undo what many have taught.
+        dense_rate = max(math.sqrt(rows / max(rows_seen, 1)), _SLOWEST_DENSE_RATE)
     return FitPlan(
-        pace=Pace(batch, batch // cluster.replicas, steps, settings.anneal, earlier.steps if earlier else 0),
+        pace=Pace(
+            batch,
+            batch // cluster.replicas,
+            steps,
+            settings.anneal,
+            earlier.steps if earlier else 0,
+            dense_rate,
+        ),
         training=training,
         validation=validation,
         validation_steps=math.ceil(longest / (batch // cluster.workers)),

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tf_keras as keras
 
 from clickrank.config import Config
-from clickrank.config.optimizer import OptimizerConfig
+from clickrank.config.optimizer import OptimizerConfig, SparseOptimizerConfig
 from trainer.optimizers.build import build_optimizer, rate_at
 from trainer.optimizers.keras_private import Optimizer
 
@@ -25,6 +25,8 @@ class Pace:
     anneal: float
     earlier_steps: int = 0
     """Taken by the models that this one continues. Every optimizer's counter starts here."""
+    dense_rate: float = 1
+    """Scales the rate of the dense layers."""
 
 
 # TFRS's TPU embedding layer rebuilds a schedule from its serialized form.
@@ -59,6 +61,7 @@ def optimizer_settings(config: Config) -> dict[str, Any]:
 
 
 def new_optimizer(settings: OptimizerConfig, pace: Pace) -> Optimizer:
+    settings = _slowed(settings, pace)
     optimizer = build_optimizer(settings, pace.batch_size)
     if annealed := _annealed(settings, pace):
         # As a function, because Keras's Nadam cannot follow a schedule.
@@ -68,9 +71,18 @@ def new_optimizer(settings: OptimizerConfig, pace: Pace) -> Optimizer:
 
 
 def rate_in_run(settings: OptimizerConfig, pace: Pace, step: int) -> float:
-    step += pace.earlier_steps
+    settings, step = _slowed(settings, pace), step + pace.earlier_steps
     annealed = _annealed(settings, pace)
     return float(annealed(step)) if annealed else rate_at(settings, pace.batch_size, step)
+
+
+def _slowed(settings: OptimizerConfig, pace: Pace) -> OptimizerConfig:
+    if isinstance(settings, SparseOptimizerConfig) or settings.name in (
+        "adagrad",
+        "ftrl",
+    ):  # Those slow down unaided.
+        return settings
+    return settings.model_copy(update={"learning_rate": settings.learning_rate * pace.dense_rate})
 
 
 def _annealed(settings: OptimizerConfig, pace: Pace) -> Annealed | None:

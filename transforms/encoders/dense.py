@@ -42,8 +42,8 @@ class DenseEncoder(Encoder):
     scaling: DenseScaling
 
     @property
-    def dense_width(self) -> int:
-        return 2 * len(self.scaling.slots)
+    def dense_names(self) -> list[str]:
+        return [slot.name + suffix for suffix in ("", " is missing") for slot in self.scaling.slots]
 
     def features(self) -> Iterator[tuple[Feature, Table]]:
         sources = [column.name for column in self.config.data.of_kind("dense") for _ in range(column.width)]

@@ -15,7 +15,7 @@ class Encoded:
     """An encoder's share of a `Batch`."""
 
     dense: tf.Tensor | None = None
-    """float32 [B, dense_width]."""
+    """float32 [B, len(dense_names)]."""
     slots: Sequence[tuple[list[Feature], tf.Tensor]] = field(default_factory=list)
     """Features with their int64 [B, total length] rows, or keys if their tables are dynamic."""
 
@@ -31,8 +31,13 @@ class Encoder(abc.ABC):
     config: Config
 
     @property
-    def dense_width(self) -> int:
-        return 0
+    def dense_names(self) -> list[str]:
+        """Of the values that it adds to `dense`."""
+        return []
+
+    def prepare(self, raw: Mapping[str, tf.Tensor]) -> Mapping[str, tf.Tensor]:
+        """Replaces raw columns for all encoders, before any of them encodes."""
+        return raw
 
     @abc.abstractmethod
     def features(self) -> Iterator[tuple[Feature, Table]]:

@@ -7,10 +7,12 @@ import tensorflow as tf
 
 from clickrank.config import Config
 from clickrank.errors import ConfigError
+from clickrank.schema.counters import COUNTS
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
-from clickrank.schema.signature import ModelInputs
+from transforms.encoders.counts import CountsEncoder
 from transforms.encoders.dense import DenseEncoder, DenseScaling
 from transforms.encoders.encoder import Encoder
+from transforms.encoders.time import TimeEncoder
 from transforms.encoders.tokens import TokenEncoder
 
 
@@ -20,13 +22,22 @@ class Preprocessing:
     def __init__(
         self, config: Config, vocabulary_sizes: Mapping[str, int], lookup_file: str, scaling: DenseScaling
     ) -> None:
-        self.inputs = ModelInputs(columns=config.data.inputs)
-        self._encoders = [TokenEncoder(config, vocabulary_sizes, lookup_file), DenseEncoder(config, scaling)]
+        self.inputs = config.inputs
+        self._encoders = [
+            TokenEncoder(config, vocabulary_sizes, lookup_file),
+            DenseEncoder(config, scaling),
+            TimeEncoder(config),
+        ]
+        if config.counter_layout:
+            self._encoders.append(CountsEncoder(config, config.counter_layout))
         self.spec = _lay_out(self._encoders)
 
     @tf.autograph.experimental.do_not_convert
     def preprocessing_fn(self, inputs: dict[str, tf.Tensor | tf.RaggedTensor]) -> dict[str, tf.Tensor]:
-        raw = {name: inputs[key] for name, key in self.inputs.keys().items()}
+        keys = self.inputs.keys() | {COUNTS: COUNTS}
+        raw: Mapping[str, tf.Tensor] = {name: inputs[key] for name, key in keys.items() if key in inputs}
+        for encoder in self._encoders:
+            raw = encoder.prepare(raw)
         shares = [encoder.encode(raw, self.spec) for encoder in self._encoders]
         outputs = {}
         if dense := [share.dense for share in shares if share.dense is not None]:
@@ -53,5 +64,7 @@ def _lay_out(encoders: list[Encoder]) -> FeatureSpec:
             raise ConfigError(f"features: two tables would be named {table.name!r}. Rename one.")
         features.append(feature.model_copy(update={"start": used[dynamic]}))
         used[dynamic] += feature.length
-    width = sum(encoder.dense_width for encoder in encoders)
-    return FeatureSpec(dense_width=width, tables=list(tables.values()), features=features)
+    names = [name for encoder in encoders for name in encoder.dense_names]
+    return FeatureSpec(
+        dense_width=len(names), dense_names=names, tables=list(tables.values()), features=features
+    )

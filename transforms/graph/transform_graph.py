@@ -1,6 +1,7 @@
 """Writes the transform graph with tf.Transform, and applies it to parsed rows."""
 
 import tempfile
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,8 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.logs.periods.parsed_log import GROUP_ROWS
 from clickrank.schema.batch import DTYPES
-from clickrank.schema.signature import ModelInputs
+from clickrank.schema.counters import COUNTS
+from clickrank.schema.signature import ModelInputs, RawForm
 from clickrank.storage.parquet import read_table, write_table
 from transforms.graph.preprocessing import Preprocessing
 from transforms.loaded import load_shared
@@ -37,39 +39,53 @@ def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
         storage.copy_tree(f"{scratch}/graph", graph_dir)
 
 
-def apply_graph(graph_dir: str, rows: pa.RecordBatch, config: Config) -> dict[str, np.ndarray]:
-    """The model's inputs for a batch in the reader's schema."""
-    tensors = raw_tensors(rows, ModelInputs(columns=config.data.inputs))
+def apply_graph(
+    graph_dir: str, rows: pa.RecordBatch, config: Config, counts: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """The model's inputs for a batch in the reader's schema, and its counts if the config has counters."""
+    tensors = raw_tensors(rows, config.inputs)
     for key, tensor in tensors.items():
         if tensor.dtype == tf.string and tensor.shape.rank == 2:
             splits = np.arange(len(rows) + 1) * tensor.shape[1]
             tensors[key] = tf.RaggedTensor.from_row_splits(tf.reshape(tensor, [-1]), splits, validate=False)
+    if counts is not None:
+        tensors[COUNTS] = tf.constant(counts)
     outputs = load_shared(storage.join(graph_dir, "transform_fn")).transform_fn(tensors)
     return {name: tensor.numpy().astype(DTYPES[name], copy=False) for name, tensor in outputs.items()}
 
 
-def transform_part(graph_dir: str, source: str, target: str, config: Config) -> int:
+def transform_part(
+    graph_dir: str,
+    source: str,
+    target: str,
+    config: Config,
+    count: Callable[[pa.RecordBatch], np.ndarray] | None = None,
+) -> int:
     """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
     rows = read_table(
-        source, [column.name for column in config.data.of_kind("label", "weight") + config.data.inputs]
+        source, [column.name for column in config.data.of_kind("label", "weight") + config.inputs.columns]
     )
     batches = []
     for batch in rows.to_batches(_BATCH_ROWS):
-        columns = {name: _as_lists(matrix) for name, matrix in apply_graph(graph_dir, batch, config).items()}
+        columns = {
+            name: as_lists(matrix)
+            for name, matrix in apply_graph(graph_dir, batch, config, count(batch) if count else None).items()
+        }
         batches.append(pa.record_batch(columns | config.task.targets(batch)))
     table = pa.Table.from_batches(batches)
     write_table(table, target, row_group_size=GROUP_ROWS, compression="none", use_dictionary=False)
     return len(rows)
 
 
-def _as_lists(matrix: np.ndarray) -> pa.Array:
+def as_lists(matrix: np.ndarray) -> pa.Array:
     item = pa.field("item", pa.from_numpy_dtype(matrix.dtype), nullable=False)  # Which Parquet writes faster.
     return pa.FixedSizeListArray.from_arrays(matrix.ravel(), type=pa.list_(item, matrix.shape[1]))
 
 
 def _adapter(inputs: ModelInputs) -> TensorAdapterConfig:
     fields, representations = {}, {}
-    for key, form in inputs.forms().items():
+    counts = {COUNTS: RawForm("float32", (inputs.counters.width,))} if inputs.counters else {}
+    for key, form in (inputs.forms() | counts).items():
         fields[key] = pa.large_list(pa.large_binary() if form.dtype == "string" else pa.float32())
         if form.is_list:
             representations[key] = TensorRepresentation(ragged_tensor={"feature_path": {"step": [key]}})

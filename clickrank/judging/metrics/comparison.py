@@ -5,7 +5,7 @@ that give the intervals. Both work on any piece of the rows, and their results a
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -45,8 +45,8 @@ def slice_codes(column: pa.ChunkedArray, values: list[str]) -> np.ndarray:
 
 
 def tally(scored: pa.Table, slices: dict[str, list[str]]) -> Iterator[tuple[SliceKey, Histograms]]:
-    """`scored` has `label`, `weight`, `candidate`, perhaps `live`, and each slice column's `slice_N`."""
-    for key, labels, weights, models in _by_slice(scored, slices):
+    """`scored` has `label`, `weight`, `candidate`, perhaps `live`, `group`, and each slice's `slice_N`."""
+    for key, labels, weights, models, _ in _by_slice(scored, slices):
         yield key, tuple(ScoreHistogram.of(labels, scores, weights) for scores in models)
 
 
@@ -59,10 +59,33 @@ def add_histograms(parts: Iterable[Histograms]) -> Histograms:
 def variances(
     scored: pa.Table, slices: dict[str, list[str]], totals: dict[SliceKey, Histograms]
 ) -> Iterator[tuple[SliceKey, np.ndarray]]:
-    """Shape [3, 3]: candidate, live and their difference, by AUC, log loss and calibration."""
-    for key, labels, weights, models in _by_slice(scored, slices):
+    """Shape [3, 3]: candidate, live and their difference, by AUC, log loss and calibration.
+
+    The rows of one group are not independent, so their influences are added before they are squared.
+    """
+    for key, labels, weights, models, groups in _by_slice(scored, slices):
         pulls = [total.influences(labels, s, weights) for total, s in zip(totals[key], models, strict=True)]
+        if groups is not None:
+            pulls = [np.stack([np.bincount(groups, pull) for pull in model]) for model in pulls]
         yield key, np.square([pulls[0], pulls[-1], pulls[0] - pulls[-1]]).sum(axis=2)
+
+
+def compare(
+    tables: Callable[[], Iterable[pa.Table]], slices: dict[str, list[str]], gate: GateConfig
+) -> Evaluation:
+    """Both passes in this process, one table of scores at a time."""
+    totals: dict[SliceKey, Histograms] = {}
+    squares: dict[SliceKey, np.ndarray] = {}
+    for key, histograms in (found for scored in tables() for found in tally(scored, slices)):
+        totals[key] = add_histograms([totals.get(key, ()), histograms])
+    for key, variance in (found for scored in tables() for found in variances(scored, slices, totals)):
+        squares[key] = squares.get(key, 0) + variance
+    return summarize(totals, squares, gate)
+
+
+def is_gated(rows: int, clicks: int, gate: GateConfig) -> bool:
+    """Whether a slice is large enough to be judged."""
+    return rows >= gate.slice_min_rows and min(clicks, rows - clicks) >= gate.min_clicks
 
 
 def summarize(
@@ -71,9 +94,14 @@ def summarize(
     keys = sorted(
         (SliceKey(*key) for key in totals if key != OVERALL), key=lambda k: (k.column, -totals[k][0].rows, k)
     )
-    # Bonferroni: many slices are many chances for noise to hold a good model.
-    gated = sum(totals[key][0].rows >= gate.slice_min_rows for key in keys)
-    confidence = 1 - (1 - gate.confidence) / max(gated, 1)
+    # Bonferroni: each test of each gated slice is a chance for noise to hold a good model.
+    gated = sum(
+        is_gated(totals[key][0].rows, totals[key][0].clicks, gate)
+        for key in keys
+        if key.column in gate.slices or not gate.slices
+    )
+    tests = gated * (4 if len(totals[OVERALL]) > 1 else 2)
+    confidence = 1 - (1 - gate.confidence) / max(tests, 1)
     return Evaluation(
         overall=_compare(OVERALL, totals[OVERALL], squares[OVERALL], gate.confidence),
         slices=[_compare(key, totals[key], squares[key], confidence) for key in keys],
@@ -96,10 +124,11 @@ def _compare(key: SliceKey, totals: Histograms, variance: np.ndarray, confidence
 
 def _by_slice(
     scored: pa.Table, slices: dict[str, list[str]]
-) -> Iterator[tuple[SliceKey, np.ndarray, np.ndarray, list[np.ndarray]]]:
+) -> Iterator[tuple[SliceKey, np.ndarray, np.ndarray, list[np.ndarray], np.ndarray | None]]:
     labels, weights = scored["label"].to_numpy(), scored["weight"].to_numpy()
     models = [scored[name].to_numpy() for name in _MODELS if name in scored.column_names]
-    yield OVERALL, labels, weights, models
+    groups = scored["group"].to_numpy() if "group" in scored.column_names else None
+    yield OVERALL, labels, weights, models, groups
     for number, (column, values) in enumerate(slices.items()):
         codes = scored[f"slice_{number}"].to_numpy()
         names = [*values, "(all other values)", "(missing)"]
@@ -110,6 +139,7 @@ def _by_slice(
                 labels[rows],
                 weights[rows],
                 [scores[rows] for scores in models],
+                None if groups is None else groups[rows],
             )
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 
-from clickrank.judging.metrics.histogram import row_losses
+from clickrank.judging.metrics.histogram import ScoreHistogram
 
 # Rows scored for all columns together, so that wide logs do not take longer.
 _BUDGET = 120_000
@@ -15,20 +15,28 @@ _THREADS = 3
 
 
 def permutation_importance(
-    sample: pa.Table, label: str, columns: list[str], score: Callable[[pa.RecordBatch], np.ndarray]
-) -> dict[str, float]:
+    sample: pa.Table,
+    label: str,
+    columns: list[str],
+    score: Callable[[pa.RecordBatch, str, np.ndarray], np.ndarray],
+) -> tuple[dict[str, float], dict[str, float]]:
+    """By column: the rise in log loss, and the AUC, once it is shuffled. The AUC of `""` has none shuffled.
+
+    `score` gets the rows, the name of the column that has been shuffled, and the order that it was put in.
+    """
     random = np.random.default_rng(0)
     chosen = random.permutation(len(sample))[: max(_BUDGET // len(columns), _MIN_ROWS)]
     rows = sample.take(chosen).combine_chunks().to_batches()[0]
     labels = rows[label].to_numpy()
 
-    def loss(batch: pa.RecordBatch) -> float:
-        return float(row_losses(labels, score(batch)).mean())
+    def without(name: str, order: np.ndarray) -> ScoreHistogram:
+        shuffled = (
+            rows.set_column(rows.schema.get_field_index(name), name, rows[name].take(order)) if name else rows
+        )
+        return ScoreHistogram.of(labels, score(shuffled, name, order))
 
-    def loss_without(name: str, order: np.ndarray) -> float:
-        return loss(rows.set_column(rows.schema.get_field_index(name), name, rows[name].take(order)))
-
-    base, orders = loss(rows), [random.permutation(len(rows)) for _ in columns]
+    orders = [np.arange(len(rows)), *(random.permutation(len(rows)) for _ in columns)]
     with ThreadPoolExecutor(_THREADS) as pool:
-        losses = pool.map(loss_without, columns, orders)
-        return {name: found - base for name, found in zip(columns, losses, strict=True)}
+        found = dict(zip(["", *columns], pool.map(without, ["", *columns], orders), strict=True))
+    rises = {name: (found[name].loss - found[""].loss) / len(rows) for name in columns}
+    return rises, {name: auc for name, scores in found.items() if (auc := scores.auc()) is not None}

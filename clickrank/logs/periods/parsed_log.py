@@ -1,6 +1,8 @@
-"""A parsed day in the day store: Parquet parts in row order, their statistics, and a sample."""
+"""Parsed rows in the store: Parquet parts in row order, their statistics, a sample and a sketch."""
 
+import base64
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from clickrank import storage
+from clickrank.logs.periods.sketch import Sketch, row_hashes
 from clickrank.logs.periods.statistics import ColumnStatistics, add_up, describe
 from clickrank.logs.reader.parsed import BadRow
 from clickrank.storage import store
@@ -20,6 +23,7 @@ GROUP_ROWS = 1 << 15
 SAMPLE_ROWS = 20_000
 BAD_ROWS_FILE = "bad_rows.jsonl"
 _SAMPLE_GROUPS = 10
+_SKETCH = b"clickrank.sketch"
 
 
 class Part(BaseModel):
@@ -37,7 +41,7 @@ class Manifest(Document):
 
 @dataclass(frozen=True)
 class ParsedLog:
-    """Also serves for a log without days, and for each of the two pieces that it is cut into."""
+    """The rows of a period, of a log without periods, or of a piece of either."""
 
     folder: str
 
@@ -65,7 +69,17 @@ class ParsedLog:
     def sample(self) -> pa.Table:
         return read_table(storage.join(self.folder, "sample.parquet"))
 
+    @functools.cached_property
+    def sketch(self) -> Sketch:
+        return Sketch.from_bytes(storage.read_bytes(storage.join(self.folder, "sketch.bin")))
+
+    def clicks(self, label: str) -> int:
+        return round(sum(part.statistics[label].total for part in self.manifest.parts))
+
     def write_part(self, name: str, rows: pa.Table) -> Part:
+        rows = rows.replace_schema_metadata(
+            {_SKETCH: base64.b64encode(Sketch.of(row_hashes(rows)).to_bytes())}
+        )
         # Parquet's dictionaries already shrink the rows to a third. Compression would save a seventh of
         # the rest, and double the time to write and read them.
         write_table(rows, storage.join(self.folder, name), row_group_size=GROUP_ROWS, compression="none")
@@ -74,8 +88,15 @@ class ParsedLog:
 
     def finish(self, manifest: Manifest) -> None:
         manifest.save(storage.join(self.folder, "day.json"))
-        write_table(self._draw_sample(), storage.join(self.folder, "sample.parquet"))
+        if manifest.parts:  # A quiet hour, or the holdout of a few rows, may have none.
+            self._summarize()
         store.seal(self.folder)
+
+    def _summarize(self) -> None:
+        write_table(self._draw_sample(), storage.join(self.folder, "sample.parquet"))
+        with ThreadPoolExecutor(8) as pool:
+            sketch = Sketch.joined(pool.map(_sketch_of, self.files))
+        storage.write_bytes(storage.join(self.folder, "sketch.bin"), sketch.to_bytes())
 
     def cut(self, start: int, stop: int, piece: "ParsedLog") -> None:
         """Fills `piece` with a range of rows. Only a part that straddles a bound is written again."""
@@ -106,4 +127,9 @@ class ParsedLog:
             with storage.open_read(uri) as stream:
                 chosen = np.sort(random.choice(rows, round(rows * share), replace=False))
                 pieces.append(pq.ParquetFile(stream).read_row_group(index).take(chosen))
-        return pa.concat_tables(pieces).combine_chunks()
+        return pa.concat_tables(pieces).combine_chunks().replace_schema_metadata()
+
+
+def _sketch_of(uri: str) -> Sketch:
+    with storage.open_read(uri) as stream:
+        return Sketch.from_bytes(base64.b64decode(pq.read_schema(stream).metadata[_SKETCH]))

@@ -35,7 +35,7 @@ def values_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def describe(column: pa.ChunkedArray) -> ColumnStatistics:
-    if pa.types.is_string(column.type):
+    if pa.types.is_string(column.type) or pa.types.is_timestamp(column.type):
         return ColumnStatistics(
             present=len(column) - column.null_count, values=len(column) - column.null_count
         )

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import leather
 from markupsafe import Markup
 
-from clickrank.judging.results import Curves, Evaluation
+from clickrank.judging.results import Curves, Evaluation, Served
 from clickrank.releases.record import Release
 from clickrank.runs.report.figures import metric_name
 from clickrank.runs.training_job import HistoryPoint
@@ -65,6 +65,29 @@ def release_plots(releases: Sequence[Release]) -> list[Plot]:
         if len(points) > 1:
             plots += _plot(metric_name(name), "Version", None, {name: points})
     return plots
+
+
+def served_plots(history: Sequence[Served], *, by_version: bool = True) -> list[Plot]:
+    """The served figures over the releases, or over the periods. New tokens get a line of their own."""
+    plots, column = [], _most_often_new(history)
+    for name in ("auc", "log_loss", "calibration"):
+        lines: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        for at, served in enumerate(history):
+            pieces = {"all rows": served.overall} | {
+                f"{t.value} {column}": t for t in served.tokens if t.column == column
+            }
+            for line, piece in pieces.items():
+                if (value := piece.candidate.figures()[name]) is not None:
+                    lines[line].append((served.version if by_version else at + 1, value))
+        plots += _plot(f"Served {metric_name(name)}", "Version" if by_version else "Period", None, lines)
+    return plots
+
+
+def _most_often_new(history: Sequence[Served]) -> str | None:
+    rows: dict[str | None, int] = defaultdict(int)
+    for piece in (piece for served in history for piece in served.tokens if piece.value == "new"):
+        rows[piece.column] += piece.rows
+    return max(rows, key=lambda column: rows[column], default=None)
 
 
 def _plot(

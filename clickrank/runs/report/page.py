@@ -10,7 +10,7 @@ import jinja2
 import yaml
 
 from clickrank import storage
-from clickrank.judging.results import Check
+from clickrank.judging.results import Check, Served
 from clickrank.releases.record import Release
 from clickrank.runs.report import charts, figures
 from clickrank.runs.summary import RunSummary
@@ -31,23 +31,30 @@ class _CheckGroup:
         return sum(not check.passed for check in self.checks)
 
 
-def write_report(summary: RunSummary, releases: list[Release], uri: str) -> None:
-    """Writes the report of a run, however far it came. `releases` is the ledger, oldest first."""
+def write_report(
+    summary: RunSummary, releases: list[Release], uri: str, served: Sequence[Served] = ()
+) -> None:
+    """Writes the report of a run, however far it came. `releases` is the ledger, oldest first.
+
+    `served` holds the served figures of the recent periods.
+    """
     # A file name that is not UTF-8 reaches us with lone surrogates.
-    storage.write_bytes(uri, render_report(summary, releases).encode(errors="backslashreplace"))
+    storage.write_bytes(uri, render_report(summary, releases, served).encode(errors="backslashreplace"))
 
 
-def render_report(summary: RunSummary, releases: list[Release]) -> str:
+def render_report(summary: RunSummary, releases: list[Release], served: Sequence[Served] = ()) -> str:
     evaluation, training = summary.evaluation, summary.training
     recent = releases[-_MOST_RELEASES:]
     importance = evaluation.importance if evaluation else {}
-    return _template().render(
+    return template("report.html").render(
         run=summary,
         name=summary.config.get("name", "clickrank"),
         confidence=summary.config.get("gate", {}).get("confidence"),
         evaluation_plots=charts.evaluation_plots(evaluation) if evaluation else [],
         training_plots=charts.training_plots(training.history) if training else [],
         release_plots=charts.release_plots(recent),
+        served=summary.served[-24:],
+        served_plots=charts.served_plots(served),
         check_groups=_grouped(summary.data_checks),
         importance=sorted(
             ((column, rise) for column, rise in importance.items() if math.isfinite(rise)),
@@ -60,7 +67,7 @@ def render_report(summary: RunSummary, releases: list[Release]) -> str:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("clickrank.runs.report"),
         autoescape=True,
@@ -78,7 +85,7 @@ def _template() -> jinja2.Template:
         bar_length=figures.bar_length,
         metric_name=figures.metric_name,
     )
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _grouped(checks: Sequence[Check]) -> list[_CheckGroup]:

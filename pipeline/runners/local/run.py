@@ -13,6 +13,7 @@ from clickrank.config import Config
 from clickrank.config.load import remember
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle
+from clickrank.runs.periods import UnindexedError
 from clickrank.runs.summary import RunSummary
 from clickrank.storage.locks import exclusive
 from clickrank.storage.workdir import Workdir
@@ -55,24 +56,26 @@ def run_locked(
     workdir = Workdir(config.workdir)
     try:
         lifecycle.start(config, run_id)
+        plan = None
         try:
             plan = lifecycle.begin(config, run_id, open_platform(config).ledger())
+            newest = plan.periods[-1].files[0]
+        except UnindexedError as unindexed:  # ExampleGen reads those files, and then makes the plan.
+            newest = [*unindexed.files.values()][-1][0]
         finally:
             if storage.can(config.workdir).lock:  # Without a lock, the folder's other runs may be at work.
                 lifecycle.close_killed(config, run_id)
-        if not plan.unchanged:
-            plan_chunks(
-                plan.periods[-1].files[0].uri, config.data
-            )  # Finds a wrong log before TensorFlow loads.
+        if not (plan and plan.unchanged):
+            plan_chunks(newest.uri, config.data)  # Finds a wrong log before TensorFlow loads.
             with importing():
                 from pipeline.dag import RunParameters, build_pipeline
                 from pipeline.runners.local.beam_runner import execute
 
-            parameters = RunParameters(run_id, plan=plan.model_dump_json())
+            parameters = RunParameters(run_id, plan=plan.model_dump_json() if plan else "")
             with _records(workdir) as records:
                 execute(build_pipeline(config, parameters, extend=extend, records=records))
         summary = lifecycle.open_summary(workdir, run_id)
-        if plan.unchanged and (summary.status == "released" or not from_defaults):
+        if plan and plan.unchanged and (summary.status == "released" or not from_defaults):
             remember(config)
         return summary
     except Exception as error:

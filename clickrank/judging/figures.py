@@ -1,0 +1,155 @@
+"""What the data checks measure of a period: from its exact statistics, its sample and its sketch."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickrank.config.data import DataConfig
+from clickrank.judging.metrics import ScoreHistogram
+from clickrank.judging.results import Figures
+from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.logs.periods.statistics import values_of
+from clickrank.schema.columns import Column
+
+_MIN_VALUES = 100
+"""With fewer independent values on either side, a share says more about chance than about the period."""
+TURNS_OVER = 0.02
+"""With more of its tokens new within one period, a column holds ids that come and go."""
+_MIN_CLICKS = 10
+_BINS = 20
+
+
+def measure(
+    log: ParsedLog,
+    earlier: Sequence[ParsedLog],
+    data: DataConfig,
+    later: Sequence[ParsedLog] = (),
+    *,
+    with_labels: bool = True,
+) -> Figures:
+    """The period's figures. Its drift and its unknown tokens are measured against the other periods, nearest first."""
+    clicks, labels = log.clicks(data.label.name), log.sample[data.label.name].to_numpy()
+    figures = {
+        "rows": (math.log(log.rows), 0.0),
+        # Half a click keeps the logarithm finite. The noise is that of a Poisson count.
+        "click_rate": (math.log((clicks + 0.5) / log.rows), (clicks + 0.5) ** -0.5),
+        "doubled": (log.sketch.doubled(), 0.0),
+    }
+    for column in data.inputs:
+        found = {"missing": _missing(column, log)}
+        found |= _strengths(column, log.sample[column.name], labels) if with_labels else {}
+        found |= _distribution(column, log, [*earlier, *later])
+        # Later periods would know the period's new ids, and the next run has no later periods.
+        if later and found.get("turnover", (0, 0))[0] > TURNS_OVER:
+            found = {k: v for k, v in found.items() if k not in ("unknown", "drift")} | _distribution(
+                column, log, earlier
+            )
+        figures |= {f"{kind}/{column.name}": figure for kind, figure in found.items()}
+    if strengths := [figure for name, figure in figures.items() if name.startswith("strength/")]:
+        figures["best"] = max(strengths)
+    return {name: (round(value, 5), round(error, 5)) for name, (value, error) in figures.items()}
+
+
+def column_aucs(sample: pa.Table, data: DataConfig) -> dict[str, float]:
+    """The AUC of each input column alone."""
+    labels = sample[data.label.name].to_numpy()
+    found = {column.name: _strengths(column, sample[column.name], labels) for column in data.inputs}
+    return {name: figures["strength"][0] for name, figures in found.items() if figures}
+
+
+def _missing(column: Column, log: ParsedLog) -> tuple[float, float]:
+    share = 1 - log.statistics[column.name].present / log.rows
+    rows = log.rows / _run_length(values_of(log.sample[column.name]))
+    return share, math.sqrt((share * (1 - share) + 1 / rows) / rows)
+
+
+def _run_length(values: pa.ChunkedArray) -> float:
+    """How many neighbouring rows share a value, as those of one request do. They count as one observation."""
+    if len(values) < 2:
+        return 1.0
+    counts = pc.value_counts(values).field("counts").to_numpy()
+    by_chance = 1 - np.square(counts / len(values)).sum()
+    changes = pc.sum(pc.not_equal(values[1:], values[:-1])).as_py()
+    return max(float(by_chance * len(values) / (changes + 1)), 1.0)
+
+
+def _strengths(column: Column, values: pa.ChunkedArray, labels: np.ndarray) -> Figures:
+    """The AUC of the column alone, with each half of the rows scored by the other's click rates."""
+    clicks = np.count_nonzero(labels)
+    if min(clicks, len(labels) - clicks) < _MIN_CLICKS:
+        return {}
+    error = math.sqrt(len(labels) / (12 * clicks * (len(labels) - clicks)))
+    codes = _codes(column, values.combine_chunks())
+    if not codes.any():
+        return {}
+    missing, scores = codes == 0, np.empty(len(labels), np.float32)
+    late, rate = np.arange(len(labels)) >= len(labels) // 2, clicks / len(labels)
+    for half in (late, ~late):
+        seen, clicked = (
+            np.bincount(codes[~half], weights, codes.max() + 1) for weights in (None, labels[~half])
+        )
+        scores[half] = ((clicked + 2 * rate) / (seen + 2))[codes[half]]
+    gap = abs(missing[labels > 0].mean() - missing[labels == 0].mean())
+    strength = ScoreHistogram.of(labels, scores).auc() or 0.5
+    return {"strength": (strength, error), "missing_strength": (0.5 + float(gap) / 2, error)}
+
+
+def _codes(column: Column, values: pa.Array) -> np.ndarray:
+    """A number for each row's token or bin, and 0 where it is missing. A list goes by its first item."""
+    if pa.types.is_nested(values.type):
+        lengths = pc.list_value_length(values).fill_null(0).to_numpy()
+        values = values.flatten().take(pa.array(np.cumsum(lengths) - lengths, mask=lengths == 0))
+    if column.kind != "dense":
+        return values.dictionary_encode().indices.fill_null(-1).to_numpy() + 1
+    numbers = values.to_numpy(zero_copy_only=False)
+    known = np.isfinite(numbers)
+    return (
+        np.where(known, _binned(numbers, numbers[known]) + 1, 0) if known.any() else np.zeros(len(known), int)
+    )
+
+
+def _binned(numbers: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Each edge gets a bin of its own, so that a constant column shows a move in either direction."""
+    edges = np.unique(np.quantile(usual, np.linspace(0, 1, _BINS + 1), method="nearest"))
+    return np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
+
+
+def _distribution(column: Column, log: ParsedLog, others: Sequence[ParsedLog]) -> Figures:
+    now = values_of(log.sample[column.name])
+    usual = [values for other in others if len(values := values_of(other.sample[column.name])) >= _MIN_VALUES]
+    if not usual or (independent := len(now) / _run_length(now)) < _MIN_VALUES:
+        return {}
+    joined, ends = (
+        pa.concat_arrays([c for v in (now, *usual) for c in v.chunks]),
+        np.cumsum([len(v) for v in (now, *usual)]),
+    )
+    is_dense = column.kind == "dense"
+    codes = (
+        _binned(joined.to_numpy(), joined.to_numpy()[len(now) :])
+        if is_dense
+        else joined.dictionary_encode().indices.to_numpy()
+    )
+    today, *earlier = (np.bincount(side, minlength=codes.max() + 1) for side in np.split(codes, ends[:-1]))
+    figures, pooled = {}, np.sum(earlier, axis=0)
+    if not is_dense:
+        figures["unknown"] = today[pooled == 0].sum() / len(now), 0.5 / math.sqrt(independent)
+        # What the nearest period alone suggests: the share of its later half that its first half lacks.
+        first, second = np.array_split(codes[ends[0] : ends[1]], 2)
+        figures["turnover"] = 1 - np.isin(second, first).mean(), 0.0
+        top = np.argsort(-(today / len(now) + pooled / pooled.sum()), kind="stable")[:_BINS]
+        today, *earlier = (np.append(side[top], side.sum() - side[top].sum()) for side in (today, *earlier))
+    # It is enough to be like one of the others: a night is not like a noon.
+    figures["drift"] = min(_jensen_shannon(today, side) for side in earlier), 2 / independent
+    return {name: (float(value), error) for name, (value, error) in figures.items()}
+
+
+def _jensen_shannon(first: np.ndarray, second: np.ndarray) -> float:
+    def entropy(shares: np.ndarray) -> float:
+        shares = shares[shares > 0]
+        return float(-np.sum(shares * np.log2(shares)))
+
+    p, q = first / first.sum(), second / second.sum()
+    return max(entropy((p + q) / 2) - (entropy(p) + entropy(q)) / 2, 0)

@@ -1,0 +1,52 @@
+"""A user's word on a period."""
+
+import contextlib
+
+from clickrank.config import Config
+from clickrank.errors import DataError, InputError
+from clickrank.logs.periods.names import stamp_of, start_of
+from clickrank.releases.ledger import Ledger
+from clickrank.releases.verdicts import Overrule, Verdicts
+from clickrank.runs.periods import UnindexedError, find_periods
+
+
+def overrule(
+    config: Config, ledger: Ledger, period: str, trusted: bool, reason: str
+) -> tuple[list[Overrule], bool]:
+    """Records the verdict on a period, or on each period of a day.
+
+    Returns the records, and whether the live model has learnt from any of those periods.
+    """
+    if not (stamp := stamp_of(period)):
+        raise InputError(f"A period is named like day_4, 2026-03-01 or 2026-03-01T05; received {period!r}.")
+    hours = config.window.hours if stamp.has_hour else 24
+    first, live, verdicts = stamp.start // hours * hours, ledger.live(), Verdicts(ledger.workdir)
+    # The export that is meant is the one judged or learnt last, and failing that the one in the logs.
+    known: dict[str | None, str] = {}
+    with contextlib.suppress(DataError, UnindexedError):
+        known |= {found.day: found.fingerprint for found in find_periods(config, ledger)[0]}
+    known |= {item.day: item.fingerprint for item in (live.trained_on if live else [])}
+    known |= {
+        name: verdict.fingerprint for name, verdict in verdicts.recent(24, until=first + hours - 1).items()
+    }
+    names = sorted((name for name in known if name and first <= start_of(name) < first + hours), key=start_of)
+    if not names:
+        newest = ", ".join(sorted(filter(None, known), key=start_of)[-5:]) or "none"
+        raise InputError(f"There is no period {period} in the logs or the ledger. Some that are: {newest}.")
+    records = [
+        Overrule(period=name, fingerprint=known[name], trusted=trusted, reason=reason) for name in names
+    ]
+    before = verdicts.recent(24, until=first + hours - 1)
+    learnt = live is not None and any(
+        any(item.day == name for item in live.trained_on)
+        or (
+            bool(live.learnt_since)
+            and start_of(live.learnt_since) <= start_of(name) <= start_of(live.last_training_day)
+            and name in before
+            and before[name].trusted
+        )
+        for name in names
+    )
+    for record in records:
+        verdicts.add(record)
+    return records, learnt

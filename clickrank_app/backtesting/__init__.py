@@ -1,0 +1,1 @@
+"""Replays scheduled runs over past periods, through the real pipeline."""

@@ -1,0 +1,51 @@
+"""What a backtest finds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from clickrank.judging.results import Comparison, Scores, Served
+
+
+@dataclass(frozen=True)
+class ReplayedPeriod:
+    name: str
+    status: str
+    """Of the run that followed its arrival."""
+    reasons: list[str]
+    seconds: float
+    served: Served | None
+    """None if nothing was live when it arrived."""
+
+    def as_json(self) -> dict[str, Any]:
+        served = self.served.as_json() if self.served else {"version": None, "metrics": Scores().figures()}
+        return {
+            **served,
+            "name": self.name,
+            "status": self.status,
+            "reasons": self.reasons,
+            "seconds": self.seconds,
+        }
+
+
+@dataclass(frozen=True)
+class Backtest:
+    name: str
+    start: ReplayedPeriod
+    """The cold run before the first period that is scored."""
+    periods: list[ReplayedPeriod]
+    pooled: Comparison | None
+    """All scored rows together."""
+    tokens: list[Comparison]
+    """The same rows, by whether each counted column's token was new."""
+
+    def as_json(self) -> dict[str, Any]:
+        pooled = (
+            self.pooled
+            and Served(period="", version=0, fresh=True, overall=self.pooled, tokens=self.tokens).as_json()
+        )
+        return {
+            "metrics": Scores().figures(),
+            **{key: pooled[key] for key in ("metrics", "rows", "clicks", "tokens") if pooled},
+            "start": {"name": self.start.name, "status": self.start.status, "reasons": self.start.reasons},
+            "periods": [period.as_json() for period in self.periods],
+        }

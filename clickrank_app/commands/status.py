@@ -1,0 +1,150 @@
+"""`clickrank status`, `accept` and `quarantine`: how the live model is doing, and the verdicts on periods."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clickrank.errors import EXIT_HELD, InputError
+from clickrank_app.commands.releases import open_work_folder
+from clickrank_app.terminal import options
+
+if TYPE_CHECKING:
+    from clickrank.config import Config
+    from clickrank.releases.ledger import Ledger
+
+_SERVED_SHOWN = 7
+Period = Annotated[str, typer.Argument(metavar="PERIOD", help="Such as day_4, 2026-03-01 or 2026-03-01T05.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Recorded with the verdict.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (status, accept, quarantine):
+        app.command()(command)
+
+
+def status(
+    config_file: options.ConfigOption = None,
+    workdir: options.Workdir = None,
+    sets: options.Sets = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Say what is live, how it has scored, and what is quarantined. Exit 3 if it needs a person."""
+    found = _status(*open_work_folder(config_file, workdir, sets))
+    if as_json:
+        options.print_json(found)
+    else:
+        _print_status(found)
+    raise typer.Exit(EXIT_HELD if found["alerts"] else 0)
+
+
+def accept(
+    period: Period,
+    reason: Reason,
+    config_file: options.ConfigOption = None,
+    workdir: options.Workdir = None,
+    sets: options.Sets = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Trust a period, whatever the checks say. The next run learns from it."""
+    _overrule(*open_work_folder(config_file, workdir, sets), period, True, reason, as_json)
+
+
+def quarantine(
+    period: Period,
+    reason: Reason,
+    config_file: options.ConfigOption = None,
+    workdir: options.Workdir = None,
+    sets: options.Sets = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Distrust a period. If the live model has learnt from it, the next run goes on from before it."""
+    _overrule(*open_work_folder(config_file, workdir, sets), period, False, reason, as_json)
+
+
+def _overrule(
+    config: "Config", ledger: "Ledger", period: str, trusted: bool, reason: str, as_json: bool
+) -> None:
+    from clickrank.runs.overruling import overrule
+
+    if not reason.strip():
+        raise InputError("--reason: say why, for whoever reads the ledger later.")
+    records, learnt = overrule(config, ledger, period, trusted, reason)
+    names = [record.period for record in records]
+    if as_json:
+        verdict = "trusted" if trusted else "quarantined"
+        return options.print_json({"periods": names, "verdict": verdict, "reason": reason, "learnt": learnt})
+    then = {
+        (True, True): "The live model has learnt from it already.",
+        (True, False): "The next `clickrank run` learns from it.",
+        (False, True): "The live model has learnt from it, so the next run goes on from before it.",
+        (False, False): "No run will learn from it. A corrected export is judged anew.",
+    }[trusted, learnt]
+    span = " to ".join(dict.fromkeys([names[0], names[-1]]))
+    return print(f"{span} is {'accepted' if trusted else 'quarantined'}. {then}")
+
+
+def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
+    from clickrank.judging.period_verdicts import history_length
+    from clickrank.releases.verdicts import Verdicts
+    from clickrank.runs import health
+
+    live, runs, verdicts = ledger.live(), health.last_runs(ledger), Verdicts(ledger.workdir)
+    recent = verdicts.recent(history_length(config))
+    quarantined = {
+        o.period: [o.reason] for o in verdicts.overrules.values() if not o.trusted and o.period not in recent
+    }
+    quarantined |= {name: verdict.reasons for name, verdict in recent.items() if not verdict.trusted}
+    alerts = health.alerts(config, ledger, runs)
+    if not live:
+        alerts.append("Nothing is live. To see why: clickrank report.")
+    age = health.data_age_hours(config, live) if live else None
+    return {
+        "name": config.name,
+        "version": live and live.version,
+        "released": live and live.created.isoformat(timespec="seconds"),
+        "trained_through": live and live.last_training_day,
+        "data_age_hours": None if age is None else round(age, 1),
+        "metrics": live and live.metrics,
+        "served": [verdict.served.as_json() for verdict in recent.values() if verdict.served][
+            -_SERVED_SHOWN:
+        ],
+        "quarantined": list(quarantined),
+        "quarantine_reasons": quarantined,
+        "last_run": runs[-1].model_dump(mode="json", include={"run_id", "started", "status", "reasons"})
+        if runs
+        else None,
+        "alerts": alerts,
+    }
+
+
+def _print_status(found: dict[str, Any]) -> None:
+    from clickrank_app.terminal.profile_table import visible
+
+    lines = []
+    if found["version"]:
+        lines.append(("live", f"version {found['version']}, released {found['released']}"))
+    if found["trained_through"]:
+        age = found["data_age_hours"]
+        lines.append(
+            ("learnt up to", found["trained_through"] + ("" if age is None else f", {age:,.0f} hours ago"))
+        )
+    if run := found["last_run"]:
+        lines.append(("last run", " ".join([f"{run['run_id']}: {run['status']}.", *run["reasons"][:1]])))
+    for served in found["served"]:
+        figures = (
+            f"{name} {value:.4f}"
+            for name, value in zip(
+                ("AUC", "log loss", "calibration"), served["metrics"].values(), strict=True
+            )
+            if value is not None
+        )
+        lines.append(("served", f"{served['name']} by version {served['version']}: {', '.join(figures)}"))
+    lines += [
+        ("quarantined", f"{name}. {reasons[0]}") for name, reasons in found["quarantine_reasons"].items()
+    ]
+    lines += [("needs you", alert) for alert in found["alerts"]]
+    for label, text in lines:
+        print(f"{label:<14}{visible(text)}")
