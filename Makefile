@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help install demo test lint faults bench docs pins check-upgrade check-install check-image
+.PHONY: help install demo test lint faults fuzz bench docs pins check-upgrade check-install check-image
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -35,6 +35,9 @@ lint: $(READY) ## Check style, types and the order of imports
 
 faults: $(READY) ## Run the whole fault suite
 	$(BIN)/pytest tests/faults --all-faults
+
+fuzz: $(READY) ## Fuzz the log reader for an hour (ARGS="--seconds 60 --seed 7")
+	$(BIN)/python -m tests.clickrank.logs.reader.fuzz $(ARGS)
 
 bench: $(READY) ## Run every benchmark (hours; ARGS=--quick for minutes)
 	$(BIN)/python -m benchmarks $(ARGS)

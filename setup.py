@@ -37,6 +37,7 @@ RUNTIME = [
     "rich>=13",
     "ruamel.yaml>=0.18",
     "scipy>=1.13,<2",
+    "tenacity>=8.2",
     "tensorboard>=2.20",  # tf.summary needs it, and TensorFlow does not bring it.
     "tensorflow~=2.21.0",
     "tensorflow-recommenders~=0.7.7",

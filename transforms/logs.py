@@ -1,28 +1,22 @@
 """The log reader, and the one format that it leaves to TensorFlow: TFRecord."""
 
+import functools
 from collections.abc import Iterator
 
 from clickrank.config.data import DataConfig
 from clickrank.logs import reader
-from clickrank.logs.reader import Chunk, Parsed
-from clickrank.logs.reader.formats import identify
-from clickrank.logs.reader.log import CHUNK_BYTES, read_file
+from clickrank.logs.reader import Chunk, Layout, Parsed
+from clickrank.logs.reader.log import read_file
 
 
-def plan_chunks(
-    uri: str,
-    data: DataConfig,
-    *,
-    need_label: bool = True,
-    scoring: bool = False,
-    chunk_bytes: int = CHUNK_BYTES,
-) -> list[Chunk]:
-    layout = identify(uri, data)
-    if layout.format != "tfrecord":
-        return reader.plan_chunks(uri, data, need_label=need_label, scoring=scoring, chunk_bytes=chunk_bytes)
+def _plan_tfrecord(layout: Layout, data: DataConfig, need_label: bool, scoring: bool) -> Chunk:
     from transforms.tfrecord_log import plan_tfrecord
 
-    return [plan_tfrecord(layout, data, need_label, scoring)]
+    return plan_tfrecord(layout, data, need_label, scoring)
+
+
+plan_log = functools.partial(reader.plan_log, plan_tfrecord=_plan_tfrecord)
+plan_chunks = functools.partial(reader.plan_chunks, plan_tfrecord=_plan_tfrecord)
 
 
 def read_chunk(chunk: Chunk) -> Iterator[Parsed]:
@@ -34,5 +28,4 @@ def read_chunk(chunk: Chunk) -> Iterator[Parsed]:
 
 
 def read_log(path: str, data: DataConfig, *, need_label: bool = True) -> Iterator[Parsed]:
-    for uri in reader.find_files(path):
-        yield from read_file(plan_chunks(uri, data, need_label=need_label), read_chunk)
+    yield from read_file(plan_log(reader.find_files(path), data, need_label=need_label), read_chunk)

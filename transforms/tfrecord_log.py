@@ -13,10 +13,10 @@ from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 from clickrank import storage
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
-from clickrank.logs.reader import Chunk, Layout, Parsed
+from clickrank.logs.reader import Chunk, Layout, NoRowsError, Parsed
 from clickrank.logs.reader.convert import convert
 from clickrank.logs.reader.faults import Faults
-from clickrank.logs.reader.names import bind_names, optional_kinds
+from clickrank.logs.reader.names import bind_names, optional_kinds, with_unseen
 from clickrank.logs.reader.stream import ByteStream, Damaged, opened
 
 _BATCH_ROWS = 4096
@@ -77,20 +77,15 @@ def plan_tfrecord(layout: Layout, data: DataConfig, need_label: bool, scoring: b
     with _local(layout, _SAMPLE_BYTES) as path:
         first = next(_batches(path, layout.uri, 256), None)
     if first is None:
-        raise DataError(f"{layout.uri}: the file has no records. Export it again, or remove it.")
-    names = list(_features(first[0], data))
-    # An example leaves out what it lacks, so a rare feature need not be among the first.
-    known = {name.casefold() for name in names}
-    unseen = [column.name for column in data.inputs if column.name.casefold() not in known]
-    if len(unseen) < len(data.inputs):
-        names += unseen
-    layout = replace(layout, header=tuple(names), fields=len(names))
+        raise NoRowsError(f"{layout.uri}: the file has no records. Export it again, or remove it.")
+    names = tuple(_features(first[0], data))
+    layout = with_unseen(replace(layout, header=names, fields=len(names)), data)
     columns = bind_names(layout, data, optional_kinds(need_label, scoring))
     return Chunk(layout, data, columns, scoring, layout.size)
 
 
 def read_tfrecord(chunk: Chunk) -> Iterator[Parsed]:
-    names = [chunk.layout.names[place] for _, place in chunk.columns]
+    names = [(chunk.layout.header or ())[place] for _, place in chunk.stored]
     unseen, done = set(names), 0
     with _local(chunk.layout, None) as path:
         for batch, share in _batches(path, chunk.uri, min(_BATCH_ROWS, chunk.max_rows)):

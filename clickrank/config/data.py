@@ -19,7 +19,7 @@ class DataConfig(Section):
     """In file order where the log has no header. The default is Criteo's layout."""
     max_bad_fraction: float = Field(0.01, ge=0, le=1)
     """Share of a day's rows that may be set aside as bad."""
-    format: Literal["auto", "text", "parquet", "tfrecord"] = "auto"
+    format: Literal["auto", "text", "jsonl", "parquet", "orc", "tfrecord"] = "auto"
     """`text` is TSV or CSV. The default tells by content, as it does for gzip and zstd."""
     delimiter: str | None = None
     """The character between fields. The default finds tab, comma, semicolon, bar or Ctrl-A."""
@@ -28,7 +28,7 @@ class DataConfig(Section):
     skip_lines: int | None = Field(None, ge=0, le=1000)
     """Lines above the header, or above the first row. The default skips what looks like a title."""
     encoding: str | None = None
-    """Such as `cp1252`. The default is UTF-8, or UTF-16 or UTF-32 where the file shows it."""
+    """Such as `cp1252`. It holds for every file. The default reads UTF-8, UTF-16 and UTF-32."""
     quotes: bool = True
     """Whether double quotes may enclose a field. If false, they are text like any other."""
     short_rows: Literal["bad", "pad"] = "bad"
@@ -64,6 +64,7 @@ class DataConfig(Section):
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
         names = Counter(column.name.strip().casefold() for column in self.columns)
+        names.update(column.weights_name.casefold() for column in self.columns if column.weight_separator)
         if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"columns need names that differ in more than case; {twice[0]!r} is used twice")
         if (labels := len(self.of_kind("label"))) != 1:
@@ -79,6 +80,21 @@ class DataConfig(Section):
             if column.width > 1 and column.separator in (self.decimal or ".", self.thousands):
                 raise ValueError(f"the separator of {column.name!r} is also a mark inside numbers")
         return self
+
+    def continuing(self, live: "DataConfig") -> Self:
+        """This config, with tokens as written wherever `live` has them so and `canonical` is not set here.
+
+        A model knows only the spelling that it learnt, so its successors must read that one, to be
+        compared with it and to start from its weights.
+        """
+        as_written = {column.name.casefold() for column in live.columns if column.canonical is False}
+        columns = tuple(
+            column.model_copy(update={"canonical": False})
+            if column.canonical is None and column.is_canonical and column.name.casefold() in as_written
+            else column
+            for column in self.columns
+        )
+        return self.model_copy(update={"columns": columns})
 
     def of_kind(self, *kinds: Kind) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]

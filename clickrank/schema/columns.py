@@ -2,7 +2,7 @@
 
 import re
 import zoneinfo
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -11,6 +11,9 @@ from clickrank.schema.section import Section
 Kind = Literal[
     "label", "dense", "categorical", "multi_hot", "weight", "key", "slice", "time", "group", "ignore"
 ]
+
+_FIRST_RELEASE_KEYS = {"name", "kind", "threshold", "width", "separator", "max_length", "whole_numbers"}
+_RESPELT_KINDS = ("categorical", "multi_hot", "slice")
 
 MAX_COLUMNS = 10_000
 MAX_LIST_LENGTH = 10_000
@@ -32,11 +35,32 @@ class Column(Section):
     max_length: int = Field(16, ge=1, le=MAX_LIST_LENGTH)
     """For a multi-hot column: the model sees the first this many tokens."""
     whole_numbers: bool = False
-    """For a column of tokens that are whole numbers: read `260.0` as the token `260`."""
+    """For a key, a group, or tokens that are not `canonical`: read `260.0` as `260`."""
+    canonical: bool | None = None
+    """Whether `True` and `true`, or `1.50` and `1.5`, are one token. Default: as the live model, else yes."""
+    weight_separator: str | None = Field(None, min_length=1)
+    """For a multi-hot column of items such as `3:0.7`: what stands between an id and its weight."""
     zone: str = "UTC"
     """For a time: the IANA zone, such as `Europe/Paris`, of values that state no offset."""
     format: str | None = None
     """For a time that is neither ISO text nor an epoch number: a strptime pattern, such as `%d/%m/%Y`."""
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the reader gives each value one spelling. Keys and groups always stay as written."""
+        return self.kind in _RESPELT_KINDS and self.canonical is not False
+
+    @property
+    def weights_name(self) -> str:
+        """The column of a parsed batch that holds the weights of this one's items."""
+        return f"{self.name}:weights"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        """Release 1.0 stored every key that it knew, and its models know tokens as they were written."""
+        stored = isinstance(fields, dict) and fields.keys() == _FIRST_RELEASE_KEYS
+        return fields | {"canonical": False} if stored and fields["kind"] in _RESPELT_KINDS else fields
 
     @field_validator("zone")
     @classmethod
@@ -68,6 +92,10 @@ class Column(Section):
             raise ValueError(f"whole_numbers is for columns of tokens; {self.name!r} is {self.kind}")
         if (self.zone != "UTC" or self.format) and self.kind != "time":
             raise ValueError(f"only a time has a zone or a format; {self.name!r} is {self.kind}")
+        if self.weight_separator and self.kind != "multi_hot":
+            raise ValueError(f"only a multi_hot column has a weight_separator; {self.name!r} is {self.kind}")
+        if self.weight_separator == self.separator:
+            raise ValueError(f"separator and weight_separator of {self.name!r} must differ")
         return self
 
 

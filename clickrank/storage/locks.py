@@ -4,9 +4,11 @@ An object store has no such lock. There, and between a run and a rollback, the l
 """
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
@@ -16,47 +18,34 @@ class BusyError(ClickrankError):
     """Another run holds the work folder."""
 
 
-@contextlib.contextmanager
-def exclusive(workdir: str) -> Iterator[None]:
+def exclusive(workdir: str) -> contextlib.AbstractContextManager[None]:
     """One run, or one prune, at a time. The second is refused at once."""
-    if not storage.can(workdir).lock:
-        yield
-        return
-    with _lock_file(workdir, "run.lock") as descriptor:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            holder = os.read(descriptor, 20).decode(errors="replace").strip()
-            raise BusyError(
-                f"Another run is using {workdir} (process {holder or 'unknown'}). "
-                "Try again when it has ended."
-            ) from None
-        with contextlib.suppress(OSError):  # `prune` must get the lock on a full disk.
-            os.pwrite(descriptor, f"{os.getpid():<20}".encode(), 0)
-        yield
+    return _locked(workdir, "run.lock", wait=False)
 
 
-@contextlib.contextmanager
-def holding_archives(workdir: str) -> Iterator[None]:
+def holding_archives(workdir: str) -> contextlib.AbstractContextManager[None]:
     """Makes a rollback and a prune wait for each other, so that none removes what the other brings back."""
-    if not storage.can(workdir).lock:
-        yield
-        return
-    with _lock_file(workdir, "releases.lock") as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+    return _locked(workdir, "releases.lock", wait=True)
 
 
 @contextlib.contextmanager
-def _lock_file(workdir: str, name: str) -> Iterator[int]:
+def _locked(workdir: str, name: str, wait: bool) -> Iterator[None]:
+    if not storage.can(workdir).lock:
+        yield
+        return
+    path = Path(workdir, name)
     try:
-        os.makedirs(workdir, exist_ok=True)
-        descriptor = os.open(os.path.join(workdir, name), os.O_RDWR | os.O_CREAT, 0o666)
+        held = filelock.FileLock(path).acquire(blocking=wait)
+    except filelock.Timeout:
+        holder = path.read_text(errors="replace")[:20].strip() or "unknown"
+        raise BusyError(
+            f"Another run is using {workdir} (process {holder}). Try again when it has ended."
+        ) from None
     except OSError as error:
         raise ClickrankError(
             f"Cannot write to {workdir}: {error.strerror}. Mend that, or choose another --workdir."
         ) from None
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    with held:
+        with contextlib.suppress(OSError):  # `prune` must get the lock on a full disk.
+            path.write_text(str(os.getpid()))
+        yield

@@ -43,7 +43,7 @@ def plan_file(uri: str, data: DataConfig, told: Collection[str], chunk_bytes: in
     The first reading that leaves the fewest bad rows at the top of the file wins.
     """
     readings: list[DataConfig] = []
-    for forgotten in (_SHAPE | {"encoding"}, _SHAPE, _SHAPE | _SPELLING | {"encoding"}, set()):
+    for forgotten in (_SHAPE, _SHAPE | _SPELLING, set()):
         defaults = {key: DataConfig.model_fields[key].default for key in forgotten if key not in told}
         if (reading := data.model_copy(update=defaults)) not in readings:
             readings.append(reading)
@@ -52,7 +52,7 @@ def plan_file(uri: str, data: DataConfig, told: Collection[str], chunk_bytes: in
     for reading in readings:
         try:
             chunks = logs.plan_chunks(uri, reading, scoring=True, chunk_bytes=chunk_bytes)
-            plans.append((_bad_share(chunks[0]) if len(readings) > 1 else 0, chunks))
+            plans.append((_bad_share(chunks[0]) if chunks and len(readings) > 1 else 0, chunks))
         except DataError as error:
             errors.append(error)
         if plans and plans[-1][0] == 0:

@@ -1,4 +1,4 @@
-"""Parses a block of whole records: by Arrow's CSV parser if it is regular, by compute kernels if not."""
+"""Parses a block of whole records: in one call if it is regular, and else with its bad rows found first."""
 
 import codecs
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from clickrank.logs.reader.chunk import Chunk
 from clickrank.logs.reader.convert import convert
 from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.fields import read_csv, split_fields
 from clickrank.logs.reader.numbers import is_plain
 from clickrank.logs.reader.parsed import Parsed
 from clickrank.logs.reader.records import matches
@@ -35,22 +35,13 @@ def _is_regular(block: bytes, chunk: Chunk) -> bool:
 
 
 def _read_csv(block: bytes, chunk: Chunk, typed: bool) -> pa.Table:
-    dialect = chunk.layout.dialect
     types = {
-        str(place): pa.float32() if typed and column.kind == "dense" and column.width == 1 else pa.binary()
-        for column, place in chunk.columns
+        place: pa.float32() if typed and column.kind == "dense" and column.width == 1 else pa.binary()
+        for column, place in chunk.stored
     }
     if chunk.layout.spare_field:
-        types[str(chunk.layout.fields)] = pa.null()
-    names = [str(place) for place in range(dialect.width)]
-    return csv.read_csv(
-        pa.BufferReader(block),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-        csv.ParseOptions(delimiter=dialect.delimiter, quote_char='"' if dialect.has_quotes(block) else False),
-        csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
-        ),
-    )
+        types[chunk.layout.fields] = pa.null()
+    return read_csv(block, chunk.layout.dialect, chunk.layout.dialect.width, types)
 
 
 def _regular_columns(block: bytes, chunk: Chunk, lines: int) -> list[pa.Array] | None:
@@ -66,7 +57,7 @@ def _regular_columns(block: bytes, chunk: Chunk, lines: int) -> list[pa.Array] |
         if table.num_rows != lines:
             return None
         arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        return arrays[: len(chunk.columns)]
+        return arrays[: len(chunk.stored)]
     return None
 
 
@@ -74,7 +65,7 @@ def _is_blank(text: pa.Array, chunk: Chunk) -> np.ndarray:
     """Bare delimiters are a spreadsheet's empty row, unless they can be a row with every value missing."""
     dialect = chunk.layout.dialect
     blank = matches(text, rf'(?:[ \t\r\x1a{dialect.escaped}]|"")*')
-    if any(column.kind == "label" for column, _ in chunk.columns):
+    if any(column.kind == "label" for column, _ in chunk.stored):
         return blank
     if dialect.width == 1:
         return matches(text, r"[ \t\r\x1a]*")
@@ -96,24 +87,22 @@ def _irregular(text: pa.Array, starts: np.ndarray, lines: int, chunk: Chunk) -> 
     if dialect.quotes and dialect.delimiter != "\t" and pc.match_substring(text, '"').true_count:
         stray = "a quote is not closed at the end of its field (if quotes are text, set data.quotes: false)"
         faults.add(dialect.is_misquoted(text), stray)
-    fields = dialect.fields(text)
-    offsets = fields.offsets.to_numpy()
-    counts = np.diff(offsets)
-
-    def field(place: int, hidden: np.ndarray) -> pa.Array:
-        return fields.values.take(pa.array(offsets[:-1] + place, mask=hidden | (counts <= place)))
-
+    records, counts = dialect.unambiguous(text)
     expected = f" fields, expected {dialect.width}"
     faults.add(counts > dialect.width, pa.array(counts), expected)
-    if layout.spare_field:
-        filled = matches(field(layout.fields, faults.bad), r"(?s).*\S.*")
-        faults.add(filled, f"{dialect.width} fields, expected {layout.fields}")
     if chunk.data.short_rows == "bad":
         hint = " (cut off? If only trailing empty fields were stripped, set data.short_rows: pad)"
         faults.add(counts < dialect.width, pa.array(counts), expected + hint)
-    # Only the first field of a misshapen row is sure to be in its place.
-    raw = [field(place, faults.bad & (place > 0)) for _, place in chunk.columns]
-    return convert(chunk, raw, faults, lines, starts, lambda: text)
+    if faults.bad.any():
+        # Only the first field of a misshapen row is sure to be in its place.
+        firsts = pc.replace_substring_regex(text.filter(faults.bad), rf'(?s)"|[\n{dialect.escaped}].*', "")
+        records = pc.replace_with_mask(records, faults.bad, dialect.unambiguous(firsts)[0])
+        counts[faults.bad] = 1
+    places = [place for _, place in chunk.stored]
+    raw = split_fields(records, counts, dialect, places + [layout.fields] * layout.spare_field)
+    if layout.spare_field:
+        faults.add(matches(raw.pop(), r"(?s).*\S.*"), f"{dialect.width} fields, expected {layout.fields}")
+    return convert(chunk, raw, faults, lines, starts, text)
 
 
 def parse_block(block: bytes, chunk: Chunk) -> Iterator[Parsed]:
@@ -121,9 +110,9 @@ def parse_block(block: bytes, chunk: Chunk) -> Iterator[Parsed]:
     lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     if raw := _regular_columns(block, chunk, lines):
         parsed = convert(chunk, raw, Faults(lines), lines)
-        labels = [index for index, (column, _) in enumerate(chunk.columns) if column.kind == "label"]
+        labels = [column.name for column, _ in chunk.stored if column.kind == "label"]
         # A row with no label may be an empty row, and a bad one is told in the words that it was written in.
-        if not parsed.bad.num_rows and not any(parsed.rows.column(index).null_count for index in labels):
+        if not parsed.bad.num_rows and not any(parsed.rows[name].null_count for name in labels):
             yield parsed
             return
     records = chunk.layout.dialect.records(block)

@@ -7,7 +7,7 @@ from clickrank.logs.reader.layout import Layout
 from clickrank.schema.columns import Column
 
 Binding = tuple[tuple[Column, int], ...]
-"""The columns to read, in the config's order, each with its place among the file's fields."""
+"""The columns to read, in the config's order, each with its place in `Layout.names`."""
 
 MAX_BATCH_VALUES = 8 << 20
 
@@ -23,13 +23,19 @@ class Chunk:
     """In stored bytes."""
     start: int = 0
     end: int | None = None
-    """Bytes of a text file, row groups of a Parquet file. None: the file is read whole."""
+    """Bytes of a text file, row groups of Parquet or ORC. None: the file is read whole."""
 
     @property
     def uri(self) -> str:
         return self.layout.uri
 
     @property
+    def stored(self) -> Binding:
+        """The columns that are fields of the file, and not partitions."""
+        return tuple((column, place) for column, place in self.columns if place < self.layout.fields)
+
+    @property
     def max_rows(self) -> int:
         """Of one batch, so that short rows of a wide layout cannot fill the memory."""
-        return max(1, MAX_BATCH_VALUES // sum(column.width for column, _ in self.columns))
+        fields = 1 if self.layout.typed else self.layout.fields
+        return max(1, MAX_BATCH_VALUES // max(fields, sum(column.width for column, _ in self.columns)))

@@ -6,24 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.logs.reader.records import matches
-
-_TAIL = r"[\x80-\xbf]"
-_UTF8 = (
-    rf"(?:[\x00-\x7f]|[\xc2-\xdf]{_TAIL}"
-    rf"|(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef]{_TAIL}){_TAIL}"
-    rf"|(?:\xf0[\x90-\xbf]|\xf4[\x80-\x8f]|[\xf1-\xf3]{_TAIL}){_TAIL}{_TAIL})*"
-)
-
 
 def decode(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Bytes as text, and which values are not UTF-8. In those, `?` stands for each byte beyond ASCII."""
+    """Bytes as text, and which values are not UTF-8. In those, U+FFFD stands for what is not."""
     try:
         return values.cast(pa.string()), np.zeros(len(values), bool)
     except pa.ArrowInvalid:
-        invalid = ~matches(values, _UTF8) & values.is_valid().to_numpy(zero_copy_only=False)
-        mended = pc.if_else(invalid, pc.replace_substring_regex(values, r"[\x80-\xff]", "?"), values)
-        return mended.cast(pa.string()), invalid
+        beyond_ascii = pc.match_substring_regex(values, r"[\x80-\xff]").fill_null(False)
+        mended = [value.decode(errors="replace") for value in values.filter(beyond_ascii).to_pylist()]
+        text = pc.replace_with_mask(values, beyond_ascii, pa.array(mended, values.type))
+        return text.cast(pa.string()), pc.not_equal(text, values).fill_null(False).to_numpy(False)
 
 
 def printable(values: pa.Array, length: int) -> pa.Array:

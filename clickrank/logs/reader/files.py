@@ -1,10 +1,14 @@
-"""Which files a path means."""
+"""Which files a path means, and what their names say."""
 
 import fnmatch
 import re
+from urllib.parse import unquote
 
 from clickrank import storage
 from clickrank.errors import DataError
+from clickrank.logs.reader.delta import current_files
+from clickrank.logs.reader.layout import Partitions
+from clickrank.storage.workdir import outside_work_folders
 
 _WILDCARD = re.compile(r"[*?[]")
 
@@ -15,8 +19,25 @@ def natural_key(name: str) -> list[str | int]:
 
 
 def _is_data(relative: str) -> bool:
-    hidden = any(part.startswith((".", "_")) for part in relative.split("/"))
-    return not hidden and not relative.endswith("._SUCCESS")
+    hidden = any(re.match(r"\.|_[^=]*$", part) for part in relative.split("/"))
+    return not hidden and not relative.endswith(("._SUCCESS", "_$folder$"))
+
+
+def is_part(uri: str) -> bool:
+    """Whether the name is one that Spark, Hive, Dask, Beam or BigQuery gives to a share of a data set."""
+    pattern = r"part[-_.](?:[mr]-)?\d|\d{6}_\d|\d+\.part|.*-\d{5}-of-\d{5}|(?:.*\D)?0{6}\d{6}(?:\.|$)"
+    return bool(re.match(pattern, uri.rpartition("/")[2]))
+
+
+def partitions_of(uri: str) -> Partitions:
+    """The names and values of the `key=value` folders right above a file, outermost first."""
+    found: dict[str, tuple[str, str | None]] = {}
+    for folder in reversed(storage.absolute(uri).split("/")[:-1]):
+        name, mark, value = (unquote(it.encode(errors="replace")).strip() for it in folder.partition("="))
+        if not (name and mark):
+            break
+        found.setdefault(name.casefold(), (name, None if value == "__HIVE_DEFAULT_PARTITION__" else value))
+    return tuple(reversed(found.values()))
 
 
 def _below(path: str) -> list[str]:
@@ -41,12 +62,14 @@ def _expand(folder: str, parts: list[str]) -> list[str]:
 
 
 def find_files(path: str) -> list[str]:
-    """The logs in a file, a glob or a folder, in natural order."""
+    """The logs in a file, a glob or a folder, in natural order. Of a Delta table, its current files."""
     try:
         found = _below(path)
         if not found and (wildcard := _WILDCARD.search(path)):
             cut = path.rfind("/", 0, wildcard.start()) + 1
             found = _expand(path[:cut], [part for part in path[cut:].split("/") if part])
+        if found != [path]:
+            found = current_files(outside_work_folders(found), path)
     except OSError as error:
         raise DataError(f"{error.filename or path}: cannot be read: {error.strerror or error}.") from error
     if not found:

@@ -1,54 +1,59 @@
-"""Tells a file's format, compression and encoding from its first bytes."""
+"""Tells a file's format and compression from its first bytes."""
 
+import json
+import re
 import struct
 
 from clickrank import storage
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
-from clickrank.logs.reader.layout import Format, Layout
-from clickrank.logs.reader.stream import ByteStream, Damaged, compression_of, encoding_shown_by, opened
+from clickrank.logs.reader.files import partitions_of
+from clickrank.logs.reader.foreign import foreign_file, foreign_text
+from clickrank.logs.reader.layout import EmptyFileError, Format, Layout
+from clickrank.logs.reader.stream import ByteStream, Damaged, compression_of, opened
 
-_FOREIGN = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\xfd7zXZ\x00": "compressed with xz",
-    b"7z\xbc\xaf": "a 7z archive",
-    b"ARROW1": "an Arrow file",
-    b"Obj\x01": "an Avro file",
-    b"%PDF-": "a PDF file",
-    b'{"': "JSON",
-    b'[{"': "JSON",
-    b"<!DOCTYPE": "a web page",
-    b"version https://git-lfs": "a Git LFS pointer",
-    **{b"BZh%d1AY" % level: "compressed with bzip2" for level in range(1, 10)},
-}
+_HEAD_BYTES = 4096
 
 
-def _is_tfrecord(head: bytes) -> bool:
-    """A small 64-bit length, its checksum, and then the tag with which a tf.Example starts."""
-    return len(head) > 12 and 0 < struct.unpack("<Q", head[:8])[0] < 1 << 24 and head[12] == 0x0A
+def _binary_format(head: bytes) -> Format | None:
+    if head.startswith(b"PAR1\x15") or (head.startswith(b"PAR1") and b"\0" in head):
+        return "parquet"
+    if head.startswith(b"ORC") and b"\0" in head:
+        return "orc"
+    # A small 64-bit length, its checksum, and then the tag with which a tf.Example starts.
+    if len(head) > 12 and 0 < struct.unpack("<Q", head[:8])[0] < 1 << 24 and head[12] == 0x0A:
+        return "tfrecord"
+    return None
 
 
 def identify(uri: str, data: DataConfig) -> Layout:
+    """A layout with the file's format, compression, encoding and partitions. Raises for a format not read."""
     with opened(uri) as file:
         compression = compression_of(file.read(4))
         file.seek(0)
         try:
-            head = ByteStream(file, compression).read(512)
+            head = ByteStream(file, compression).read(_HEAD_BYTES)
         except Damaged as fault:
             raise DataError(f"{uri}:1: {fault}.") from None
     if not head:
-        raise DataError(f"{uri}: the file is empty. Export it again, or remove it.")
-    found: Format = (
-        "parquet" if head.startswith(b"PAR1\x15") else "tfrecord" if _is_tfrecord(head) else "text"
-    )
-    found = "parquet" if head.startswith(b"PAR1") and b"\0" in head else found
-    foreign = next((what for magic, what in _FOREIGN.items() if head.startswith(magic)), None)
-    foreign = "a tar archive" if head[257:263] in (b"ustar\0", b"ustar ") else foreign
-    if compression and (found == "parquet" or compression_of(head)):
-        foreign = "compressed twice"
+        raise EmptyFileError(uri)
+    # Despite its module, this knows nothing of JSON: it tells UTF-8, UTF-16 and UTF-32 apart.
+    encoding = data.encoding or json.detect_encoding(head).removesuffix("-sig")
+    found = _binary_format(head)
+    foreign = None if found else foreign_file(uri, head)
+    if compression and (found in ("parquet", "orc") or compression_of(head)):
+        foreign = f"compressed twice. Undo the outer {compression}"
+    if not found:
+        text = head.decode(encoding, "replace").removeprefix("\ufeff")
+        foreign = foreign or foreign_text(text, delimited=data.delimiter is not None)
+        found = "jsonl" if re.match(r'\s*\{\s*(?:"|\}\s*\n)', text) else "text"
     if foreign and data.format == "auto":
-        raise DataError(f"{uri}: this is {foreign}. Give Parquet, or TSV or CSV (plain, gzip or zstd).")
-    encoding = encoding_shown_by(head) or data.encoding or "utf-8"
-    size = storage.stat(uri).size
-    return Layout(uri, found if data.format == "auto" else data.format, size, compression, encoding=encoding)
+        raise DataError(f"{uri}: this is {foreign}.")
+    return Layout(
+        uri,
+        found if data.format == "auto" else data.format,
+        storage.stat(uri).size,
+        compression,
+        folders=partitions_of(uri),
+        encoding=encoding,
+    )

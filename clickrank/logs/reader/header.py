@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
+from clickrank.logs.reader.layout import NoRowsError
 from clickrank.logs.reader.names import count_known
 from clickrank.logs.reader.numbers import FALSE, MISSING, NUMBER, TRUE
 from clickrank.logs.reader.sample import TITLE_ROWS, Row, Sample, usual_width
@@ -44,10 +45,32 @@ def _names_numbers(row: Row, below: list[Row]) -> bool:
     return sum(votes) > 0.7 * len(votes) and words > 0.8 * len(filled)
 
 
-def _is_numbering(row: Row) -> bool:
+def is_numbering(row: Row) -> bool:
     """The header that a table library writes for columns with no names."""
     cells = row.cells[1:] if not row.cells[0] else row.cells
     return len(cells) > 5 and cells == [str(number) for number in range(len(cells))]
+
+
+def _names_with_numbers(row: Row, below: list[Row]) -> bool:
+    """For a header such as `click,sale,11,12`, which one stray word in a row of data must not pass for."""
+    columns = list(zip(*(other.cells for other in below if len(other.cells) == len(row.cells)), strict=True))
+    if not columns or not all(row.cells[1:]) or len(set(row.cells)) < len(row.cells):
+        return False
+    above_numbers, strangers, numbers = 0, 0, []
+    for cell, column in zip(row.cells, columns, strict=True):
+        new = cell not in column and len(set(column)) * 4 <= len(column)
+        if is_value(cell):
+            numbers.append(cell)
+            strangers += new
+        elif cell in column:
+            return False
+        elif cell:
+            filled = [other for other in column if other]
+            numeric = bool(filled) and sum(map(is_value, filled)) >= 0.8 * len(filled)
+            above_numbers, strangers = above_numbers + numeric, strangers + (numeric or new)
+    whole = [int(cell) for cell in numbers if cell.isascii() and cell.isdigit()]
+    rising = len(whole) == len(numbers) > 1 and whole == sorted(whole)
+    return above_numbers > 0 and (strangers > 1 or rising)
 
 
 def _named_header(rows: list[Row], data: DataConfig) -> int | None:
@@ -69,12 +92,13 @@ def _names_tokens(row: Row, below: list[Row]) -> bool:
 
 def _looks_like_header(row: Row, below: list[Row], width: int, data: DataConfig) -> bool:
     wordy = not any(map(is_value, row.cells))
-    if _is_numbering(row) or (wordy and count_known(row.cells, data.columns)):
+    if is_numbering(row) or (wordy and count_known(row.cells, data.columns)):
         return True
     if len(row.cells) == width - 1:
         below = [other._replace(cells=other.cells[1:]) for other in below]
     fills = len(row.cells) > width / 2
-    return fills and (_names_numbers(row, below) or (wordy and _names_tokens(row, below)))
+    named = _names_tokens(row, below) if wordy else _names_with_numbers(row, below)
+    return fills and (named or _names_numbers(row, below))
 
 
 def _count_titles(rows: list[Row], width: int, data: DataConfig) -> int:
@@ -121,7 +145,7 @@ def split_header(sample: Sample, data: DataConfig) -> Sample:
     titles, headed = _find(sample, data) if sample.rows else (0, False)
     rows = sample.rows[titles + headed :]
     if not rows:
-        raise DataError(
+        raise NoRowsError(
             f"{layout.uri}: the file has no rows below its header. Export it again, or remove it."
         )
     width = usual_width(rows)
@@ -136,7 +160,7 @@ def split_header(sample: Sample, data: DataConfig) -> Sample:
         return Sample(replace(layout, fields=width, warnings=warnings), rows)
     header = sample.rows[titles]
     layout = replace(layout, header_text=header.text, header_line=header.line)
-    if _is_numbering(header):
+    if is_numbering(header):
         return Sample(replace(layout, fields=len(header.cells)), rows)
     names = ["", *header.cells] if data.index_column and width > len(header.cells) else header.cells
     if width < len(names) and not any(names[width:]):

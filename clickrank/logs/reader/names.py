@@ -2,16 +2,18 @@
 
 import difflib
 import functools
+import itertools
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
 from clickrank.logs.reader.chunk import Binding
-from clickrank.logs.reader.layout import Layout
-from clickrank.schema.columns import Column
+from clickrank.logs.reader.layout import Layout, split_type
+from clickrank.schema.columns import CRITEO_COLUMNS, Column
 
 
 @functools.lru_cache(maxsize=1 << 15)
@@ -22,7 +24,66 @@ def _loose(name: str) -> str:
 
 
 def count_known(cells: Iterable[str], columns: Iterable[Column]) -> int:
-    return len({_loose(cell) for cell in cells if len(cell) < 1000} & {_loose(c.name) for c in columns})
+    names = [cell for cell in cells if len(cell) < 1000]
+    names += [split_type(name)[0] for name in names if ":" in name]
+    return len(set(map(_loose, names)) & {_loose(column.name) for column in columns})
+
+
+def _numbered_runs(names: Sequence[str]) -> dict[int, list[str]]:
+    """By length, the runs of names that differ only in a number that counts up, such as `f0` to `f39`."""
+    stems: dict[str, dict[int, str]] = defaultdict(dict)
+    for name in names:
+        if found := re.fullmatch(r"(\D*)([0-9]{1,3})", name):
+            stems[found[1].casefold()][int(found[2])] = name
+    runs = [run for run in stems.values() if max(run) - min(run) + 1 == len(run)]
+    return {len(run): [run[number] for number in sorted(run)] for run in runs}
+
+
+def criteo_names(names: Sequence[str]) -> dict[str, str]:
+    """Criteo's name for each of these that has one; empty if they are not numbered as its columns are.
+
+    That is a run of 13 names and a run of 26, or one run of placeholders for all, with the label or without.
+    """
+    runs, criteo = _numbered_runs(names), [column.name for column in CRITEO_COLUMNS]
+    inputs = runs[13] + runs[26] if 13 in runs and 26 in runs else runs.get(40) or runs.get(39)
+    if not inputs:
+        return {}
+    found = dict(zip(reversed(inputs), reversed(criteo), strict=False))
+    others = [name for name in names if name not in found]
+    labels = [name for name in others if _loose(name) == "label"] or [
+        name for name in others if _loose(name) in ("labels", "click", "clicked", "target", "y")
+    ]
+    if len(inputs) == 40:
+        return {} if labels else found
+    return found | {labels[0]: "label"} if len(labels) == 1 else found
+
+
+def _with_criteo_names(layout: Layout, data: DataConfig) -> Layout:
+    """Criteo's columns answer to their own names, whatever a file numbers them as."""
+    if [column.name for column in data.inputs] != [column.name for column in CRITEO_COLUMNS[1:]]:
+        return layout
+    names = layout.names[: layout.fields]
+    renamed = criteo_names(names)
+    if not renamed or count_known(names, data.inputs) == len(data.inputs):
+        return layout
+    label = (
+        {}
+        if data.label.name == "label"
+        else {name: name for name in names if count_known([name], [data.label])}
+    )
+    return replace(layout, header=tuple((renamed | label).get(name, name) for name in names))
+
+
+def with_unseen(layout: Layout, data: DataConfig) -> Layout:
+    """For formats whose records leave out missing values: a rare input need not be among the first ones."""
+    if _with_criteo_names(layout, data) is not layout:
+        return layout
+    known = {_loose(name) for name in (*layout.names, *(layout.header or ()))}
+    unseen = tuple(column.name for column in data.inputs if _loose(column.name) not in known)
+    if len(unseen) == len(data.inputs):
+        return layout
+    header = (*(layout.header or ()), *unseen)
+    return replace(layout, header=header, fields=len(header), unseen=unseen)
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -38,8 +99,9 @@ def optional_kinds(need_label: bool, scoring: bool) -> tuple[str, ...]:
 
 def bind_names(layout: Layout, data: DataConfig, optional: tuple[str, ...]) -> Binding:
     where = f"{layout.uri}:{layout.header_line}" if layout.format == "text" else layout.uri
+    layout = _with_criteo_names(layout, data)
     names = layout.names
-    given = [own or name for own, name in zip(layout.header or (), names, strict=True)]
+    given = [own or name for own, name in itertools.zip_longest(layout.header or (), names)]
     places: dict[str, list[int]] = defaultdict(list)
     for place, name in enumerate(given):
         places[_loose(name)].append(place)

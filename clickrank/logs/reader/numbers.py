@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from clickrank.config.data import DataConfig
 from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.records import matches
-from clickrank.logs.reader.tokens import as_text
+from clickrank.logs.reader.strings import as_text
 
 MISSING = r"(?i:null|none|na|n/a|#n/a|<na>|\\n|[+-]?nan(?:\(\w*\))?)"
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"

@@ -1,14 +1,18 @@
 """What the reader hands out."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from clickrank.config.data import DataConfig
+from clickrank.logs.reader.faults import Faults, printable
 from clickrank.schema.columns import Column
 
+_BAD_TEXT_LENGTH = 1000
 BAD_SCHEMA = pa.schema(
     [("line", pa.int64()), ("position", pa.int64()), ("reason", pa.string()), ("text", pa.string())]
 )
@@ -24,9 +28,27 @@ def arrow_type(column: Column) -> pa.DataType:
     return pa.list_(pa.string()) if column.kind == "multi_hot" else pa.string()
 
 
+def arrow_fields(columns: Iterable[Column]) -> Iterator[pa.Field]:
+    """One for each column, and after a list with weights one more for those."""
+    for column in columns:
+        yield pa.field(column.name, arrow_type(column))
+        if column.weight_separator:
+            yield pa.field(column.weights_name, pa.list_(pa.float32()))
+
+
 def arrow_schema(data: DataConfig) -> pa.Schema:
     """A missing value is null, except in a vector (NaN) and a multi-hot list (empty)."""
-    return pa.schema([(c.name, arrow_type(c)) for c in data.columns if c.kind != "ignore"])
+    return pa.schema(arrow_fields(column for column in data.columns if column.kind != "ignore"))
+
+
+def bad_rows(faults: Faults, starts: np.ndarray | None, texts: pa.Array | None) -> pa.Table:
+    """In `BAD_SCHEMA`. `starts` gives each row's line from 0, and `texts` each row as it was written."""
+    positions = np.flatnonzero(faults.bad)
+    if not len(positions):
+        return BAD_SCHEMA.empty_table()
+    text = printable(texts.take(positions), _BAD_TEXT_LENGTH) if texts else pa.repeat("", len(positions))
+    line = (positions if starts is None else starts[positions]) + 1
+    return pa.table([line, positions, faults.reasons(), text], schema=BAD_SCHEMA)
 
 
 @dataclass(frozen=True)

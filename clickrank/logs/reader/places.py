@@ -20,7 +20,7 @@ _ENOUGH_ROWS = 20
 _ENOUGH_IDS = 5
 
 
-def _suits(cell: str, column: Column) -> bool:
+def suits_cell(cell: str, column: Column) -> bool:
     if column.kind == "label" and column.threshold is None:
         return bool(_LABEL.fullmatch(cell))
     if column.kind in ("label", "weight"):
@@ -31,7 +31,7 @@ def _suits(cell: str, column: Column) -> bool:
 def suits(rows: list[Row], columns: Sequence[Column], shift: int = 0) -> bool:
     """Whether most rows have labels and numbers where these columns want them."""
     rows = [row for row in rows if any(row.cells)]
-    return sum(all(map(_suits, row.cells[shift:], columns)) for row in rows) >= 0.7 * len(rows)
+    return sum(all(map(suits_cell, row.cells[shift:], columns)) for row in rows) >= 0.7 * len(rows)
 
 
 def _has_index(sample: Sample, data: DataConfig, scoring: bool) -> bool:
@@ -104,7 +104,7 @@ def _present(sample: Sample, data: DataConfig, shift: int, scoring: bool) -> tup
     )
 
 
-def bind_places(sample: Sample, data: DataConfig, need_label: bool, scoring: bool) -> tuple[Layout, Binding]:
+def _bind_fields(sample: Sample, data: DataConfig, need_label: bool, scoring: bool) -> tuple[Layout, Binding]:
     shift = int(_has_index(sample, data, scoring))
     layout, rows = _measured(sample, data, shift), sample.rows
     where = f"{layout.uri}:{next((r.line for r in rows if len(r.cells) == layout.fields), rows[0].line)}"
@@ -127,3 +127,16 @@ def bind_places(sample: Sample, data: DataConfig, need_label: bool, scoring: boo
     warnings = (*layout.warnings, warning) if warning else layout.warnings
     layout = replace(layout, fields=len(columns) + shift, warnings=warnings)
     return layout, without_lone_weight(bound)
+
+
+def bind_places(sample: Sample, data: DataConfig, need_label: bool, scoring: bool) -> tuple[Layout, Binding]:
+    """The layout with its true number of fields, and where each column is: a field, or else a partition."""
+    folders = {name.casefold(): at for at, (name, _) in enumerate(sample.layout.partitions)}
+    stored = tuple(c for c in data.columns if c.name.casefold() not in folders or c.kind == "label")
+    if len(stored) == len(data.columns) or sample.layout.fields >= len(data.columns):
+        return _bind_fields(sample, data, need_label, scoring)
+    layout, bound = _bind_fields(sample, data.model_copy(update={"columns": stored}), need_label, scoring)
+    places = {c: layout.fields + folders[c.name.casefold()] for c in data.columns if c not in stored} | dict(
+        bound
+    )
+    return layout, tuple((c, places[c]) for c in data.columns if c in places and c.kind != "ignore")

@@ -1,4 +1,4 @@
-"""Lines into records, and records into fields, on whole blocks at a time.
+"""Finds where records start and end, so that a file can be cut and a bad row has a line.
 
 Quoting is RFC 4180's, with two differences that keep a stray quote from swallowing rows: a field
 spans lines only if it closes properly within the length limit, and not over lines that are rows themselves.
@@ -137,18 +137,19 @@ class Dialect:
             text = pc.if_else(pc.ends_with(text, "\r"), cut, text)
         return Records(text, starts[:-1], offsets[starts])
 
-    def fields(self, records: pa.Array) -> pa.ListArray:
-        """Each record's fields, unquoted. NUL serves as a mark, so records that hold one are misread."""
-        quoted = pc.match_substring(records, '"')
-        if not self.quotes or not quoted.true_count:
-            return pc.split_pattern(records, self.delimiter)
-        enclosed = f'{self._spaces}"({_INSIDE})"{self._spaces}'
-        ended = pc.binary_join_element_wise(records.filter(quoted), b"", self.delimiter.encode())
-        marked = pc.replace_substring_regex(ended, f"({enclosed}|[^{self.escaped}]*){self.escaped}", "\\1\0")
-        marked = pc.binary_replace_slice(marked, -1, 2 * MAX_LINE_BYTES, b"")
-        plain = pc.replace_substring(records, self.delimiter, "\0")
-        lists = pc.split_pattern(pc.replace_with_mask(plain, quoted, marked), "\0")
-        mask = pa.array(matches(lists.values, enclosed))
-        inner = pc.replace_substring_regex(lists.values.filter(mask), f"^{enclosed}$", "\\1")
-        inner = pc.replace_substring(pc.replace_substring(inner, '""', '"'), "\r\n", "\n")
-        return pa.ListArray.from_arrays(lists.offsets, pc.replace_with_mask(lists.values, mask, inner))
+    def unambiguous(self, records: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        """The records as Arrow must get them, each ended by a delimiter, and how many fields each has.
+
+        Arrow takes a quote for one only at a field's very start, and there always. So a field in quotes
+        loses the spaces before it, and any other gains one, which is trimmed later.
+        """
+        ended = pc.binary_join_element_wise(records, b"", self.delimiter.encode())
+        counts = pc.count_substring(ended, self.delimiter).to_numpy().copy()
+        quoted = pc.match_substring(records, '"').to_numpy(zero_copy_only=False)
+        if not self.quotes or not quoted.any():
+            return ended, counts
+        field = f'(?:{self._spaces}("{_INSIDE}"){self._spaces}\r*|([^{self.escaped}]*))({self.escaped})'
+        some, space = ended.filter(quoted), "\t" if self.delimiter == " " else " "
+        counts[quoted] = pc.binary_length(pc.replace_substring_regex(some, field, "x")).to_numpy()
+        padded = pc.replace_substring_regex(some, field, rf"\1{space}\2\3")
+        return pc.replace_with_mask(ended, quoted, padded), counts

@@ -6,9 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
-from clickrank.logs.reader.layout import Layout
+from clickrank.logs.reader.fields import split_fields
+from clickrank.logs.reader.foreign import JSON_DOCUMENT
+from clickrank.logs.reader.layout import EmptyFileError, Layout
 from clickrank.logs.reader.names import count_known
 from clickrank.logs.reader.records import MAX_LINE_BYTES, Dialect
 from clickrank.logs.reader.stream import ByteStream, Damaged, opened
@@ -41,7 +45,7 @@ def usual_width(rows: list[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _head(layout: Layout, lines: int) -> tuple[bytes, bool]:
+def read_head(layout: Layout, lines: int) -> tuple[bytes, bool]:
     """Whole lines with line feeds, and whether the file ends its lines with carriage returns."""
     head, more = b"", b""
     with opened(layout.uri) as file:
@@ -52,14 +56,15 @@ def _head(layout: Layout, lines: int) -> tuple[bytes, bool]:
                     break
                 head += more
         except Damaged as fault:
-            line = head.count(b"\n") + 1
+            line = head.count(b"\n") + fault.lines + 1
             raise DataError(f"{layout.uri}:{line}: {fault}.") from None
     returns = head.count(b"\r") - head.count(b"\r\n") > head.count(b"\n")
     if returns:
         head = head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (start := long_line(head)) is not None:
         line = head.count(b"\n", 0, start) + 1
-        raise DataError(f"{layout.uri}:{line}: {LONG_LINE}.")
+        one_document = f"this is {JSON_DOCUMENT}" if layout.format == "jsonl" and line == 1 else None
+        raise DataError(f"{layout.uri}:{line}: {one_document or LONG_LINE}.")
     head = head if more else head + b"\n"
     return head[: len(head) - len(head.split(b"\n", lines)[-1])], returns
 
@@ -67,15 +72,18 @@ def _head(layout: Layout, lines: int) -> tuple[bytes, bool]:
 def _rows(head: bytes, start: int, dialect: Dialect) -> list[Row]:
     above = head.count(b"\n", 0, start)
     records = dialect.records(head[start:])
-    found = zip(records.lines, records.offsets, records.text.to_pylist(), strict=False)
+    prepared, counts = dialect.unambiguous(records.text)
+    # A row past the limit is refused for its length, so its cells do not matter.
+    cells = [[""] * count for count in counts]
+    for count in np.unique(counts[counts <= MAX_COLUMNS]):
+        alike = np.flatnonzero(counts == count)
+        fields = split_fields(prepared.take(alike), counts[alike], dialect, range(count))
+        for at, *row in zip(alike, *(field.to_numpy(False) for field in fields), strict=True):
+            cells[at] = [(cell or b"").decode(errors="replace").strip() for cell in row]
+    found = zip(records.lines, records.offsets, records.text.to_pylist(), cells, strict=False)
     return [
-        Row(
-            above + int(line) + 1,
-            start + int(offset),
-            text,
-            [c.decode(errors="replace").strip() for c in cells],
-        )
-        for (line, offset, text), cells in zip(found, dialect.fields(records.text).to_pylist(), strict=True)
+        Row(above + int(line) + 1, start + int(offset), text, row)
+        for line, offset, text, row in found
         if text.strip(b" \r\x1a")
     ]
 
@@ -91,7 +99,8 @@ def _merit(delimiter: str, rows: list[Row], data: DataConfig) -> tuple[float, ..
     return (
         named if named > 1 else 0,
         fits,
-        delimiter in "\t\x01" and split > 0.8,
+        # Ctrl-A also stands between the items of lists, and then a header has none.
+        split > 0.8 if delimiter == "\t" else delimiter == "\x01" and split == 1 and even > 0.8,
         even,
         min(width, 3),
         split,
@@ -99,10 +108,10 @@ def _merit(delimiter: str, rows: list[Row], data: DataConfig) -> tuple[float, ..
 
 
 def take_sample(layout: Layout, data: DataConfig) -> Sample:
-    head, returns = _head(layout, _SAMPLE_LINES + (data.skip_lines or 0))
+    head, returns = read_head(layout, _SAMPLE_LINES + (data.skip_lines or 0))
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if not head[start:].strip():
-        raise DataError(f"{layout.uri}: the file is empty. Export it again, or remove it.")
+        raise EmptyFileError(layout.uri)
     if head.count(b"\0") > len(head) / 20:
         raise DataError(
             f"{layout.uri}:1: this is not a text file. Give TSV, CSV or Parquet, or set data.encoding."

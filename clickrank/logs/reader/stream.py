@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -12,30 +13,10 @@ from clickrank.errors import DataError
 
 # The parallel zstd tool starts its files with a skippable frame.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 def compression_of(head: bytes) -> str | None:
     return next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
-
-
-def encoding_shown_by(head: bytes) -> str | None:
-    """By a byte-order mark, or by the zero bytes that UTF-16 puts beside ASCII."""
-    for mark, name in _MARKS.items():
-        if head.startswith(mark):
-            return name
-    even, odd = head[:512:2], head[1:512:2]
-    for zeros, others, name in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 2 and others.count(0) < len(others) / 10:
-            return name
-    return None
 
 
 @contextlib.contextmanager
@@ -51,6 +32,11 @@ def opened(uri: str) -> Iterator[BinaryIO]:
 class Damaged(Exception):
     """The stream cannot go on. Whoever counts its lines adds the place."""
 
+    def __init__(self, reason: str, lines: int = 0) -> None:
+        super().__init__(reason)
+        self.lines = lines
+        """Whole lines before the fault that the stream has not handed out."""
+
 
 class ByteStream:
     """Reads from the file's current position, up to byte `stop` where that is given."""
@@ -64,22 +50,27 @@ class ByteStream:
         carriage_returns: bool = False,
         stop: int | None = None,
     ) -> None:
-        self._file, self._compression, self._encoding = file, compression, encoding
-        self._carriage_returns, self._stop = carriage_returns, stop
-        self._after_return = False
+        self._file, self._compression, self._encoding, self._stop = file, compression, encoding, stop
         self._stream = pa.CompressedInputStream(file, compression) if compression else file
-        self._decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)()
-        self._fault: Damaged | None = None
+        # Bytes that are no UTF-8 pass as they are, and make their rows bad.
+        self._errors = "surrogateescape" if encoding == "utf-8" else "strict"
+        decoder = codecs.getincrementaldecoder(encoding)(self._errors)
+        as_stored = encoding == "utf-8" and not carriage_returns
+        self._decoder = None if as_stored else io.IncrementalNewlineDecoder(decoder, carriage_returns)
 
     def read(self, size: int) -> bytes:
         """About `size` bytes, and none only at the end."""
-        while True:
-            if self._fault:
-                raise self._fault
+        while self._decoder:
             raw = self._read_raw(size)
-            text = self._newlines(self._decode(raw))
-            if text or not (raw or self._fault):
+            try:
+                text = self._decoder.decode(raw, final=not raw).encode(errors=self._errors)
+            except UnicodeError as error:
+                lines = error.object[: error.start].count(b"\n") if type(error) is UnicodeDecodeError else 0
+                reason = f"the text is cut off, or is not {self._encoding}. Check data.encoding"
+                raise Damaged(reason, lines) from None
+            if text or not raw:
                 return text
+        return self._read_raw(size)
 
     def _read_raw(self, size: int) -> bytes:
         if self._stop is not None:
@@ -97,21 +88,3 @@ class ByteStream:
                 f"the {self._compression} data is truncated or damaged from about here on "
                 f"({str(error).strip()}). Copy the file again"
             ) from error
-
-    def _decode(self, raw: bytes) -> bytes:
-        if self._decoder is None:
-            return raw
-        try:
-            return self._decoder.decode(raw, final=not raw).encode()
-        except UnicodeError as error:
-            # The text before the fault goes out first, so that the fault gets its line number.
-            self._fault = Damaged(f"the text is cut off, or is not {self._encoding}. Check data.encoding")
-            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            return before.decode(self._encoding, "replace").encode(errors="replace")
-
-    def _newlines(self, text: bytes) -> bytes:
-        if not self._carriage_returns or not text:
-            return text
-        kept = text.removeprefix(b"\n") if self._after_return else text
-        self._after_return = text.endswith(b"\r")
-        return kept.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -1,17 +1,17 @@
-"""Reads a chunk of a TSV or CSV file, block by block."""
+"""Reads a chunk of a TSV, CSV or JSON Lines file, block by block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
 from clickrank.errors import DataError
-from clickrank.logs.reader.block import parse_block
 from clickrank.logs.reader.chunk import Chunk
 from clickrank.logs.reader.parsed import Parsed
 from clickrank.logs.reader.records import MAX_LINE_BYTES, Dialect
 from clickrank.logs.reader.stream import ByteStream, Damaged, opened
 
 BLOCK_BYTES = 4 << 20
+_TWICE_ENCODED = b"\xc3\x83\xc2"
 LONG_LINE = f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. Check that this is a log"
 
 
@@ -74,7 +74,8 @@ def _lines_before(file: BinaryIO, offset: int) -> int:
     return sum(file.read(size).count(b"\n") for size in sizes)
 
 
-def read_text(chunk: Chunk) -> Iterator[Parsed]:
+def read_text(chunk: Chunk, parse_block: Callable[[bytes, Chunk], Iterator[Parsed]]) -> Iterator[Parsed]:
+    """The chunk's blocks as `parse_block` reads them, with lines counted from the chunk's start."""
     layout = chunk.layout
     first = chunk.start <= layout.skip_bytes
     with opened(chunk.uri) as file:
@@ -91,6 +92,8 @@ def read_text(chunk: Chunk) -> Iterator[Parsed]:
         above, warnings = (layout.skip_lines, dict.fromkeys(layout.warnings, 1)) if first else (0, {})
         try:
             for block in filter(None, _blocks(source, layout.dialect, 0 if stop else layout.skip_bytes)):
+                if layout.encoding != "utf-8" and (count := block.count(_TWICE_ENCODED)):
+                    warnings[f"the text looks like UTF-8, and data.encoding is {layout.encoding}"] = count
                 for parsed in parse_block(block, chunk):
                     yield replace(
                         parsed.shifted(done + above),
@@ -100,5 +103,5 @@ def read_text(chunk: Chunk) -> Iterator[Parsed]:
                     )
                     done, position, above, warnings = done + above + parsed.lines, file.tell(), 0, {}
         except Damaged as fault:
-            line = (0 if first else _lines_before(file, start)) + done + above + 1
+            line = (0 if first else _lines_before(file, start)) + done + above + fault.lines + 1
             raise DataError(f"{chunk.uri}:{line}: {fault}.") from None

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.numbers import MISSING, NUMBER
 from clickrank.logs.reader.records import matches
-from clickrank.logs.reader.tokens import as_text
+from clickrank.logs.reader.strings import as_text
 from clickrank.schema.columns import Column
 
 TIME_TYPE = pa.timestamp("ms")

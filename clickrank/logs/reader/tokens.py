@@ -1,70 +1,102 @@
-"""Values as tokens: text, trimmed, and otherwise as they were written."""
+"""Values as tokens: one token for one value, whichever program saved the table and in whichever format."""
+
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clickrank.logs.reader.faults import Faults, decode
+from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.records import matches
+from clickrank.logs.reader.strings import WHOLE, as_text, bytes_of, without
+from clickrank.logs.reader.times import parse_times
 from clickrank.schema.columns import Column
+from clickrank.schema.spelling import REWRITES, REWRITTEN
 
-_WHOLE = r"(-?[0-9]+)\.0+"
-
-
-def _lowest_byte(values: pa.Array) -> int:
-    """Signed, so that anything beyond ASCII is negative. One quick pass rules out most of the work."""
-    content = values.buffers()[2]
-    return int(np.frombuffer(content, np.int8).min()) if content else 127
-
-
-def _number_text(values: pa.Array) -> pa.Array:
-    """As a text file has them: `260`, also where a table library stored the id as a float."""
-    if pa.types.is_decimal(values.type):
-        return pc.replace_substring_regex(values.cast(pa.string()), f"^{_WHOLE}$", r"\1")
-    numbers = values.to_numpy(zero_copy_only=False).astype(np.float64)
-    whole = (np.abs(numbers) < 2.0**63) & (numbers == np.trunc(numbers))
-    text = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=~whole).cast(pa.string())
-    fractions = ~whole & ~np.isnan(numbers)
-    return pc.if_else(fractions, values.cast(pa.string()), text) if fractions.any() else text
+_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?(?:[T ]\d\d?:\d\d.*)?"
+_EXPONENT = r"-?\d(?:(?:\.\d+)?(?:[eE]-|e\+)|\.\d+E)\d\d?"
+# pandas writes a date to JSON as the milliseconds since 1970.
+_EPOCH_DAY = r"-?[1-9]\d{4,7}00000"
+_DAY_MILLIS = 86_400_000
+_ROUNDED = r"-?\d(?:[.,]\d+)?[Ee]\+\d+"
+_VARYING = f"{REWRITTEN}|{_DATE}|{_EXPONENT}|{_EPOCH_DAY}|{_ROUNDED}"
+_WORDS = pa.array(["True", "TRUE", "False", "FALSE", "NaN", "nan", "\\N"])
+_SAVED_TWO_WAYS = r"(?i:true|false)|-?\d+\.\d+0|\d{4}-\d\d-\d\d[T ]\d\d:.*"
 
 
-def as_text(values: pa.Array, name: str, faults: Faults) -> pa.Array:
-    """Strings without the spaces around them; null for an empty one."""
-    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
-        return _number_text(values)
-    if pa.types.is_large_binary(values.type) or pa.types.is_fixed_size_binary(values.type):
-        values = values.cast(pa.binary())
-    if values.type != pa.binary():
-        values = values.cast(pa.string()).view(pa.binary())
-    if _lowest_byte(values) > ord(" "):
-        text = values.view(pa.string())
-    else:
-        text, invalid = decode(values)
-        faults.add(invalid, f"{name} is '", text, "', which is not UTF-8 (set data.encoding, such as cp1252)")
-        faults.add(matches(text, r"(?s).*\x00.*"), f"{name} holds a NUL byte")
-        text = pc.utf8_trim_whitespace(text)
-    empty = pc.equal(pc.binary_length(text), 0)
-    return pc.if_else(empty, pa.scalar(None, pa.string()), text) if empty.true_count else text
+def _may_vary(text: pa.Array) -> bool:
+    """False, at little cost, for columns of plain words and ids."""
+    codes = bytes_of(text)
+    if codes.min() <= ord("/"):
+        return True
+    if (pc.max(pc.binary_length(text)).as_py() or 0) >= 10 and pc.ends_with(text, "00000").true_count:
+        return True
+    # Hex ids have none of these letters.
+    return any((codes == letter).any() for letter in b"TFNn") and bool(pc.is_in(text, _WORDS).true_count)
+
+
+def _time_tokens(times: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(times.cast(pa.string()), r"(?: 00:00:00)?\.000$", "")
+
+
+def canonical_tokens(text: pa.Array) -> pa.Array:
+    """Trimmed text with truth values, numbers and dates in one spelling each; null for NaN and `\\N`."""
+    if (chosen := matches(text, _EXPONENT)).any():
+        written_out = [format(Decimal(token), "f") for token in text.filter(chosen).to_pylist()]
+        text = pc.replace_with_mask(text, chosen, pa.array(written_out))
+    if (chosen := matches(text, _DATE)).any():
+        dates = text.filter(chosen)
+        text = pc.replace_with_mask(text, chosen, pc.coalesce(_time_tokens(parse_times(dates)), dates))
+    if (chosen := matches(text, REWRITTEN)).any():
+        respelt = text.filter(chosen)
+        for pattern, rewrite in REWRITES:
+            respelt = pc.replace_substring_regex(respelt, pattern, rewrite)
+        text = pc.replace_with_mask(text, chosen, without(respelt, pc.equal(respelt, "")))
+    if (chosen := matches(text, _EPOCH_DAY)).any():
+        digits = text.filter(chosen)
+        millis = digits.cast(pa.int64()).to_numpy()
+        days = pa.array(millis, pa.timestamp("ms"), mask=millis % _DAY_MILLIS != 0)
+        text = pc.replace_with_mask(text, chosen, pc.coalesce(_time_tokens(days), digits))
+    return text
+
+
+def _as_written(text: pa.Array, column: Column, faults: Faults) -> pa.Array:
+    if column.kind in ("key", "group"):
+        return text
+    faults.warn(
+        matches(text, WHOLE),
+        f"{column.name}: tokens such as 260.0, which stay apart from 260 "
+        "unless the column has whole_numbers: true",
+    )
+    faults.warn(
+        matches(text, _SAVED_TWO_WAYS) & ~matches(text, WHOLE),
+        f"{column.name}: tokens stay as written, so a model that learnt True or 1.50 from one format does "
+        "not know true or 1.5 from another. Keep to one format, or give the column canonical: true",
+    )
+    return text
 
 
 def as_tokens(values: pa.Array, column: Column, faults: Faults) -> pa.Array:
+    """An array of single values of any type as strings; null for a missing value."""
     if pa.types.is_floating(values.type):
         exact = 2.0 ** (np.finfo(values.type.to_pandas_dtype()).nmant + 1)
         rounded = np.abs(values.to_numpy(zero_copy_only=False)) > exact
         faults.warn(rounded, f"{column.name}: ids stored as floats too large to be exact. Store them as text")
     text = as_text(values, column.name, faults)
-    if _lowest_byte(text) > ord("."):
+    lower_case = not column.is_canonical and pc.is_in(text[:100], pa.array(["true", "false"])).true_count
+    if not lower_case and not (_may_vary(text) and matches(text, _VARYING).any()):
         return text
+    # A column that has such values has few distinct ones, as a rule.
+    encoded = text.dictionary_encode()
     faults.warn(
-        matches(text, r"-?[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+"),
+        pa.array(matches(encoded.dictionary, _ROUNDED))
+        .take(encoded.indices)
+        .fill_null(False)
+        .to_numpy(False),
         f"{column.name}: ids that a spreadsheet seems to have rounded, as in 2.42E+05. Export them as text",
     )
+    if column.is_canonical:
+        return canonical_tokens(encoded.dictionary).take(encoded.indices)
     if column.whole_numbers:
-        return pc.replace_substring_regex(text, f"^{_WHOLE}$", r"\1")
-    if column.kind not in ("key", "group"):
-        faults.warn(
-            matches(text, _WHOLE),
-            f"{column.name}: tokens such as 260.0, which stay apart from 260 "
-            "unless the column has whole_numbers: true",
-        )
-    return text
+        text = pc.replace_substring_regex(text, f"^{WHOLE}$", r"\1")
+    return _as_written(text, column, faults)

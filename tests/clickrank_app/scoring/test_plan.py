@@ -29,7 +29,6 @@ def inputs(folder, content, told=(), columns=SHOP, **trained):
         ({"header": False, "skip_lines": 1}, "1,1.5,é\n0,2,b\n"),
         ({"header": False, "skip_lines": 1}, "x,y,z\n1,1.5,é\n0,2,b\n"),
         ({"delimiter": " "}, "1 1.5 é\n0 2 b\n"),
-        ({"encoding": "cp1252"}, "1,1.5,é\n0,2,b\n"),
         ({"encoding": "cp1252"}, "1,1.5,é\n0,2,b\n".encode("cp1252")),
         ({"decimal": ","}, "1;1,5;é\n0;2;b\n"),
         ({"decimal": ","}, "1,1.5,é\n0,2,b\n"),
@@ -37,6 +36,12 @@ def inputs(folder, content, told=(), columns=SHOP, **trained):
 )
 def test_a_log_may_share_the_training_dialect_or_not(tmp_path, trained, content):
     assert inputs(tmp_path, content, **trained) == [(1.5, "é"), (2, "b")]
+
+
+def test_the_encoding_holds_for_a_log_that_starts_in_ascii(tmp_path, monkeypatch):
+    monkeypatch.setattr("clickrank.logs.reader.text.BLOCK_BYTES", 64)
+    content = ("0,2,b\n" * 50 + "1,1.5,é\n").encode("cp1252")
+    assert inputs(tmp_path, content, encoding="cp1252")[-1] == (1.5, "é")
 
 
 def test_a_setting_given_for_this_log_holds(tmp_path):

@@ -31,7 +31,7 @@ LONG = joined(criteo_cells(2000)).encode()
         (ROWS + HEAD + ROWS, r"log:3: this header has what look like rows above it.*data\.skip_lines: 2"),
         ("1,2,a,b,c\n", "log:1: 5 fields, expected 3"),
         (b"PK\x03\x04" + bytes(99), "zip archive"),
-        ('{"click": 1}\n', "this is JSON"),
+        ('[{"click": 1}]\n', "this is one JSON document, not JSON Lines"),
         (bytes(range(256)) + bytes(99), "not a text file"),
         (b"PAR1\x15\x00\x15", "Parquet file is truncated"),
         ((HEAD + ROWS).encode("utf-16")[:-1], "log:3: the text is cut off"),

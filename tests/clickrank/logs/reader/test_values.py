@@ -91,10 +91,11 @@ def test_rounded_ids_are_counted(tmp_path):
     assert (count, message.startswith("site_id: ids that a spreadsheet")) == (2, True)
 
 
-def test_tokens_written_as_floats_warn_until_told(tmp_path):
+def test_tokens_kept_as_written_warn_of_floats_until_told(tmp_path):
     path = save(tmp_path, HEAD + "1\t1\t260.0\n1\t1\t1.05\n")
-    assert "whole_numbers" in next(iter(read(path).warnings))
-    result = read(path, [*SHOP[:2], SHOP[2] | {"whole_numbers": True}])
+    as_written = SHOP[2] | {"canonical": False}
+    assert "whole_numbers" in next(iter(read(path, [*SHOP[:2], as_written]).warnings))
+    result = read(path, [*SHOP[:2], as_written | {"whole_numbers": True}])
     assert (result.column("site_id"), result.warnings) == (["260", "1.05"], {})
 
 
@@ -103,6 +104,15 @@ def test_another_encoding_needs_its_setting(tmp_path):
     ((line, reason),) = read(path).bad
     assert (line, "data.encoding" in reason) == (2, True)
     assert read(path, encoding="cp1252").column("site_id") == ["café", "tea"]
+
+
+def test_the_encoding_that_is_set_wins(tmp_path):
+    # In cp1252 this text starts with the bytes of UTF-16's mark.
+    marked = read(save(tmp_path, "ÿþ\t1\n".encode("cp1252")), [SHOP[2], SHOP[0]], encoding="cp1252")
+    assert marked.column("site_id") == ["ÿþ"]
+    result = read(save(tmp_path, HEAD + "1\t1\tcafé\n"), encoding="cp1252")
+    assert result.column("site_id") == ["cafÃ©"]
+    assert result.warnings == {"the text looks like UTF-8, and data.encoding is cp1252": 1}
 
 
 def test_a_reason_holds_nothing_that_a_terminal_obeys(tmp_path):

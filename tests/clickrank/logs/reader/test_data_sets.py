@@ -1,0 +1,139 @@
+"""Folders as Spark, Hive, pandas and Delta write them."""
+
+import gzip
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from clickrank.config.data import DataConfig
+from clickrank.errors import DataError
+from clickrank.logs import reader
+from clickrank.logs.reader import planning
+from tests.clickrank.logs.reader.logs import SHOP, save
+
+DATA = DataConfig(columns=SHOP)
+HEAD = "click,price,site_id\n"
+TABLE = pa.table({"click": [1, 0, 1], "price": [1.0, 2.0, 3.0], "site_id": ["a/b c", "d", None]})
+
+
+def rows_of(path):
+    rows = [row for parsed in reader.read_log(str(path), DATA) for row in parsed.rows.to_pylist()]
+    return sorted(rows, key=lambda row: row["price"])
+
+
+def put(folder, name, content):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, pa.Table):
+        return pq.write_table(content, folder / name)
+    return save(folder, content, name)
+
+
+@pytest.mark.parametrize("partitions", [["site_id"], ["click", "site_id"]])
+def test_partitions_are_columns(tmp_path, partitions):
+    pq.write_to_dataset(TABLE, tmp_path, partitions)
+    assert rows_of(tmp_path) == TABLE.to_pylist()
+    layout = reader.sniff(reader.find_files(str(tmp_path))[-1], DataConfig())
+    (parsed,) = reader.read_columns(layout, DataConfig())
+    assert parsed.rows.schema.names[-len(partitions) :] == partitions
+
+
+@pytest.mark.parametrize("content", ["price,click\n2,1\n", "1\x012\n", '{"click": 1, "price": 2}\n'])
+def test_partitions_of_text_files(tmp_path, content):
+    for site in "ab":
+        put(tmp_path, f"site_id={site}/000000_0", content)
+    assert rows_of(tmp_path) == [{"click": 1, "price": 2, "site_id": site} for site in "ab"]
+
+
+def test_a_stored_column_wins_over_a_folder(tmp_path):
+    put(tmp_path, "site_id=x/part-0.parquet", TABLE)
+    assert rows_of(tmp_path) == TABLE.to_pylist()
+
+
+@pytest.mark.parametrize("empty", [TABLE[:0], pa.table({}), "", HEAD, gzip.compress(b"")])
+def test_a_part_may_have_no_rows(tmp_path, empty):
+    put(tmp_path, "part-00000", empty)
+    with pytest.raises(reader.NoRowsError):
+        rows_of(tmp_path)
+    put(tmp_path, "part-00001", TABLE)
+    assert rows_of(tmp_path) == TABLE.to_pylist()
+    assert reader.sniff_log(reader.find_files(str(tmp_path)), DATA).uri.endswith("00001")
+
+
+def test_an_empty_file_that_is_no_part_is_a_failed_export(tmp_path):
+    put(tmp_path, "europe.csv", "")
+    put(tmp_path, "asia.csv", TABLE)
+    with pytest.raises(DataError, match=r"europe\.csv: the file is empty"):
+        rows_of(tmp_path)
+
+
+@pytest.mark.parametrize("head", [HEAD, ""])
+def test_the_layout_is_guessed_once_for_files_that_share_it(tmp_path, monkeypatch, head):
+    guessed, guess = [], planning.split_header
+    monkeypatch.setattr(planning, "split_header", lambda *args: guessed.append(1) or guess(*args))
+    for number in range(3):
+        put(tmp_path, f"{number}.csv", f"{head}1,{number},a\n")
+    put(tmp_path, "3.csv", "site_id;price;click\na;3;1\n")
+    assert rows_of(tmp_path) == [{"click": 1, "price": price, "site_id": "a"} for price in range(4)]
+    assert len(guessed) == 2
+
+
+def commit(folder, version, *actions):
+    put(folder, f"_delta_log/{version:020d}.json", "".join(json.dumps(action) + "\n" for action in actions))
+
+
+@pytest.fixture
+def delta(tmp_path):
+    for name in ("old", "new", "uncommitted"):
+        put(tmp_path, f"k=a b/{name}.parquet", TABLE)
+    commit(tmp_path, 0, {"metaData": {"configuration": {}}}, {"add": {"path": "k=a%20b/old.parquet"}})
+    commit(tmp_path, 1, {"add": {"path": "k=a%20b/new.parquet"}}, {"remove": {"path": "k=a%20b/old.parquet"}})
+    return tmp_path
+
+
+@pytest.mark.parametrize("below", ["", "k=a b", "*/*.parquet"])
+def test_a_delta_table_gives_its_current_files(delta, below, monkeypatch):
+    assert reader.find_files(str(delta / below)) == [str(delta / "k=a b/new.parquet")]
+    monkeypatch.chdir(delta)
+    assert [uri.rpartition("/")[2] for uri in reader.find_files(below or ".")] == ["new.parquet"]
+
+
+def test_a_delta_checkpoint_stands_for_the_commits_before_it(delta):
+    (delta / f"_delta_log/{0:020d}.json").unlink()
+    with pytest.raises(DataError, match=r"Delta table's log cannot be read \(commit 0 is missing"):
+        reader.find_files(str(delta))
+    put(
+        delta, f"_delta_log/{0:020d}.checkpoint.parquet", pa.table({"add": [{"path": "k=a%20b/old.parquet"}]})
+    )
+    assert rows_of(delta) == TABLE.to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        ({"add": {"path": "k=a%20b/new.parquet", "deletionVector": {"cardinality": 1}}}, "deletion vectors"),
+        ({"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}, "column mapping"),
+        ({"add": {"path": "lost.parquet"}}, "lost.parquet: the Delta table's log lists this file"),
+    ],
+)
+def test_a_delta_table_that_would_be_misread_is_refused(delta, action, message):
+    commit(delta, 2, action)
+    with pytest.raises(DataError, match=message):
+        reader.find_files(str(delta))
+
+
+@pytest.mark.parametrize(
+    ("sign", "name"), [(".hoodie/hoodie.properties", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")]
+)
+def test_other_tables_with_a_log_are_refused_by_name(tmp_path, sign, name):
+    put(tmp_path, "data/k=a/part-0.parquet", TABLE)
+    put(tmp_path, sign, "{}")
+    with pytest.raises(DataError, match=f"{name} table"):
+        reader.find_files(str(tmp_path))
+
+
+def test_a_work_folder_among_the_logs_is_skipped(tmp_path):
+    for name in ("log.csv", "work/run.lock", "work/store/part-0.parquet"):
+        put(tmp_path, name, HEAD)
+    assert reader.find_files(str(tmp_path)) == [str(tmp_path / "log.csv")]
