@@ -44,6 +44,7 @@ class ExampleGenStep(Step):
         )
         if plan.unchanged:
             return lifecycle.ALREADY_ENDED
+        self.config = plan.config
         config, beam_args, notes = plan.config, self.platform.beam_args(), []
         sources = {key: files for period in plan.periods for key, files in period.sources.items()}
         parsed = parse(

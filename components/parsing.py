@@ -10,12 +10,12 @@ from clickrank.logs.periods.by_time import INDEX_FILE, ByPeriod, PeriodIndex
 from clickrank.logs.periods.fingerprint import LogFile
 from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.periods.routing import Route
-from clickrank.logs.reader import Chunk, Parsed
+from clickrank.logs.reader import Chunk, NoRowsError, Parsed
 from clickrank.runs.periods import PeriodFiles, by_period, index_folder, parsed_log
 from clickrank.runs.splits import Division
 from clickrank.storage import store
 from components.beam_options import for_each, run_beam
-from transforms.logs import plan_chunks, read_chunk
+from transforms.logs import plan_log, read_chunk
 
 
 def parse(
@@ -107,7 +107,12 @@ def divide(divisions: Sequence[Division], beam_args: list[str]) -> None:
 
 
 def _chunks(uris: list[str], config: Config, size: int, may_be_empty: bool) -> list[Chunk]:
-    return [chunk for uri in uris for chunk in plan_chunks(uri, config.data, chunk_bytes=size)]
+    try:
+        return plan_log(uris, config.data, chunk_bytes=size)
+    except NoRowsError:
+        if may_be_empty:
+            return []
+        raise
 
 
 def _follow(routes: list[Route], targets: list[ParsedLog], beam_args: list[str]) -> None:

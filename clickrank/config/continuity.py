@@ -30,11 +30,13 @@ def warm_start_conflicts(live: Config, new: Config) -> list[str]:
 
 
 def _feature_conflicts(live: Config, new: Config) -> list[str]:
-    def shapes(config: Config) -> list[tuple[str, str, int]]:
-        return [(column.name, column.kind, column.width) for column in config.data.inputs]
+    def shapes(config: Config) -> list[tuple[object, ...]]:
+        return [(c.name, c.kind, c.width, c.is_canonical, c.weight_separator) for c in config.inputs.columns]
 
     if shapes(live) != shapes(new):
         return ["data.columns has other inputs"]
+    if live.counter_layout != new.counter_layout:
+        return ["it has other counters"]
     conflicts = []
     for column in new.data.inputs:
         before, after = (

@@ -30,7 +30,7 @@ def measure(
     *,
     with_labels: bool = True,
 ) -> Figures:
-    """The period's figures. Its drift and its unknown tokens are measured against the other periods, nearest first."""
+    """The period's figures. Drift and unknown tokens are measured against the others, nearest first."""
     clicks, labels = log.clicks(data.label.name), log.sample[data.label.name].to_numpy()
     figures = {
         "rows": (math.log(log.rows), 0.0),

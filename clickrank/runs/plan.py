@@ -92,6 +92,10 @@ def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
     """Reads the logs' names, the ledger and the verdicts, and writes nothing."""
     releases = {release.version: release for release in ledger.releases(_RECENT_RELEASES)}
     live = releases[max(releases)] if releases else None
+    if live and ledger.archive(live).can_continue():  # Its tokens keep their spelling.
+        config = config.model_copy(
+            update={"data": config.data.continuing(ledger.archive(live).config().data)}
+        )
     periods, notes = find_periods(config, ledger)
     has_days, verdicts = periods[0].day is not None, Verdicts(ledger.workdir)
     refused = set()

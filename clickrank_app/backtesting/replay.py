@@ -70,8 +70,8 @@ def replay(config: Config, count: int, on_period: Callable[[int, int, str], None
         needed = count + (1 if config.window.learn_newest else 2)
         if len(names) < needed:
             raise InputError(
-                f"--periods {count}: {config.data.path} has {len(names)} of {needed} periods, "
-                "with those that train the first model. Ask for fewer, or name a log with periods or a time column."
+                f"--periods {count}: {config.data.path} holds {len(names)} period(s). With those that train "
+                f"the first model it takes {needed}. Ask for fewer, or name a log with periods or times."
             )
         replayed, scores = [], _ServedScores(scratch)
         for done, name in enumerate(names[-count - 1 :]):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.load import remember
+from clickrank.logs.reader import NoRowsError
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle
 from clickrank.runs.periods import UnindexedError
@@ -66,7 +67,8 @@ def run_locked(
             if storage.can(config.workdir).lock:  # Without a lock, the folder's other runs may be at work.
                 lifecycle.close_killed(config, run_id)
         if not (plan and plan.unchanged):
-            plan_chunks(newest.uri, config.data)  # Finds a wrong log before TensorFlow loads.
+            with contextlib.suppress(NoRowsError):  # Finds a wrong log before TensorFlow loads.
+                plan_chunks(newest.uri, plan.config.data if plan else config.data)
             with importing():
                 from pipeline.dag import RunParameters, build_pipeline
                 from pipeline.runners.local.beam_runner import execute
@@ -76,7 +78,7 @@ def run_locked(
                 execute(build_pipeline(config, parameters, extend=extend, records=records))
         summary = lifecycle.open_summary(workdir, run_id)
         if plan and plan.unchanged and (summary.status == "released" or not from_defaults):
-            remember(config)
+            remember(plan.config)
         return summary
     except Exception as error:
         _log.exception("The run stopped")
