@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
@@ -41,14 +41,21 @@ def for_each(
 
     An item names a file range or a partition. It never holds rows.
     """
+    # As `Create` and `Reshuffle` would, in a third of the transforms. Beam spends 20 ms on each in every run.
     spread = (
         pipeline
-        | f"{label}: list" >> beam.Create(items, reshuffle=False)
-        | f"{label}: spread" >> beam.Reshuffle()
+        | f"{label}: start" >> beam.Impulse()
+        | f"{label}: list" >> beam.FlatMap(_numbered, list(items))
     )
+    spread |= f"{label}: spread" >> beam.GroupByKey()
     barrier = () if after is None else beam.pvalue.AsIter(after)
     return spread | label >> beam.Map(_call, work, barrier, *arguments)
 
 
-def _call(item: Any, work: Callable[..., Any], _barrier: Any, *arguments: Any) -> Any:
+def _numbered(_start: bytes, items: list[Any]) -> Iterator[tuple[int, Any]]:
+    return iter(enumerate(items))
+
+
+def _call(keyed: tuple[int, Iterable[Any]], work: Callable[..., Any], _barrier: Any, *arguments: Any) -> Any:
+    [item] = keyed[1]
     return work(item, *arguments)

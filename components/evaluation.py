@@ -76,8 +76,8 @@ class Scoring:
             variances = beam.pvalue.AsDict(influences | "Add" >> beam.CombinePerKey(sum))
             _ = (
                 pipeline
-                | "Once" >> beam.Create([result])
-                | "Compare" >> beam.Map(_write, totals, variances, self.config)
+                | "Once" >> beam.Impulse()
+                | "Compare" >> beam.Map(_write, result, totals, variances, self.config)
             )
         found = _RESULTS.validate_json(storage.read_bytes(result))
         for evaluation in found.values():
@@ -149,20 +149,28 @@ def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str
     table = read_table(uri, group=group).combine_chunks()
     rows, columns = table.to_batches()[0], config.task.targets(table)
     scorers = [Scorer(model_dir, shared=True) for model_dir in scoring.models.values()]
-    counts = read_counts(counts_uri, group) if counts_uri else None
-    columns |= zip(scoring.models, _probabilities(rows, scorers, counts, config), strict=True)
+    if as_served := sets == ("as_served",):
+        scorers, counts = scorers[:1], None
+    elif counts_uri:
+        counts = read_counts(counts_uri, group)
+    elif scorers[0].counters and scorers[0].counters == config.counter_layout and len(scorers) == 1:
+        # The two halves of the signature, since the counts are needed anyway.
+        counts = scorers[0].counts(_as_it_reads(rows, scorers[0], config))
+    else:
+        counts = None
+    columns |= zip(scoring.models, _probabilities(rows, scorers, counts, config), strict=False)
     if config.task.group:
         columns["group"] = np.unique(group_hashes(table, config.task, 0), return_inverse=True)[1].astype(
             np.int32
         )
     codes = [comparison.slice_codes(table[name], values) for name, values in scoring.slices.items()]
-    if scoring.by_novelty and (layout := scorers[0].counters):
+    if scoring.by_novelty and not as_served and (layout := scorers[0].counters):
         counts = scorers[0].counts(_as_it_reads(rows, scorers[0], config)) if counts is None else counts
         codes += [
             (counts[:, layout.place((name,)).stop - 1] == NEW).astype(np.int16) for name in scoring.by_novelty
         ]
     columns |= {f"slice_{at}": code for at, code in enumerate(codes)}
-    folder = "as_served" if sets == ("as_served",) else "predictions"
+    folder = "as_served" if as_served else "predictions"
     target = storage.join(scoring.folder, folder, f"part-{number:06d}.parquet")
     write_table(pa.table(columns), target, use_dictionary=False)
     progress.meter.add(1)
@@ -172,7 +180,7 @@ def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str
 # Beam groups by a key's encoded bytes, and has a stable encoding for plain tuples.
 def _tally(item: tuple[str, tuple[str, ...]], slices: dict[str, list[str]]) -> Iterator[tuple[Any, Any]]:
     uri, sets = item
-    for key, histograms in comparison.tally(read_table(uri), slices):
+    for key, histograms in comparison.tally(read_table(uri), _slices_of(sets[0], slices)):
         yield from (((name, *key), histograms) for name in (sets if key == comparison.OVERALL else sets[:1]))
 
 
@@ -181,15 +189,23 @@ def _variances(
 ) -> Iterator[tuple[Any, Any]]:
     scored, sets = read_table(item[0]), item[1]
     for at, name in enumerate(sets):
-        for key, squares in comparison.variances(scored, {} if at else slices, _of_set(totals, name)):
+        for key, squares in comparison.variances(
+            scored, {} if at else _slices_of(name, slices), _of_set(totals, name)
+        ):
             yield (name, *key), squares
+
+
+def _slices_of(name: str, slices: dict[str, list[str]]) -> dict[str, list[str]]:
+    return {} if name == "as_served" else slices
 
 
 def _of_set(by_key: dict[Any, Any], name: str) -> dict[Any, Any]:
     return {key[1:]: value for key, value in by_key.items() if key[0] == name}
 
 
-def _write(uri: str, totals: dict[Any, Any], variances: dict[Any, np.ndarray], config: Config) -> None:
+def _write(
+    _start: bytes, uri: str, totals: dict[Any, Any], variances: dict[Any, np.ndarray], config: Config
+) -> None:
     names = {key[0] for key in totals}
     found = {
         name: comparison.summarize(_of_set(totals, name), _of_set(variances, name), config.gate)

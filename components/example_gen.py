@@ -47,9 +47,12 @@ class ExampleGenStep(Step):
         self.config = plan.config
         config, beam_args, notes = plan.config, self.platform.beam_args(), []
         sources = {key: files for period in plan.periods for key, files in period.sources.items()}
-        parsed = parse(
-            sources, config, beam_args, may_be_empty=plan.has_days and _tolerates_empty_files(config)
-        )
+        parsed = parse(sources, config, beam_args, tolerant=plan.outlives_bad_files)
+        if not plan.live and not any(plan.parsed(key).rows for key in sources):  # The config may be at fault.
+            errors = filter(None, (plan.parsed(key).manifest.error for key in sources))
+            raise DataError(
+                next(errors, f"{config.data.path} holds no usable row. Name a log that has some.")
+            )
         parsed |= cut_out(plan.periods, config, beam_args)
         for key in sources:
             manifest = plan.parsed(key).manifest
@@ -85,7 +88,7 @@ class ExampleGenStep(Step):
             try:
                 return lifecycle.begin(config, self.run_id, self.platform.ledger())
             except UnindexedError as unindexed:
-                parse(unindexed.files, unindexed.config, beam_args, may_be_empty=True)
+                parse(unindexed.files, unindexed.config, beam_args, tolerant=True)
                 index(list(unindexed.files), unindexed.config, beam_args)
 
     def _publish(self, splits: Splits) -> None:
@@ -97,10 +100,6 @@ class ExampleGenStep(Step):
         for name, logs in found.items():
             write_statistics(logs, storage.join(statistics.uri, f"Split-{name}", "FeatureStats.pb"))
         write_schema(self.config.data, storage.join(self.outputs["schema"].uri, "schema.pbtxt"))
-
-
-def _tolerates_empty_files(config: Config) -> bool:
-    return config.window.learn_newest or config.window.hours < 24
 
 
 class ExampleGen(StepComponent, step=ExampleGenStep):

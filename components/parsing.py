@@ -1,5 +1,6 @@
 """The Beam pipelines that fill the store with parsed rows, from files and from its other entries."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 from clickrank import progress, storage
@@ -8,7 +9,7 @@ from clickrank.errors import DataError
 from clickrank.logs.periods import parsing, routing
 from clickrank.logs.periods.by_time import INDEX_FILE, ByPeriod, PeriodIndex
 from clickrank.logs.periods.fingerprint import LogFile
-from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.logs.periods.parsed_log import Manifest, ParsedLog
 from clickrank.logs.periods.routing import Route
 from clickrank.logs.reader import Chunk, NoRowsError, Parsed
 from clickrank.runs.periods import PeriodFiles, by_period, index_folder, parsed_log
@@ -19,34 +20,35 @@ from transforms.logs import plan_log, read_chunk
 
 
 def parse(
-    sources: dict[str, list[LogFile]], config: Config, beam_args: list[str], *, may_be_empty: bool
+    sources: dict[str, list[LogFile]], config: Config, beam_args: list[str], *, tolerant: bool
 ) -> set[str]:
-    """Parses the files of each key that the store lacks, and returns those keys."""
+    """Parses the files of each key that the store lacks, and returns those keys.
+
+    If `tolerant`, files that hold no rows or cannot be read leave an empty entry, which keeps the error.
+    """
     missing = {
         key: files
         for key, files in sources.items()
         if not store.reuse_or_clear(parsed_log(config, key).folder)
     }
-    size = max(int(config.beam.chunk_mb * (1 << 20)), 1)
-    chunks = {
-        key: _chunks([file.uri for file in files], config, size, may_be_empty)
-        for key, files in missing.items()
-    }
+    size, chunks = max(int(config.beam.chunk_mb * (1 << 20)), 1), {}
+    for key, files in missing.items():
+        with _tolerating(parsed_log(config, key), tolerant):
+            chunks[key] = plan_log([file.uri for file in files], config.data, chunk_bytes=size)
     if items := [
-        (parsed_log(config, key), *numbered) for key in missing for numbered in enumerate(chunks[key])
+        (parsed_log(config, key), *numbered) for key in chunks for numbered in enumerate(chunks[key])
     ]:
         progress.meter.begin(sum(chunk.size for _, _, chunk in items), "parsing")
         with run_beam(beam_args) as pipeline:
             for_each(pipeline, "Parse", items, _parse_chunk)
-    for key, files in missing.items():
-        for file in files:
-            if file.has_changed():
-                raise DataError(f"{file.uri} changed while it was read. Run again when it is complete.")
-        log = parsed_log(config, key)
-        manifest = parsing.assemble(log, len(chunks[key]), config.data)
-        if not (manifest.parts or may_be_empty):
-            raise DataError(f"{files[0].uri} holds no usable row. Name a log that has some.")
-        log.finish(manifest)
+    for file in (file for files in missing.values() for file in files if file.has_changed()):
+        raise DataError(f"{file.uri} changed while it was read. Run again when it is complete.")
+    for key in chunks:
+        with _tolerating(log := parsed_log(config, key), tolerant):
+            manifest = parsing.assemble(log, len(chunks[key]), config.data)
+            if not manifest.parts:
+                raise NoRowsError(f"{missing[key][0].uri} holds no usable row. Name a log that has some.")
+            log.finish(manifest)
     return set(missing)
 
 
@@ -60,12 +62,13 @@ def index(keys: Sequence[str], config: Config, beam_args: list[str]) -> None:
         storage.remove(folder)
     with run_beam(beam_args) as pipeline:
         for_each(pipeline, "Index", items, _index_part, by_period(config))
-    for folder in folders.values():
+    for key, folder in folders.items():
         lists = [PeriodIndex.load(storage.join(folder, name)).shares for name in storage.children(folder)]
         storage.remove(folder)
-        PeriodIndex(shares=[share for shares in lists for share in shares]).save(
-            storage.join(folder, INDEX_FILE)
-        )
+        PeriodIndex(
+            shares=[share for shares in lists for share in shares],
+            error=parsed_log(config, key).manifest.error,
+        ).save(storage.join(folder, INDEX_FILE))
         store.seal(folder)
 
 
@@ -106,13 +109,14 @@ def divide(divisions: Sequence[Division], beam_args: list[str]) -> None:
     _follow(routes, targets, beam_args)
 
 
-def _chunks(uris: list[str], config: Config, size: int, may_be_empty: bool) -> list[Chunk]:
+@contextlib.contextmanager
+def _tolerating(log: ParsedLog, tolerant: bool) -> Iterator[None]:
     try:
-        return plan_log(uris, config.data, chunk_bytes=size)
-    except NoRowsError:
-        if may_be_empty:
-            return []
-        raise
+        yield
+    except DataError as error:
+        if not tolerant:
+            raise
+        log.finish(Manifest(parts=[])) if isinstance(error, NoRowsError) else log.give_up(error)
 
 
 def _follow(routes: list[Route], targets: list[ParsedLog], beam_args: list[str]) -> None:

@@ -72,7 +72,12 @@ class TransformStep(Step):
         self.expose("transformed_examples", storage.join(folder, "rows"), below="Split-train")
         mark_as_parquet(self.outputs["transformed_examples"], ["train"])
         remark = f"{sum(table.rows for table in tables):,} table rows"
-        return StepResult(tables=tables, store_keys=[key], reused=reused, remark=remark)
+        return StepResult(
+            tables=tables,
+            store_keys=[key, self._template(scaling).rpartition("/")[2]],
+            reused=reused,
+            remark=remark,
+        )
 
     def _parent_features(self) -> str | None:
         return self.platform.ledger().archive(self.plan.parent).features if self.plan.parent else None
@@ -84,6 +89,11 @@ class TransformStep(Step):
             return dense.DenseScaling.load(storage.join(features_dir, dense.FILE_NAME))
         return dense.fit(self.config, pa.concat_tables(log.sample for log in self.splits.logs("train")))
 
+    def _template(self, scaling: dense.DenseScaling) -> str:
+        """The store's entry for the graph less its vocabularies, which spares a warm start its tracing."""
+        key = store.digest(keys.feature_settings(self.config), scaling, keys.code("transforms"))
+        return storage.join(self.plan.workdir.store, "transforms", key)
+
     def _analyze(self, folder: str, scaling: dense.DenseScaling) -> feature_spec.FeatureSpec:
         config, features_dir = self.config, storage.join(folder, "features")
         vocabularies = find_vocabularies(
@@ -91,9 +101,19 @@ class TransformStep(Step):
         )
         sizes = {name: len(tokens) for name, tokens in vocabularies.items()}
         with tempfile.TemporaryDirectory(prefix="clickrank-") as scratch:
-            write_lookup_file(list(vocabularies.values()), f"{scratch}/vocabulary_keys")
-            preprocessing = Preprocessing(config, sizes, f"{scratch}/vocabulary_keys", scaling)
-            transform_graph.write_graph(preprocessing, storage.join(folder, "graph"))
+            lookup_file, template = f"{scratch}/vocabulary_keys", self._template(scaling)
+            preprocessing = Preprocessing(config, sizes, lookup_file, scaling)
+            if not store.reuse_or_clear(template):
+                write_lookup_file([], lookup_file)
+                transform_graph.write_graph(preprocessing, template)
+                store.seal(template)
+            write_lookup_file(list(vocabularies.values()), lookup_file)
+            files = {
+                name: storage.join(template, name) for name in storage.walk(template) if name != store.SEAL
+            }
+            files |= {name: lookup_file for name in files if name.endswith("/vocabulary_keys")}
+            for name, source in files.items():
+                storage.copy(source, storage.join(folder, "graph", name))
         spec = preprocessing.spec
         spec.save(storage.join(features_dir, feature_spec.FILE_NAME))
         scaling.save(storage.join(features_dir, dense.FILE_NAME))

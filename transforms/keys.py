@@ -32,6 +32,11 @@ def vocabulary_keys(tokens: tf.Tensor, columns: list[str], modulo: int | None) -
     return tf.bitwise.bitwise_xor(keys, np.array([salt(column) for column in columns], np.int64))
 
 
+def vocabulary_markers(count: int) -> np.ndarray:
+    """What stands before each of `count` vocabularies in the lookup file, and after the last."""
+    return -1 - np.arange(count + 1, dtype=np.int64)  # No key is negative.
+
+
 def counter_keys(tokens: Mapping[str, tf.Tensor], counters: Sequence[tuple[str, ...]]) -> tf.Tensor:
     """[rows, counters], from each column's tokens by name. A missing token is counted like any other."""
     joined = [

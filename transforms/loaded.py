@@ -6,6 +6,7 @@ import weakref
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager.context import eager_mode
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
@@ -34,7 +35,7 @@ def load(folder: str) -> Any:
 
 
 def _destroy(tables: list[tf.Tensor]) -> None:
-    with tf.init_scope():  # The collector may run while another function is being traced.
+    with eager_mode():  # The collector may run while a graph is being built. `tf.init_scope` may stay in it.
         for table in tables:
             tf.raw_ops.DestroyResourceOp(resource=table)
 

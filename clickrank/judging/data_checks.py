@@ -109,8 +109,11 @@ def _applies(kind: str, column: str, figures: Figures, norm: Norm) -> bool:
     if kind == "strength":  # After periods with no signal at all, any signal would look like a leak.
         return figures[f"strength/{column}"][0] > (0.7 if best > 0.55 else 0.9)
     if kind in ("unknown", "drift") and figures.get(f"turnover/{column}", (0, 0))[0] > TURNS_OVER:
-        known = sum(f"{kind}/{column}" in earlier for earlier in norm.recent)
-        return known >= 3 and not norm.after_a_gap
+        if sum(f"{kind}/{column}" in earlier for earlier in norm.recent) >= 3 and not norm.after_a_gap:
+            return True
+        # How fast these ids turn over is not known, so only two cases are clear: few are new, or all are.
+        unknown = figures[f"unknown/{column}"][0]
+        return unknown < 0.2 or (unknown >= 0.99 and figures[f"turnover/{column}"][0] < 0.5)
     return kind != "rows" or norm.volume_counts
 
 

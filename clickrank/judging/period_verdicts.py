@@ -193,12 +193,10 @@ class Judge:
             for member, own in zip(run, arrivals, strict=True)
         ]
         for at, own in enumerate(figures):
-            # Drift and unknown tokens are measured against the others already.
-            others = [
-                {k: v for k, v in f.items() if not k.startswith(("drift/", "unknown/"))}
-                for f in figures[:at] + figures[at + 1 :]
-            ]
-            norm = Norm(others, volume_counts=self.config.window.hours == 24)
+            # Drift and unknown tokens were measured against the others: they must be small, or alike.
+            others = figures[:at] + figures[at + 1 :]
+            plain = [{k: v for k, v in f.items() if not k.startswith(("drift/", "unknown/"))} for f in others]
+            norm = Norm(plain, [others], volume_counts=self.config.window.hours == 24)
             if not all(f.check.passed for f in check_period("", own, norm, self.config.checks)):
                 return []
         return [member.model_copy(update={"figures": own}) for member, own in zip(run, figures, strict=True)]

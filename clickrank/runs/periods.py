@@ -68,7 +68,12 @@ def by_period(config: Config) -> ByPeriod:
 
 def index_folder(config: Config, key: str) -> str:
     """Where the periods of a parsed file are listed."""
-    cut = store.digest(config.window.hours, config.window.label_delay_seconds, keys.code("pieces"))
+    cut = store.digest(
+        config.window.hours,
+        config.window.label_delay_seconds,
+        config.data.max_bad_fraction,
+        keys.code("pieces"),
+    )
     return parsed_log(config, f"{key}.{cut}").folder
 
 
@@ -112,8 +117,12 @@ def _cut_by_time(config: Config, window: Window, files: list[LogFile], notes: li
     if unindexed := {k: [file] for k, file in by_key.items() if not store.is_whole(index_folder(config, k))}:
         raise UnindexedError(unindexed, config)
     shares: dict[int, list[tuple[str, Share]]] = defaultdict(list)
-    for key in by_key:
-        for share in PeriodIndex.load(storage.join(index_folder(config, key), INDEX_FILE)).shares:
+    for key, file in by_key.items():
+        index = PeriodIndex.load(storage.join(index_folder(config, key), INDEX_FILE))
+        if index.error and (file is files[-1] or not settings.learn_newest):
+            raise DataError(index.error)
+        notes += [f"A file was left out: {index.error}"] if index.error else []
+        for share in index.shares:
             shares[share.start].append((key, share))
     if not shares:
         raise DataError(f"{path} holds no usable row. Name a log that has some.")

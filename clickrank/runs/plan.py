@@ -53,6 +53,11 @@ class RunPlan(Document, frozen=True):
         return self.has_days and self.config.window.learn_newest
 
     @property
+    def outlives_bad_files(self) -> bool:
+        """Whether a period that is empty or cannot be read is passed over. Otherwise it fails the run."""
+        return self.learns_newest or (self.has_days and self.config.window.hours < 24)
+
+    @property
     def warm_start(self) -> bool:
         return self.parent is not None
 
@@ -70,8 +75,8 @@ class RunPlan(Document, frozen=True):
 
 def judged_by(period: PeriodFiles, config: Config) -> str:
     """A digest of what a verdict rests on. With other columns or limits, a period is judged anew."""
-    inputs = [(column.name, column.kind) for column in config.data.inputs]
-    return store.digest(period.key if period.cut_from else period.fingerprint, inputs, config.checks)
+    reading = config.data.model_dump(mode="json", exclude={"path"})
+    return store.digest(period.key if period.cut_from else period.fingerprint, reading, config.checks)
 
 
 def standing_verdicts(

@@ -76,12 +76,25 @@ class Review:
             judge_served,
         )
         judge.judge_all()
+        errors = {str(p.day): error for p in plan.periods if (error := plan.parsed(p.key).manifest.error)}
+        for period in (p for p in plan.periods if p.day in errors and p.day not in self._history):
+            name, settings = str(period.day), judged_by(period, config)
+            judge.verdicts.append(
+                Verdict(
+                    period=name,
+                    fingerprint=period.fingerprint,
+                    settings=settings,
+                    trusted=False,
+                    reasons=[errors[name]],
+                )
+            )
         for verdict in judge.verdicts:
             self._verdicts.add(verdict)
         history = self._history | {
             verdict.period: self._verdicts.overruled(verdict) for verdict in judge.verdicts
         }
         quarantined = {a.name: history[a.name].reasons for a in arrivals if not history[a.name].trusted}
+        quarantined |= {name: [error] for name, error in errors.items()}
         trusted = {arrival.name for arrival in arrivals} - set(quarantined)
         found = StepResult(
             data_checks=[
@@ -124,15 +137,19 @@ class Review:
         self, history: Mapping[str, Verdict], quarantined: Mapping[str, list[str]]
     ) -> dict[str, object]:
         newest = str(self._plan.periods[-1].day)
-        if not self._plan.parsed(self._plan.periods[-1].key).rows:
+        if newest not in quarantined and not self._plan.parsed(self._plan.periods[-1].key).rows:
             quiet = self._plan.config.window.hours < 24
             reason = f"{newest} holds no rows." + ("" if quiet else " Check the job that delivers the logs.")
             return {"status": "waiting" if quiet else "held", "reasons": [reason]}
+        if not quarantined:
+            return {"status": "held", "reasons": ["No period before the newest holds rows to train on."]}
         name = newest if newest in quarantined else [*quarantined][-1]
         advice = f"{name} is quarantined, and the next good period releases by itself."
         if history[name].may_last and (needed := self._plan.config.checks.new_normal_after):
             advice += f" If {needed} periods in a row agree with it, that is the new normal."
-        advice += f" To learn from it now: clickrank accept {name} --reason TEXT"
+        advice += f" To learn from it now: clickrank accept {name} --reason TEXT" * bool(
+            history[name].figures
+        )
         return {"status": "held", "reasons": [*quarantined[name], advice]}
 
 

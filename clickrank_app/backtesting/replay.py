@@ -56,7 +56,7 @@ def last_periods(config: Config, count: int) -> list[str]:
         try:
             return [period.day for period in find_periods(wide, Ledger(wide))[0] if period.day][-count:]
         except UnindexedError as unindexed:
-            parse(unindexed.files, wide, Platform(wide).beam_args(), may_be_empty=True)
+            parse(unindexed.files, wide, Platform(wide).beam_args(), tolerant=True)
             index(list(unindexed.files), wide, Platform(wide).beam_args())
 
 

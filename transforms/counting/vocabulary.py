@@ -11,6 +11,7 @@ from clickrank import storage
 from clickrank.schema.feature_spec import keys_uri
 from clickrank.storage.parquet import read_table, write_table
 from transforms.counting.tokens import SCHEMA, DayCounts, add_counts
+from transforms.keys import vocabulary_markers
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ def tokens_uri(features_dir: str, table_index: int) -> str:
 
 def write_lookup_file(vocabularies: list[pa.Table], path: str) -> None:
     """The graph's asset: the keys of all columns, one a line. An asset is free of a graph's 2 GB limit."""
-    # No key is negative. The last line only keeps the file from being empty, which TensorFlow refuses.
-    keys = pa.table({"key": np.concatenate([*(tokens["key"].to_numpy() for tokens in vocabularies), [-1]])})
+    markers = vocabulary_markers(len(vocabularies))
+    sections = (
+        np.append(marker, tokens["key"].to_numpy())
+        for marker, tokens in zip(markers, vocabularies, strict=False)
+    )
+    keys = pa.table({"key": np.concatenate([*sections, markers[-1:]])})
     pyarrow.csv.write_csv(keys, path, pyarrow.csv.WriteOptions(include_header=False))

@@ -12,7 +12,7 @@ from clickrank.config.features import TokenEncoding
 from clickrank.schema.batch import PADDING
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from transforms.encoders.encoder import Encoded, Encoder
-from transforms.keys import fingerprints, vocabulary_keys
+from transforms.keys import fingerprints, vocabulary_keys, vocabulary_markers
 
 _Group = tuple[str, int | None]
 """A kind of table, and the modulo of hex ids."""
@@ -75,13 +75,20 @@ class TokenEncoder(Encoder):
             ],
             axis=1,
         )
-        first_line, lines = {}, 0
-        for table in spec.tables:
-            if table.kind == "vocabulary":
-                first_line[table.name], lines = lines, lines + table.own_rows
-        line = tft.apply_vocabulary(keys, self.lookup_file, default_value=-1)
-        rank = line - _by_slot(features, [first_line[f.table] for f in features])
-        known = (rank >= 0) & (rank < _by_slot(features, [spec.table(f.table).own_rows for f in features]))
+        # Markers in the file say where each column's keys begin, so the graph is the same for any vocabulary.
+        numbers = {
+            table.name: at for at, table in enumerate(t for t in spec.tables if t.kind == "vocabulary")
+        }
+        markers = vocabulary_markers(len(numbers))
+        lines = tft.apply_vocabulary(
+            tf.concat([markers, tf.reshape(keys, [-1])], 0), self.lookup_file, default_value=-1
+        )
+        line, number = (
+            tf.reshape(lines[len(markers) :], tf.shape(keys)),
+            _by_slot(features, [numbers[f.table] for f in features]),
+        )
+        rank = line - tf.gather(lines, number) - 1
+        known = (rank >= 0) & (line < tf.gather(lines, number + 1))
         reserved = _by_slot(features, [spec.table(f.table).reserved for f in features])
         rows = tf.where(known, rank + reserved, keys % (reserved - 1) + 1)
         return features, _mark_missing(features, tf.concat(tokens, axis=1), rows)

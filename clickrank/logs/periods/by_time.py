@@ -33,6 +33,8 @@ class Share(BaseModel):
 
 class PeriodIndex(Document):
     shares: list[Share]
+    error: str | None = None
+    """Why the file could not be read."""
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Manifest(Document):
     bad_rows: int = 0
     bad_examples: list[BadRow] = []
     warnings: dict[str, int] = {}
+    error: str | None = None
+    """Why the files could not be read. Such an entry has no rows and no seal."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,10 @@ class ParsedLog:
         if manifest.parts:  # A quiet hour, or the holdout of a few rows, may have none.
             self._summarize()
         store.seal(self.folder)
+
+    def give_up(self, error: Exception) -> None:
+        storage.remove(self.folder)
+        Manifest(parts=[], error=str(error)).save(storage.join(self.folder, "day.json"))
 
     def _summarize(self) -> None:
         write_table(self._draw_sample(), storage.join(self.folder, "sample.parquet"))

@@ -59,16 +59,17 @@ def run_locked(
         lifecycle.start(config, run_id)
         plan = None
         try:
-            plan = lifecycle.begin(config, run_id, open_platform(config).ledger())
-            newest = plan.periods[-1].files[0]
-        except UnindexedError as unindexed:  # ExampleGen reads those files, and then makes the plan.
-            newest = [*unindexed.files.values()][-1][0]
+            with contextlib.suppress(
+                UnindexedError
+            ):  # ExampleGen then reads those files, and makes the plan.
+                plan = lifecycle.begin(config, run_id, open_platform(config).ledger())
         finally:
             if storage.can(config.workdir).lock:  # Without a lock, the folder's other runs may be at work.
                 lifecycle.close_killed(config, run_id)
         if not (plan and plan.unchanged):
-            with contextlib.suppress(NoRowsError):  # Finds a wrong log before TensorFlow loads.
-                plan_chunks(newest.uri, plan.config.data if plan else config.data)
+            if plan and not plan.outlives_bad_files:  # Finds a wrong log before TensorFlow loads.
+                with contextlib.suppress(NoRowsError):
+                    plan_chunks(plan.periods[-1].files[0].uri, plan.config.data)
             with importing():
                 from pipeline.dag import RunParameters, build_pipeline
                 from pipeline.runners.local.beam_runner import execute

@@ -4,9 +4,17 @@ import pytest
 
 from clickrank.config.data import DataConfig
 from clickrank.config.retraining import ChecksConfig
-from clickrank.judging.data_checks import check_day
+from clickrank.judging.data_checks import Norm, check_period
+from clickrank.judging.figures import measure
 from clickrank_app.synth import write_logs
 from tests.clickrank.logs.periods.stored_days import cut_into_days, store_day
+
+
+def check_day(name, day, before, data, limits):
+    usual = [measure(earlier, before[:at][::-1], data) for at, earlier in enumerate(before)]
+    return [
+        found.check for found in check_period(name, measure(day, before[::-1], data), Norm(usual), limits)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -37,12 +45,18 @@ def test_an_ordinary_day_passes(history, failures):
 
 
 def test_a_short_day(history, failures):
-    assert failures(history[1][:600]) == {
+    assert failures(history[1][:600], max_volume_ratio=3) == {
         (
             "max_volume_ratio",
             "day_2",
         ): "day_2: 600 rows against 3,000, a factor of 5.00; checks.max_volume_ratio is 3."
     }
+
+
+def test_by_default_a_short_day_is_a_fault_and_a_long_one_is_none(history, failures):
+    assert list(failures(history[1][:600])) == [("max_volume_ratio", "day_2")]
+    assert ("max_volume_ratio", "day_2") not in failures(history[1] * 5)
+    assert ("max_volume_ratio", "day_2") in failures(history[1] * 5, max_volume_ratio=3)
 
 
 @pytest.mark.parametrize(

@@ -74,8 +74,9 @@ def test_curves_of_a_true_model():
 def test_only_a_column_that_the_model_uses_matters():
     random, logits, labels = world(2000)
     sample = pa.table({"y": labels, "used": logits, "unused": random.random(2000)})
-    found = permutation_importance(
-        sample, "y", ["used", "unused"], lambda rows: sigmoid(rows["used"].to_numpy())
+    found, aucs = permutation_importance(
+        sample, "y", ["used", "unused"], lambda rows, *_: sigmoid(rows["used"].to_numpy())
     )
     assert found["used"] > 0.1
     assert found["unused"] == 0
+    assert aucs["used"] < 0.55 < 0.7 < aucs["unused"] == aucs[""]

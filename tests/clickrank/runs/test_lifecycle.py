@@ -144,7 +144,7 @@ def test_run_cut_off_in_its_push_is_credited_with_the_release(
     config, monkeypatch, earlier, fingerprint, status
 ):
     ledger = with_releases(config.workdir, "a")
-    plan = RunPlan(run_id="next", config=config, baseline=ledger.live(), unchanged=not fingerprint)
+    plan = RunPlan(run_id="next", config=config, live=ledger.live(), unchanged=not fingerprint)
     monkeypatch.setattr(lifecycle, "make_plan", lambda *_: plan)
     started(config, "a", earlier)
     started(config, "next")

@@ -12,6 +12,7 @@ from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release, TrainedOn
 from clickrank.runs import plan as planning
 from clickrank.runs.keys import code
+from clickrank.runs.lineage import overlaps
 from clickrank.storage import store
 from tests.clickrank.releases.fake_releases import candidate, ledger_in
 
@@ -163,13 +164,13 @@ def test_a_backfill_never_starts_from_a_model_that_saw_its_day(plan, tmp_path):
     release(plan(), tmp_path)
     backfill = plan(as_of="2")
     assert not backfill.warm_start
-    assert planning.overlaps(backfill.baseline.trained_on, backfill.periods[-1])
+    assert overlaps(backfill.baseline.trained_on, backfill.periods[-1])
 
 
 def test_a_day_delivered_twice_counts_as_seen(plan, tmp_path):
     release(plan(as_of="2"), tmp_path)
     (tmp_path / "logs/day_3").write_bytes(b"rows of 1")
-    assert planning.overlaps(plan().baseline.trained_on, plan().periods[-1])
+    assert overlaps(plan().baseline.trained_on, plan().periods[-1])
 
 
 @pytest.mark.parametrize("change", ["features.columns.C3.encoding=hash", "model.top_mlp=[3, 1]"])
