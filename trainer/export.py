@@ -27,17 +27,20 @@ def export(job: TrainingJob, transform_graph: Any, model_dir: str, counters: tf.
     module = tf.Module()
     module.transform, module.network = transform_graph, load_scorer(job)
 
-    @tf.function(autograph=False)
-    def score(raw: dict[str, tf.Tensor], *counts: tf.Tensor) -> tf.Tensor:
+    def score_raw(raw: dict[str, tf.Tensor], counts: tf.Tensor | None = None) -> tf.Tensor:
         lists = {key: _ragged(x) for key, x in raw.items() if forms[key].is_list}
-        features = module.transform.transform_fn(raw | lists | dict(zip([COUNTS], counts, strict=False)))
+        features = module.transform.transform_fn(raw | lists | ({} if counts is None else {COUNTS: counts}))
         return module.network({name: tf.cast(x, DTYPES[name]) for name, x in features.items()})
+
+    # Without a fixed signature, a loaded function would be traced again for each number of rows.
+    counts_spec = tf.TensorSpec([None, inputs.counters.width if inputs.counters else 0])
+    score = tf.function(score_raw, input_signature=[specs, counts_spec], autograph=False)
 
     def count(raw: dict[str, tf.Tensor]) -> tf.Tensor:
         return module.counters({name: raw[key] for name, key in keys.items()})
 
     def score_columns(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        return {OUTPUT: score(raw, count(raw)) if counters else score(raw)}
+        return {OUTPUT: score(raw, count(raw)) if counters else score_raw(raw)}
 
     def score_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         parsed = tf.io.parse_example(examples, {name: _feature(forms[key]) for name, key in keys.items()})
