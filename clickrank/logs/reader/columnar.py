@@ -126,7 +126,8 @@ def read_columnar(chunk: Chunk) -> Iterator[Parsed]:
     places, done = [place for _, place in chunk.stored], 0
     for raw, rows, share in _arrays(chunk.layout, groups, places, min(_BATCH_ROWS, chunk.max_rows)):
         parsed = convert(chunk, raw, Faults(rows), rows)
-        yield replace(parsed.shifted(done), size=round(chunk.size * share))
+        warnings = dict.fromkeys(() if chunk.start or done else chunk.layout.warnings, 1) | parsed.warnings
+        yield replace(parsed.shifted(done), size=round(chunk.size * share), warnings=warnings)
         done += rows
 
 

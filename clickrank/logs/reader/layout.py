@@ -57,7 +57,7 @@ class Layout:
     is_criteo: bool = False
     """Whether the default columns read it, with or without its label."""
     folders: Partitions = ()
-    """The `key=value` folders that the file is in."""
+    """The `key=value` folders that the file is in, and the columns that it is allowed to lack."""
     unseen: tuple[str, ...] = ()
     """Names in `header` that the first records lack, in a format whose records leave out missing values."""
     delimiter: str = "\t"

@@ -6,7 +6,7 @@ import itertools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from clickrank.config.data import DataConfig
@@ -95,6 +95,15 @@ def optional_kinds(need_label: bool, scoring: bool) -> tuple[str, ...]:
     if scoring:
         return ("label", "weight", "key", "slice", "time", "group")
     return () if need_label else ("label", "weight")
+
+
+def with_lacking(layout: Layout, data: DataConfig, may_lack: Collection[str]) -> Layout:
+    """With each of `may_lack` that the file does not name as a column whose values are all missing."""
+    known = {_loose(name) for name in (*_with_criteo_names(layout, data).names, *(layout.header or ()))}
+    lacking = [c.name for c in data.inputs if c.name in may_lack and _loose(c.name) not in known]
+    warnings = [f"{name} is not in this file, so it is missing there" for name in lacking]
+    nulls = [(name, None) for name in lacking]
+    return replace(layout, folders=(*layout.folders, *nulls), warnings=(*layout.warnings, *warnings))
 
 
 def bind_names(layout: Layout, data: DataConfig, optional: tuple[str, ...]) -> Binding:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,14 @@ from clickrank.logs.reader.formats import identify
 from clickrank.logs.reader.header import is_numbering, split_header
 from clickrank.logs.reader.jsonl import SAMPLE_LINES, jsonl_layout
 from clickrank.logs.reader.layout import EmptyFileError, Layout, NoRowsError
-from clickrank.logs.reader.names import bind_names, count_known, criteo_names, optional_kinds, with_unseen
+from clickrank.logs.reader.names import (
+    bind_names,
+    count_known,
+    criteo_names,
+    optional_kinds,
+    with_lacking,
+    with_unseen,
+)
 from clickrank.logs.reader.places import bind_places, suits, suits_cell
 from clickrank.logs.reader.sample import Sample, read_head, take_sample, usual_width
 from clickrank.schema.columns import CRITEO_COLUMNS
@@ -107,12 +114,16 @@ def _laid_out_like(first: Chunk, layout: Layout) -> Sample | None:
     return Sample(layout, rows) if alike else None
 
 
-def _bind(layout: Layout, data: DataConfig, need_label: bool, scoring: bool) -> tuple[Sample, Binding]:
+def _bind(
+    layout: Layout, data: DataConfig, need_label: bool, scoring: bool, may_lack: Collection[str]
+) -> tuple[Sample, Binding]:
     sample = _sample(layout, data)
     if sample.layout.header is None:
         layout, columns = bind_places(sample, data, need_label, scoring)
     else:
+        # In JSON Lines any input may be absent from the first rows, and come later.
         layout = with_unseen(sample.layout, data) if layout.format == "jsonl" else sample.layout
+        layout = with_lacking(layout, data, may_lack) if may_lack else layout
         columns = bind_names(layout, data, optional_kinds(need_label, scoring))
     return Sample(layout, sample.rows), columns
 
@@ -136,6 +147,7 @@ def plan_log(
     need_label: bool = True,
     scoring: bool = False,
     chunk_bytes: int = CHUNK_BYTES,
+    may_lack: Collection[str] = (),
     plan_tfrecord: Callable[[Layout, DataConfig, bool, bool], Chunk] | None = None,
 ) -> list[Chunk]:
     """The chunks of these files, in order. Raises for what is wrong with a file as a whole.
@@ -145,6 +157,7 @@ def plan_log(
 
     Args:
         scoring: Only the model's inputs must be there, and a row's label, weight and time may be null.
+        may_lack: Inputs that a file with a header need not name. They are then missing, with a warning.
         plan_tfrecord: Plans a TFRecord file. Without it such a file is refused.
     """
     need_label = need_label and not scoring
@@ -159,7 +172,7 @@ def plan_log(
             if chunks and (sample := _laid_out_like(chunks[0], layout)):
                 columns = chunks[0].columns
             else:
-                sample, columns = _bind(layout, data, need_label, scoring)
+                sample, columns = _bind(layout, data, need_label, scoring, may_lack)
         except NoRowsError as error:
             # A file without even a header is more likely a failed export, unless a job wrote it as a part.
             if isinstance(error, EmptyFileError) and not is_part(uri):

@@ -24,15 +24,18 @@ _WORDS = pa.array(["True", "TRUE", "False", "FALSE", "NaN", "nan", "\\N"])
 _SAVED_TWO_WAYS = r"(?i:true|false)|-?\d+\.\d+0|\d{4}-\d\d-\d\d[T ]\d\d:.*"
 
 
-def _may_vary(text: pa.Array) -> bool:
-    """False, at little cost, for columns of plain words and ids."""
+def _varies(text: pa.Array) -> bool:
+    """Whether any token has another spelling. Columns of plain words and ids are ruled out at little cost."""
     codes = bytes_of(text)
-    if codes.min() <= ord("/"):
+    offsets = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
+    initials = np.bincount(codes.view(np.uint8).take(offsets[:-1], mode="clip"), minlength=256)
+    if initials[list(b"TFNn\\")].any() and pc.is_in(text, _WORDS).true_count:
         return True
-    if (pc.max(pc.binary_length(text)).as_py() or 0) >= 10 and pc.ends_with(text, "00000").true_count:
-        return True
-    # Hex ids have none of these letters.
-    return any((codes == letter).any() for letter in b"TFNn") and bool(pc.is_in(text, _WORDS).true_count)
+    if not initials[list(b"-0123456789")].any():
+        return False
+    long = np.diff(offsets).max() >= 10
+    marked = codes.min() <= ord("/") or (long and pc.ends_with(text, "00000").true_count)
+    return bool(marked and matches(text, _VARYING).any())
 
 
 def _time_tokens(times: pa.Array) -> pa.Array:
@@ -84,7 +87,7 @@ def as_tokens(values: pa.Array, column: Column, faults: Faults) -> pa.Array:
         faults.warn(rounded, f"{column.name}: ids stored as floats too large to be exact. Store them as text")
     text = as_text(values, column.name, faults)
     lower_case = not column.is_canonical and pc.is_in(text[:100], pa.array(["true", "false"])).true_count
-    if not lower_case and not (_may_vary(text) and matches(text, _VARYING).any()):
+    if text.null_count == len(text) or not (lower_case or _varies(text)):
         return text
     # A column that has such values has few distinct ones, as a rule.
     encoded = text.dictionary_encode()

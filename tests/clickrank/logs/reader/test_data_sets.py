@@ -79,6 +79,17 @@ def test_the_layout_is_guessed_once_for_files_that_share_it(tmp_path, monkeypatc
     assert len(guessed) == 2
 
 
+@pytest.mark.parametrize("older", ["click,price\n1,1\n", TABLE[:1].drop_columns("site_id")])
+def test_a_file_may_be_allowed_to_lack_an_input(tmp_path, older):
+    put(tmp_path, "1", older)
+    put(tmp_path, "2", HEAD + "1,2,a\n")
+    chunks = reader.plan_log(reader.find_files(str(tmp_path)), DATA, may_lack=frozenset(["site_id"]))
+    first, second = (parsed for chunk in chunks for parsed in reader.read_chunk(chunk))
+    assert first.rows.to_pylist() == [{"click": 1, "price": 1, "site_id": None}]
+    assert first.warnings == {"site_id is not in this file, so it is missing there": 1}
+    assert (second.rows["site_id"].to_pylist(), second.warnings) == (["a"], {})
+
+
 def commit(folder, version, *actions):
     put(folder, f"_delta_log/{version:020d}.json", "".join(json.dumps(action) + "\n" for action in actions))
 
