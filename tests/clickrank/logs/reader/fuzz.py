@@ -128,11 +128,11 @@ def _no_row_is_lost(draw, path):
         assert hit, "a clean file was refused"
         return
     assert result.lines == content.count(b"\n"), "lines were not accounted for"
-    found = {row["id"]: row for row in result.rows}
+    found = [{name: row[name] for name in rows[0][0]} for row in result.rows]
     # A damaged row may open a quote that a later one closes. The rows between are then inside that record.
     opens_a_quote = top and any(lines[at].count(b'"') for at in hit)
     for at, (row, _) in enumerate(rows):
-        if at not in hit and {name: found.get(row["id"], {}).get(name) for name in row} != row:
+        if at not in hit and row not in found:
             reported = result.bad or row["id"] in str(result.rows)
             assert opens_a_quote and at > min(hit) and reported, f"{row['id']} was lost or misread"
     assert len(result.rows) + len(result.bad) >= len(rows) or opens_a_quote, "a damaged row was dropped"
