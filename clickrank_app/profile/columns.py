@@ -9,7 +9,9 @@ import pyarrow as pa
 from clickrank.config.data import DataConfig
 from clickrank.errors import InputError
 from clickrank.logs import reader
-from clickrank.logs.reader.names import count_known
+from clickrank.logs.periods.names import stamp_of
+from clickrank.logs.reader.lists import decoded
+from clickrank.logs.reader.names import criteo_names
 from clickrank.schema.columns import CRITEO_COLUMNS, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess import Guess, as_kind, guess_column
@@ -35,16 +37,19 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
     # A line of words alone is a header only if one of them is a known name.
     named = Column.model_construct(name=hints.label or "click", kind="ignore")
     data = data.model_copy(update={"columns": (*CRITEO_COLUMNS, named)})
-    layout = reader.sniff(files[0], data)
-    if layout.is_criteo and layout.header is None and hints == Hints():
+    layout = reader.sniff_log(files, data)
+    if layout.is_criteo and layout.header is None and hints == Hints() and not layout.partitions:
         return [Guess(column) for column in CRITEO_COLUMNS]
     sample = _sample(files, layout, data)
-    if not layout.is_criteo and layout.header is None and _has_criteo_tokens(sample):
+    folders = dict(layout.partitions)
+    stored = {name: values for name, values in sample.items() if name not in folders}
+    if not layout.is_criteo and layout.header is None and _has_criteo_tokens(stored):
         # Criteo's layout with something amiss. The reader will say what, and name the setting for it.
         if layout.fields != len(CRITEO_COLUMNS):
             return [Guess(column) for column in CRITEO_COLUMNS]
         layout = replace(layout, is_criteo=True)
         sample = dict(zip(layout.names, sample.values(), strict=True))
+    criteo = criteo_names(layout.names) if layout.is_criteo or _has_criteo_tokens(stored) else {}
     kinds = {named_column(name, list(sample), "--kind"): kind for name, kind in hints.kinds.items()}
     labels = {name for name, kind in kinds.items() if kind == "label"}
     labels |= {named_column(hints.label, list(sample), "--label")} if hints.label else set()
@@ -53,7 +58,9 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
     for kind in ("weight", "time", "group"):
         if len(same := [name for name in kinds if kinds[name] == kind]) > 1:
             raise InputError(f"A log has one {kind} column; received {', '.join(map(repr, same))}.")
-    free = {name: values for name, values in sample.items() if name not in kinds}
+    labels = labels or {name for name, known in criteo.items() if known == "label" and name not in kinds}
+    periods = [name for name, value in folders.items() if _names_a_period(name, value)]
+    free = {name: values for name, values in sample.items() if name not in (*kinds, *periods)}
     headed = layout.header is not None or layout.is_criteo
     label = labels.pop() if labels else find_label(free, headed, data) if free else None
     if label is None and hints.threshold is not None:
@@ -82,13 +89,15 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
             return Guess(
                 Column(name=name, kind="ignore"), "named like a label, so it may give the answer away"
             )
-        known = [
-            column for column in CRITEO_COLUMNS[1:] if layout.is_criteo and count_known([name], [column])
-        ]
+        if name in periods:
+            return Guess(Column(name=name, kind="ignore"), "it names the period's folder")
+        if name in folders:
+            return Guess(Column(name=name, kind="categorical"), "from the folders' names")
+        known = [column for column in CRITEO_COLUMNS[1:] if column.name == criteo.get(name)]
         return (
             Guess(known[0].model_copy(update={"name": name}))
             if known
-            else guess_column(name, values, data, clicks)
+            else guess_column(name, values, data, clicks, layout.declared.get(name, ""))
         )
 
     guesses = [guess(name, values) for name, values in sample.items()]
@@ -110,7 +119,10 @@ def _sample(files: list[str], layout: reader.Layout, data: DataConfig) -> dict[s
     batches: list[pa.RecordBatch] = []
     bad, first_bad = 0, None
     for uri in files:
-        own = layout if uri == layout.uri else reader.sniff(uri, data)
+        try:
+            own = layout if uri == layout.uri else reader.sniff(uri, data)
+        except reader.NoRowsError:
+            continue
         for parsed in reader.read_columns(own, data):
             if batches and (_is_enough(batches) or parsed.rows.schema != batches[0].schema):
                 break
@@ -123,7 +135,7 @@ def _sample(files: list[str], layout: reader.Layout, data: DataConfig) -> dict[s
         reader.check_budget(data, 0, bad, first_bad)
     table = pa.Table.from_batches(batches)[:SAMPLE_ROWS]
     return {
-        name: Values(pa.concat_arrays(map(_decoded, column.chunks)), layout.uri, layout.format == "parquet")
+        name: Values(pa.concat_arrays(map(decoded, column.chunks)), layout.uri, layout.typed)
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
 
@@ -132,8 +144,8 @@ def _is_enough(batches: list[pa.RecordBatch]) -> bool:
     return sum(map(len, batches)) >= SAMPLE_ROWS or sum(batch.nbytes for batch in batches) >= SAMPLE_BYTES
 
 
-def _decoded(array: pa.Array) -> pa.Array:
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+def _names_a_period(key: str, value: str | None) -> bool:
+    return names.is_period_folder(key) or (len(value or "") >= 8 and stamp_of(value or "") is not None)
 
 
 def _has_criteo_tokens(sample: dict[str, Values]) -> bool:

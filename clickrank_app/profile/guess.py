@@ -10,15 +10,31 @@ import pyarrow.compute as pc
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
-from clickrank.logs.reader.convert import is_list
+from clickrank.logs.reader.lists import is_list
 from clickrank.logs.reader.numbers import FALSE, NUMBER, TRUE
+from clickrank.logs.reader.records import matches
+from clickrank.logs.reader.tokens import canonical_tokens
 from clickrank.schema.columns import MAX_LIST_LENGTH, Column, Kind
 from clickrank_app.profile import names
-from clickrank_app.profile.guess_lists import find_separator, vector_width
+from clickrank_app.profile.guess_lists import (
+    find_separator,
+    has_weights,
+    holds_fractions,
+    is_printed,
+    printed_width,
+    vector_width,
+)
 from clickrank_app.profile.guess_numbers import FEW_TO_TELL, fill_their_range, look_like_codes, order_evidence
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
 _MANY_CODES = 300
+_DECLARED: dict[str, Kind] = {
+    "number": "dense",
+    "numbers": "dense",
+    "token": "categorical",
+    "tokens": "multi_hot",
+}
+_NO_LIST = "lists of numbers of varying length cannot be read"
 _DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})"
 _PACKED_DATE = r"(?:19|20)?\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])?"
 _EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?|20\d{12}"
@@ -41,8 +57,17 @@ class Guess:
     """For whole numbers that are taken for a quantity, and may be ids."""
 
 
-def guess_column(name: str, values: Values, data: DataConfig, clicks: np.ndarray | None = None) -> Guess:
-    """Any kind but label, weight, time and group. `clicks` is each row's label, where the log has one."""
+def guess_column(
+    name: str, values: Values, data: DataConfig, clicks: np.ndarray | None = None, declared: str = ""
+) -> Guess:
+    """Any kind but label, weight, time and group.
+
+    Args:
+        clicks: Each row's label, where the log has one.
+        declared: What a header such as `age:float` says of the column.
+    """
+    if _is_weight_map(values.stored_type):
+        return as_kind(name, "multi_hot", values)
     if pa.types.is_nested(values.item_type) or isinstance(values.item_type, pa.BaseExtensionType):
         return Guess(Column(name=name, kind="ignore"), "nested values cannot be read")
     if is_list(values.stored_type):
@@ -53,6 +78,10 @@ def guess_column(name: str, values: Values, data: DataConfig, clicks: np.ndarray
         return Guess(Column(name=name, kind="key"), "a row id")
     if guess := _time(name, values):
         return guess
+    if declared in _DECLARED and (declared != "number" or values.numeric_share(data) >= NEARLY_ALL):
+        return replace(as_kind(name, _DECLARED[declared], values), why="by the type in the header")
+    if is_printed(values):
+        return _printed_list(name, values)
     is_hex = values.share(r"[0-9a-f]{6,}") == 1 and values.share(r"\d+") < 1
     if not is_hex and values.numeric_share(data) >= NEARLY_ALL:
         return _numbers(name, values, data, clicks)
@@ -63,15 +92,11 @@ def guess_column(name: str, values: Values, data: DataConfig, clicks: np.ndarray
             f"(--set \"data.KEY=','\"). If they are lists, add --kind {f'{name}=multi_hot'!r}."
         )
     if separator := find_separator(values):
-        guess = as_kind(name, "dense" if vector_width(values, separator) else "multi_hot", values)
-        if values.share(r"(?s)[\[{(].*[\]})]") >= NEARLY_ALL:
-            warning = "the lists' brackets and quotes are read as part of their items. Export them without"
-            return replace(guess, warning=warning)
-        return guess
+        return as_kind(name, "dense" if vector_width(values, separator) else "multi_hot", values)
     if values.share(_WITH_UNIT) >= NEARLY_ALL:
         warning = "numbers with a currency or percent sign are read as tokens. Export them without the sign"
         return Guess(Column(name=name, kind="categorical"), warning=warning)
-    return Guess(Column(name=name, kind="categorical"), settled=False)
+    return replace(as_kind(name, "categorical", values), settled=False)
 
 
 def as_kind(name: str, kind: Kind, values: Values) -> Guess:
@@ -80,6 +105,8 @@ def as_kind(name: str, kind: Kind, values: Values) -> Guess:
     if kind in ("dense", "multi_hot") and is_list(values.stored_type):
         if kind == "dense":
             fields["width"] = min(max(values.list_lengths, default=1), MAX_LIST_LENGTH)
+    elif kind == "dense" and is_printed(values):
+        fields["width"] = printed_width(values) or 1
     elif kind == "multi_hot":
         fields["separator"] = find_separator(values, surely_lists=True) or ","
     elif kind == "dense" and (separator := find_separator(values)):
@@ -87,14 +114,41 @@ def as_kind(name: str, kind: Kind, values: Values) -> Guess:
             fields |= {"separator": separator, "width": width}
     elif kind in ("categorical", "slice", "group") and values.share(r"-?\d+\.0+") > 0:
         fields["whole_numbers"] = values.share(r"-?\d+(?:\.0+)?") >= NEARLY_ALL
-    return Guess(Column(name=name, kind=kind, **fields))
+    column = Column(name=name, kind=kind, **fields)
+    if kind == "multi_hot" and has_weights(values, column):
+        return Guess(column.model_copy(update={"weight_separator": ":"}), "ids with weights")
+    if kind in ("categorical", "slice") and _respelling_merges(values):
+        why = "tokens such as 1.1 and 1.10 both occur, and stay apart"
+        return Guess(column.model_copy(update={"canonical": False}), why)
+    return Guess(column)
+
+
+def _respelling_merges(values: Values) -> bool:
+    fractions = values.distinct.filter(matches(values.distinct, r"\d+\.\d*[1-9]\d*"))
+    return bool(len(fractions)) and len(canonical_tokens(fractions).unique()) < len(fractions)
+
+
+def _is_weight_map(stored: pa.DataType) -> bool:
+    if not pa.types.is_map(stored) or pa.types.is_nested(stored.key_type):
+        return False
+    return pa.types.is_floating(stored.item_type) or pa.types.is_integer(stored.item_type)
+
+
+def _printed_list(name: str, values: Values) -> Guess:
+    if not holds_fractions(values):
+        return as_kind(name, "multi_hot", values)
+    return (
+        as_kind(name, "dense", values)
+        if printed_width(values)
+        else Guess(Column(name=name, kind="ignore"), _NO_LIST)
+    )
 
 
 def _stored_list(name: str, values: Values) -> Guess:
     if pa.types.is_floating(values.item_type) and len(values.list_lengths) == 1:
         return as_kind(name, "dense", values)
     if pa.types.is_floating(values.item_type) and values.share(r"-?\d+") < 1:
-        return Guess(Column(name=name, kind="ignore"), "lists of numbers of varying length cannot be read")
+        return Guess(Column(name=name, kind="ignore"), _NO_LIST)
     return as_kind(name, "multi_hot", values)
 
 
@@ -131,7 +185,7 @@ def _numbers(name: str, values: Values, data: DataConfig, clicks: np.ndarray | N
         return tokens("digits that are no quantity")
     numbers = values.numbers(data)
     if np.any(numbers != np.rint(numbers)):
-        return dense
+        return tokens("versions, by its name") if names.is_version(name) else dense
     if names.is_code(name):
         return tokens("ids, by its name")
     if values.share(r"-?\d{1,15}(?:\.0+)?") < NEARLY_ALL:

@@ -3,19 +3,71 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.lists import PRINTED, split_items
 from clickrank.logs.reader.numbers import MISSING, NUMBER
 from clickrank.logs.reader.records import matches
-from clickrank.schema.columns import MAX_LIST_LENGTH
+from clickrank.schema.columns import MAX_LIST_LENGTH, Column
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
-_SEPARATORS = ("|", "\x02", "^", ";", ",", " ")
+_SEPARATORS = (*map(chr, (*range(1, 9), *range(14, 32))), "|", "^", ";", ",", "\t", " ")
+_ROWS = 5000
 _SOME = 0.02
 
 
+def is_printed(values: Values) -> bool:
+    """Whether the values are lists as a program prints them. `[deleted]` alone is a token."""
+    return values.share(PRINTED) >= NEARLY_ALL and values.share(r"(?s).*[,\s'\"\d].*|\W*") > 0.5
+
+
+def items_of(values: Values, column: Column) -> tuple[pa.Array, np.ndarray]:
+    """The items of the first rows as text, as the reader splits them, and how many each row has."""
+    stored = values.stored[:_ROWS]
+    items, lengths = split_items(stored, column, Faults(len(stored)))
+    return pc.utf8_trim_whitespace(items.cast(pa.string())).fill_null(""), lengths
+
+
+def printed_width(values: Values) -> int | None:
+    """How many items nearly every printed list has, if they all have the same number."""
+    _, lengths = items_of(values, Column(name="list", kind="multi_hot"))
+    counts = np.bincount(lengths[lengths > 0], minlength=1)
+    width = int(counts.argmax())
+    return width if 0 < width <= MAX_LIST_LENGTH and counts[width] >= NEARLY_ALL * counts.sum() else None
+
+
+def holds_fractions(values: Values) -> bool:
+    """Whether the items of printed lists are numbers, and not all whole ones, as ids would be."""
+    items, _ = items_of(values, Column(name="list", kind="multi_hot"))
+    numeric = matches(items, f"{NUMBER}|")
+    return bool(
+        numeric.sum() >= NEARLY_ALL * len(items) and not matches(items, r"-?\d+(?:\.0*)?|")[numeric].all()
+    )
+
+
+def has_weights(values: Values, column: Column) -> bool:
+    """Whether the items are `id:weight`. A whole number after the colon may belong to the id: `genre:3`."""
+    items, lengths = items_of(values, column)
+    weighted = matches(items, rf".+: ?{NUMBER}")
+    if weighted.sum() <= 0.5 * np.count_nonzero(~matches(items, "")):
+        return False
+    if pa.types.is_map(values.stored_type) or matches(items, r".+: ?-?\d*\.\d+(?:[eE]-\d+)?").mean() >= 0.1:
+        return True
+    # Ids with counts: no id is twice in a row, and times of day (09:30) pad their minutes.
+    ids = pc.replace_substring_regex(items, ":[^:]*$", "").dictionary_encode()
+    pairs = np.repeat(np.arange(len(lengths)), lengths) * len(ids.dictionary) + ids.indices.to_numpy()
+    numbered = matches(items, r"[\w-]*\d[\w-]*: ?[1-9]\d*").all()
+    return bool(numbered and len(ids.dictionary) >= 10 and len(np.unique(pairs)) >= 0.99 * len(pairs))
+
+
 def find_separator(values: Values, surely_lists: bool = False) -> str | None:
-    for separator in _SEPARATORS:
+    """What joins the items of lists in text; None if the values are not lists, or are printed in brackets."""
+    if is_printed(values):
+        return None
+    characters = set("".join(values.distinct[:_ROWS].to_pylist()))
+    for separator in (it for it in _SEPARATORS if it.isprintable() or it in characters):
         found = pc.match_substring(values.distinct, separator).to_numpy(zero_copy_only=False)
         if found.any() and surely_lists:
             return separator
@@ -27,7 +79,7 @@ def find_separator(values: Values, surely_lists: bool = False) -> str | None:
 def _splits_into_items(values: Values, separator: str) -> bool:
     items = pc.utf8_trim_whitespace(pc.split_pattern(values.distinct, separator).flatten())
     if separator == " ":  # Words are prose; only ids and numbers are items.
-        return bool(matches(items, rf"[\w-]*\d[\w-]*|{NUMBER}").mean() >= NEARLY_ALL)
+        return bool(matches(items, rf"[\w-]*\d[\w-]*|(?:[\w-]+:)?{NUMBER}").mean() >= NEARLY_ALL)
     if matches(items, r"[^\s/?=]*").mean() >= NEARLY_ALL:
         return True
     # Items of several words: the same few recur in many combinations, which parts of titles do not.

@@ -137,3 +137,24 @@ def is_impression_count(name: str) -> bool:
 def is_topic(name: str) -> bool:
     """What an item is about, in which users' tastes differ the most."""
     return bool(_TOPIC.intersection(words(name)))
+
+
+def is_version(name: str) -> bool:
+    return words(name)[-1:] in (["version"], ["ver"])
+
+
+def is_period_folder(name: str) -> bool:
+    """Such as the `dt` of `dt=2026-03-01/`, or the `month` of `month=3/`."""
+    return is_calendar(name) or plain(name) in (
+        "year",
+        "yr",
+        "y",
+        "mon",
+        "mm",
+        "m",
+        "dd",
+        "d",
+        "hr",
+        "hh",
+        "h",
+    )

@@ -99,10 +99,11 @@ def _judged(guess: Guess, outcome: Outcome) -> Guess:
     if outcome.could_be_label:
         why += ". It could be a second label, but a config has only one: --label makes it that one"
     remedy = "If a server knows it before the click"
+    keys = guess.column.model_dump(include={"kind", "width", "weight_separator"}, exclude_defaults=True)
     return Guess(
         # It keeps its separator, so that a change of kind alone brings it back.
         Column(name=name, kind="ignore", **guess.column.model_dump(include={"separator", "whole_numbers"})),
-        f"{why}. {remedy}, set kind: {kind}{f', width: {guess.column.width}' * (guess.column.width > 1)}",
+        f"{why}. {remedy}, set {', '.join(f'{key}: {value!r}' for key, value in keys.items())}",
         warning=f"{why}. {remedy}, add --kind {shlex.quote(f'{name}={kind}')}",
     )
 

@@ -77,7 +77,8 @@ def survey_log(
             "--label, --threshold and --kind guide a guess, and data.columns leaves none to make."
         )
     data = _reading(data, [_as_read(guess.column, data) for guess in guesses], path)
-    held = {column.name for column, _ in reader.plan_chunks(files[0], data, need_label=False)[0].columns}
+    first = reader.plan_log([reader.sniff_log(files, data).uri], data, need_label=False)[0]
+    held = {column.name for column, _ in first.columns}
     guesses = [guess for guess in guesses if guess.column.name in held or guess.column.kind == "ignore"]
     columns = [guess.column for guess in guesses if guess.column.name in held]
     limit = min(EXACT_VALUES, EXACT_VALUES_IN_ALL // len(columns))
@@ -89,8 +90,8 @@ def survey_log(
     }
     label = data.label.name if data.label.name in held else None
     rows_by_file, bad, positives, first_bad, warnings = Counter[str](), 0, 0, None, Counter[str]()
-    sampler = RowSampler()
-    for parsed in _read(files, data, label is not None):
+    chunks, sampler = reader.plan_log(files, data, need_label=label is not None), RowSampler()
+    for parsed in _read(chunks):
         sampler.add(parsed.rows, period_of.get(parsed.uri, 0))
         for name, tally in tallies.items():
             tally.add(parsed.rows[name])
@@ -106,7 +107,7 @@ def survey_log(
     if label and data.label.threshold is not None:
         # The profile keeps the label's own values, so that logs generated from it suit the same config.
         tallies[label] = NumberTally(data.label, limit)
-        for parsed in _read(files, data, True, label_as=Column(name=label, kind="dense")):
+        for parsed in _read(chunks, label_as=Column(name=label, kind="dense")):
             tallies[label].add(parsed.rows[label])
     notes = [f"{text} (count: {count:,})." for text, count in warnings.items()]
     if first_bad:
@@ -123,7 +124,7 @@ def survey_log(
         click_rate=positives / rows if label else None,
         columns={guess.column.name: _with_kind(guess.column, found) for guess in guesses},
     )
-    return Survey(profile, chronology, sample, tallies, rows_by_file, notes, {})
+    return Survey(profile, chronology, sample, tallies, rows_by_file, notes, _shared_layout(chunks, data))
 
 
 def refuse_among_logs(output: str, path: str) -> None:
@@ -152,20 +153,33 @@ def _reading(data: DataConfig, columns: list[Column], path: str) -> DataConfig:
     )
 
 
-def _read(
-    files: list[str], data: DataConfig, labelled: bool, label_as: Column | None = None
-) -> Iterator[reader.Parsed]:
+def _read(chunks: list[reader.Chunk], label_as: Column | None = None) -> Iterator[reader.Parsed]:
     """With `label_as`, only the label is read, and as that column."""
-    done, total = 0, sum(storage.stat(uri).size for uri in files)
-    for uri in files:
-        chunks = reader.plan_chunks(uri, data, need_label=labelled)
-        if label_as:
-            only = tuple((label_as, place) for column, place in chunks[0].columns if column.kind == "label")
-            chunks = [replace(chunk, columns=only) for chunk in chunks]
-        for parsed in read_file(chunks, reader.read_chunk):
-            yield parsed
-            done += parsed.size
-            progress.current().advanced(min(done, total), total, "bytes")
+    if label_as:
+        chunks = [
+            replace(
+                it, columns=tuple((label_as, place) for column, place in it.columns if column.kind == "label")
+            )
+            for it in chunks
+        ]
+    done, total = 0, sum(chunk.size for chunk in chunks)
+    for parsed in read_file(chunks, reader.read_chunk):
+        yield parsed
+        done += parsed.size
+        progress.current().advanced(min(done, total), total, "bytes")
+
+
+def _shared_layout(chunks: list[reader.Chunk], data: DataConfig) -> dict[str, str | bool]:
+    """Criteo's own layout is the default and needs no key. Nor do formats that describe themselves."""
+    layouts = {(it.layout.format, it.layout.delimiter, it.layout.header_line > 0) for it in chunks}
+    (file_format, delimiter, header), *others = layouts
+    if (
+        others
+        or file_format != "text"
+        or (data.columns == CRITEO_COLUMNS and (delimiter, header) == ("\t", False))
+    ):
+        return {}
+    return {"delimiter": delimiter, "header": header}
 
 
 def _settled(guess: Guess, found: ColumnProfile | None, rows: int) -> Guess:

@@ -5,11 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.config.data import DataConfig
-from clickrank.logs.reader.convert import is_list
 from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.lists import is_list
 from clickrank.logs.reader.numbers import MISSING, as_numbers
 from clickrank.logs.reader.records import matches
-from clickrank.logs.reader.tokens import as_text
+from clickrank.logs.reader.strings import as_text
 
 NEARLY_ALL = 0.95
 """A few dirty values do not change a column's kind. The reader reports them as bad rows."""
@@ -22,6 +22,7 @@ class Values:
     def __init__(self, array: pa.Array, uri: str, typed: bool) -> None:
         self.uri = uri
         self.stored_type = array.type
+        self.stored = array
         self.list_lengths: set[int] = set()
         """Of the stored lists that are not empty."""
         if is_list(array.type):
