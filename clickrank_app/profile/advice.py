@@ -69,8 +69,9 @@ def written_column(column: Column) -> dict[str, Any]:
 
 def _follow_periods(survey: Survey, columns: list[Column], advice: Advice) -> None:
     why = "What one run adds."
-    if survey.chronology.rows_by_day:
-        why += " The time column cuts the log; for hourly runs, set 1h (or 6h)."
+    fine_time = any(it.kind == "time" for it in columns) and not survey.chronology.dates_only
+    if survey.chronology.period == "day" and fine_time:
+        why += " For hourly runs, set 1h (or 6h): the time column cuts the files."
     elif survey.chronology.period == "day":
         why += " For hourly runs, set 1h and name the files like 2026-03-01T05.csv."
     advice.put(("window", "period"), survey.chronology.period, why)

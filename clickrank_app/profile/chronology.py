@@ -36,6 +36,8 @@ class Chronology:
     """A value of `window.period`; None for a log without periods."""
     rows_by_day: tuple[int, ...] = ()
     """Where the time column cuts the log: about how many rows each day has, oldest first."""
+    dates_only: bool = False
+    """Whether the time column says no more than the day."""
 
 
 def settle_chronology(
@@ -95,7 +97,12 @@ def settle_chronology(
         and stays_in_one_period(name, spread)
     ]
     replacements = {it.column.name: it for it in (*passing, *changed)}
-    return Chronology([replacements.get(it.column.name, it) for it in guesses], period, by_day)
+    return Chronology(
+        [replacements.get(it.column.name, it) for it in guesses],
+        period,
+        by_day,
+        bool(event and event.step == DAY),
+    )
 
 
 def _hours(periods: NamedPeriods, event: TimeColumn | None) -> int:

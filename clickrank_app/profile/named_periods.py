@@ -39,9 +39,9 @@ def named_periods(path: str, config: WindowConfig) -> NamedPeriods:
     found = {uri: stamp_in(uri[len(root) :].lstrip("/"), config.pattern) for uri in files}
     markers = (f"/{config.marker}", f".{config.marker}") if config.marker else ()
     stamps = {uri: stamp for uri, stamp in found.items() if stamp and not uri.endswith(markers)}
-    hours = hours_apart(stamps.values())
+    hours = hours_apart(stamps.values()) if all(it.has_hour for it in stamps.values()) else 24
     try:
-        settings = {"period": PERIOD_BY_HOURS[hours], "learn_newest": True}
+        settings = {"period": PERIOD_BY_HOURS[hours], "learn_newest": bool(stamps)}
         window = choose_window(path, config.model_copy(update=settings))
     except DataError:
         window = Window()

@@ -53,7 +53,7 @@ class Written:
     warnings: list
 
     def warning_on(self, name):
-        return next((it for it in self.warnings if it.startswith(f"{name}: ")), None)
+        return " ".join(it for it in self.warnings if it.startswith(f"{name}: ")) or None
 
     def column(self, name):
         return next(it for it in self.config.data.columns if it.name == name)

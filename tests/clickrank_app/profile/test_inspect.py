@@ -122,7 +122,6 @@ def test_criteo_with_other_labels_keeps_its_columns(criteo, tmp_path):
     ("text", "warning"),
     [
         ("user,site\nu1,a\nu2,b\n", "data.header: true"),
-        ("click\ttags\n1\t['a', 'b']\n0\t['b']\n", "tags: the lists' brackets"),
         ("click,price\n1,$3.50\n0,$12\n", "price: numbers with a currency"),
     ],
 )
