@@ -57,52 +57,63 @@ def settle_chronology(
     event = (
         _told_time(told, spread) if told else find_event_time(clocks, spread, tokens, len(periods.files) > 1)
     )
-    copies = [it for it in clocks if event and it is not event and is_coarser_copy(it, event)]
 
-    changed: list[Guess] = []
-    by_day: tuple[int, ...] = ()
-    if event:
-        guess, offset = _with_zone(event, spread, copies, periods)
-        by_day = () if periods.files else _rows_by_day(event, offset, rows)
-        sparse = len(by_day) >= MIN_DAYS and np.median(by_day[-_RECENT_DAYS:]) < MIN_ROWS_A_DAY
-        by_day = () if sparse or len(by_day) < MIN_DAYS else by_day
-        if told or by_day or not (sparse or event.step == DAY or (event.step and not periods.files)):
-            changed += [] if told and told != Column(name=told.name, kind="time") else [guess]
-            changed += [_ignored(it.name, f"a coarser copy of {event.name}") for it in copies]
-        elif sparse and not event.step:
-            why = f"a time, but with under {MIN_ROWS_A_DAY} rows a day the log is not cut into periods"
-            changed.append(Guess(Column(name=event.name, kind="key"), why))
-    settled = {it.column.name for it in changed}
-    changed += [
+    changed = [
         _ignored(it.name, "it repeats the period's name, so each new period has a new value")
         for it in clocks
-        if it.name not in settled and _names_the_period(it, spread, periods)
+        if _names_the_period(it, spread, periods)
     ]
-    changed += [_unreadable(it, by_name[it.name]) for it in clocks if not event and _is_patchy(it)]
-
-    if not any(it.column.kind == "group" for it in guesses):
-        timed = {it.name for it in clocks}
-        candidates = [name for name in free if name not in timed]
-        candidates += [name for name, it in by_name.items() if it.unclear]
-        if name := find_request(head, spread, candidates, event):
-            column = Column(name=name, kind="group", whole_numbers=by_name[name].column.whole_numbers)
-            changed.append(Guess(column, "names the request, whose rows stay together in every split"))
+    by_day: tuple[int, ...] = ()
+    if event:
+        timed, by_day = _settle_time(event, clocks, told, spread, rows, periods)
+        changed += timed
+    else:
+        changed += [_unreadable(it, by_name[it.name]) for it in clocks if _is_patchy(it)]
     period = PERIOD_BY_HOURS[_hours(periods, event)] if periods.files else "day" if by_day else None
-    passing = [
+
+    ids = [name for name in free if all(name != it.name for it in clocks)]
+    changed += [
         Guess(Column(name=name, kind="key"), "no value of it comes back in a later period")
-        for name in free
+        for name in ids
         if period
         and by_name[name].column.kind != "key"
         and names.is_visit(name)
         and stays_in_one_period(name, spread)
     ]
-    replacements = {it.column.name: it for it in (*passing, *changed)}
-    return Chronology(
-        [replacements.get(it.column.name, it) for it in guesses],
-        period,
-        by_day,
-        bool(event and event.step == DAY),
-    )
+    candidates = [*ids, *(name for name, it in by_name.items() if it.unclear)]
+    grouped = any(it.column.kind == "group" for it in guesses)
+    if not grouped and (name := find_request(head, spread, candidates, event)):
+        column = Column(name=name, kind="group", whole_numbers=by_name[name].column.whole_numbers)
+        changed.append(Guess(column, "names the request, whose rows stay together in every split"))
+    latest = {it.column.name: it for it in changed}
+    settled = [latest.get(it.column.name, it) for it in guesses]
+    return Chronology(settled, period, by_day, dates_only=bool(event and event.step == DAY))
+
+
+def _settle_time(
+    event: TimeColumn,
+    clocks: list[TimeColumn],
+    told: Column | None,
+    spread: SampledRows,
+    rows: int,
+    periods: NamedPeriods,
+) -> tuple[list[Guess], tuple[int, ...]]:
+    """New guesses for the event time and its copies, and the rows of each day if it cuts the log."""
+    copies = [it for it in clocks if it is not event and is_coarser_copy(it, event)]
+    guess, offset = _with_zone(event, spread, copies, periods)
+    by_day = () if periods.files else _rows_by_day(event, offset, rows)
+    thin = len(by_day) >= MIN_DAYS and np.median(by_day[-_RECENT_DAYS:]) < MIN_ROWS_A_DAY
+    if thin or len(by_day) < MIN_DAYS:
+        by_day = ()
+    if thin and not told:
+        why = f"a time, but with under {MIN_ROWS_A_DAY} rows a day the log is not cut into periods"
+        return [] if event.step else [Guess(Column(name=event.name, kind="key"), why)], ()
+    # Whole hours or days that cut nothing serve better as tokens.
+    if not (told or by_day or not event.step or (event.step == HOUR and periods.files)):
+        return [], ()
+    configured = told is not None and told != Column(name=told.name, kind="time")
+    ignored = [_ignored(it.name, f"a coarser copy of {event.name}") for it in copies]
+    return ignored if configured else [guess, *ignored], by_day
 
 
 def _hours(periods: NamedPeriods, event: TimeColumn | None) -> int:
@@ -156,6 +167,8 @@ def _with_zone(
     else:
         offset = stated
         why += f"its values are in {offset_text(offset)}, hence its zone" if offset else "its zone is UTC"
+    if (lacking := np.isnan(event.times).mean()) > 0:
+        warning = f"about {lacking:.2%} of the rows have no readable time, and a run sets them aside as bad"
     if event.ambiguous:
         warning = f"the day and the month could be the other way round. Check its format, {event.format}"
     column = Column(name=event.name, kind="time", zone=zone_name(offset), format=event.format)
@@ -164,7 +177,7 @@ def _with_zone(
 
 def _rows_by_day(event: TimeColumn, offset: int, rows: int) -> tuple[int, ...]:
     # A few clocks are always wrong, and their rows must not stretch the log.
-    low, high = np.quantile(event.known, [0.002, 0.998])
+    low, high = np.quantile(event.known, [0.002, 0.998], method="nearest")
     days = (event.known[(event.known >= low - DAY) & (event.known <= high + DAY)] + offset * 60_000) // DAY
     counts = np.bincount((days - days.min()).astype(np.int64)) * rows / len(event.times)
     # Nor does a day count of which the log holds only the first or the last few minutes.

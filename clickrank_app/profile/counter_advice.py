@@ -31,10 +31,10 @@ def choose_counters(
 
     chosen: list[str] = []
     for name in sorted(cells, key=merit, reverse=True):
-        copied = any(
-            determines(cells[name], cells[it]) and determines(cells[it], cells[name]) for it in chosen
-        )
-        if len(chosen) < MAX_COLUMNS and not copied:
+        own, others = cells[name], (cells[it] for it in chosen)
+        if len(chosen) < MAX_COLUMNS and not any(
+            determines(own, it) and determines(it, own) for it in others
+        ):
             chosen.append(name)
 
     users = [name for name in cells if names.is_user(name) and cells[name].max() > _MANY_VALUES]

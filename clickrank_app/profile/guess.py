@@ -27,6 +27,7 @@ from clickrank_app.profile.guess_lists import (
 from clickrank_app.profile.guess_numbers import FEW_TO_TELL, fill_their_range, look_like_codes, order_evidence
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
+FEATURE_KINDS = ("dense", "categorical", "multi_hot")
 _MANY_CODES = 300
 _DECLARED: dict[str, Kind] = {
     "number": "dense",

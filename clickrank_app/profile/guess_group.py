@@ -37,7 +37,8 @@ def find_request(
 
 def stays_in_one_period(name: str, spread: SampledRows) -> bool:
     """Whether hardly any value of the column is in the files of two periods."""
-    return bool(np.mean(_spans(spread.codes(name), spread.periods) > 0) <= 0.05)
+    spans = _spans(spread.codes(name), spread.periods)
+    return bool(np.count_nonzero(spans) < 0.05 * len(spans))
 
 
 def _holds_requests(name: str, head: SampledRows, times: np.ndarray | None) -> bool:

@@ -79,6 +79,5 @@ def _size(rows: pa.RecordBatch) -> float:
 
 
 def _joined(parts: list[tuple[pa.RecordBatch, int]]) -> SampledRows:
-    # A file may lack a column that only scores carry, such as a key.
-    table = pa.concat_tables([pa.table(rows) for rows, _ in parts], promote_options="default")
+    table = pa.Table.from_batches([rows for rows, _ in parts])
     return SampledRows(table, np.repeat([at for _, at in parts], [len(rows) for rows, _ in parts]))

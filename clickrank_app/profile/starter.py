@@ -1,9 +1,8 @@
 """Writes a first config for a log."""
 
 import os
-import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from clickrank import storage
@@ -12,16 +11,14 @@ from clickrank.config.plain_yaml import dump_yaml, parse_yaml
 from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT
 from clickrank.errors import DataError
-from clickrank.schema.columns import Column
 from clickrank_app.profile.advice import Advice, advise, gate_warning, written_column
 from clickrank_app.profile.columns import Hints
 from clickrank_app.profile.commented_yaml import commented_yaml
-from clickrank_app.profile.guess import Guess
+from clickrank_app.profile.guess import FEATURE_KINDS
 from clickrank_app.profile.named_periods import named_periods
-from clickrank_app.profile.outcomes import Outcome, find_outcomes
+from clickrank_app.profile.outcome_advice import without_outcomes
 from clickrank_app.profile.survey import Survey, survey_log
 
-_FEATURES = ("dense", "categorical", "multi_hot")
 _INTRODUCTION = (
     "Written by `clickrank init`. Check the kinds of the columns: they were guessed from the log.",
     "Any key that is not here has the preset's value. Relative paths start at this file's folder.",
@@ -50,9 +47,9 @@ def write_config(
     early = [item for item in sets if _key(item)[0] in ("data", "window") and len(_key(item)) == 2]
     base = load_config(preset=preset, sets=early)
     periods = named_periods(path, base.window)
-    survey = survey_log(path, base.data, hints, periods=periods)
+    survey = survey_log(path, base.data, hints, periods=periods, sample_all=True)
     _require_columns(survey, path)
-    survey = _without_outcomes(survey)
+    survey = without_outcomes(survey)
 
     advice = advise(survey, base, _wants_periods(base))
     settings = {"format_version": FORMAT, **({"preset": preset} if preset else {}), **advice.settings}
@@ -74,40 +71,6 @@ def write_config(
     )
 
 
-def _without_outcomes(survey: Survey) -> Survey:
-    """Gives the kind `ignore` to the features that are surely outcomes, and warns of the doubtful too."""
-    label = next(it.column.name for it in survey.guesses if it.column.kind == "label")
-    features = [it.column for it in survey.guesses if it.column.kind in _FEATURES]
-    outcomes = find_outcomes(survey.sample, label, features)
-    if sum(it.sure for it in outcomes.values()) == len(features):  # A config needs a feature.
-        outcomes = {name: replace(it, sure=False) for name, it in outcomes.items()}
-    guesses = [
-        _judged(it, outcomes[name]) if (name := it.column.name) in outcomes else it for it in survey.guesses
-    ]
-    return replace(survey, chronology=replace(survey.chronology, guesses=guesses))
-
-
-def _judged(guess: Guess, outcome: Outcome) -> Guess:
-    name, kind = guess.column.name, guess.column.kind
-    if guess.told or not outcome.sure:
-        why = f"may be an outcome: {outcome.evidence}"
-        remedy = f"If a server cannot know it before the click, add --kind {shlex.quote(f'{name}=ignore')}"
-        if outcome.auc >= 0.94:
-            remedy += ". If it can, set gate.max_column_auc to null, or a run may refuse the model"
-        return replace(guess, why=why, warning=f"kept, but it {why}. {remedy}")
-    why = f"left out as an outcome: {outcome.evidence}"
-    if outcome.could_be_label:
-        why += ". It could be a second label, but a config has only one: --label makes it that one"
-    remedy = "If a server knows it before the click"
-    keys = guess.column.model_dump(include={"kind", "width", "weight_separator"}, exclude_defaults=True)
-    return Guess(
-        # It keeps its separator, so that a change of kind alone brings it back.
-        Column(name=name, kind="ignore", **guess.column.model_dump(include={"separator", "whole_numbers"})),
-        f"{why}. {remedy}, set {', '.join(f'{key}: {value!r}' for key, value in keys.items())}",
-        warning=f"{why}. {remedy}, add --kind {shlex.quote(f'{name}={kind}')}",
-    )
-
-
 def _notes(survey: Survey, config: Config) -> list[str]:
     columns = config.data.columns
     notes = [
@@ -115,7 +78,7 @@ def _notes(survey: Survey, config: Config) -> list[str]:
         for it in survey.guesses
         if it.why
         and it.column in columns
-        and it.column.kind not in _FEATURES
+        and it.column.kind not in FEATURE_KINDS
         and not (it.column.kind == "ignore" and it.warning)
     ]
     days = len(survey.chronology.rows_by_day)
@@ -148,7 +111,7 @@ def _require_columns(survey: Survey, path: str) -> None:
         raise DataError(
             f"{path}: no label was found, and training needs one. Name it with --label NAME.{hint}"
         )
-    if not any(it.kind in _FEATURES and it.missing < 1 for it in columns.values()):
+    if not any(it.kind in FEATURE_KINDS and it.missing < 1 for it in columns.values()):
         raise DataError(
             f"{path}: beside the label there are only ids and empty columns. "
             "If one is a feature, say so with --kind NAME=categorical."

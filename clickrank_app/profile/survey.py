@@ -59,11 +59,13 @@ def survey_log(
     hints: Hints | None = None,
     *,
     periods: NamedPeriods | None = None,
+    sample_all: bool = False,
 ) -> Survey:
     """The columns are the config's if it lists any, and are otherwise guessed.
 
     Args:
         periods: Those that the file names show. Only their files are read.
+        sample_all: Also keep Criteo's own columns in the sample, though they are never a time or a request.
     """
     periods, hints = periods or NamedPeriods(), hints or Hints()
     period_of = {uri: at for at, uris in enumerate(periods.files.values()) for uri in uris}
@@ -91,8 +93,9 @@ def survey_log(
     label = data.label.name if data.label.name in held else None
     rows_by_file, bad, positives, first_bad, warnings = Counter[str](), 0, 0, None, Counter[str]()
     chunks, sampler = reader.plan_log(files, data, need_label=label is not None), RowSampler()
+    sampled = [it.name for it in columns if sample_all or it not in CRITEO_COLUMNS] or [columns[0].name]
     for parsed in _read(chunks):
-        sampler.add(parsed.rows, period_of.get(parsed.uri, 0))
+        sampler.add(parsed.rows.select(sampled), period_of.get(parsed.uri, 0))
         for name, tally in tallies.items():
             tally.add(parsed.rows[name])
         rows_by_file[parsed.uri] += parsed.rows.num_rows

@@ -153,3 +153,14 @@ def test_inspect_agrees_with_init_and_reads_its_config(tmp_path):
     guessed = clickrank_json("inspect", log)
     assert (guessed["columns"]["when"]["kind"], guessed["columns"]["call"]["cardinality"]) == ("time", 1600)
     assert clickrank_json("inspect", "--config", tmp_path / "config.yaml") == guessed
+
+
+def test_a_few_rows_without_a_time_are_pointed_out(tmp_path):
+    found = init(save(FEED.assign(when=SECONDS.where(FEED.index % 200 > 0, 0)), tmp_path / "log.csv"))
+    assert found.kinds["when"] == "time" and "0.50% of the rows" in found.warning_on("when")
+
+
+def test_two_rows_years_apart_are_no_periods(tmp_path):
+    (tmp_path / "log.csv").write_text("click,ts,site\n1,1772000000,a\n0,1972000001,b\n")
+    found = init(tmp_path / "log.csv")
+    assert (found.kinds["ts"], found.config.window.learn_newest) == ("key", False)
