@@ -19,7 +19,7 @@ from clickrank.schema.batch import Batch
 from clickrank.schema.feature_spec import Feature, FeatureSpec
 
 RowSources = Mapping[str, np.ndarray]
-"""By static table: for each of its rows, the row of the earlier model's table to start from."""
+"""By static table: for each of its first rows, the row of the earlier model's table to start from."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,21 @@ class Embeddings(tf.Module, abc.ABC):
         """Housekeeping. Called eagerly between groups of steps, and after the last one."""
 
     @abc.abstractmethod
-    def carry_over(self, previous: Self, sources: RowSources) -> None:
-        """Takes the rows and optimizer state of an earlier model's back end. Eager."""
+    def carry_over(
+        self, previous: Self | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
+    ) -> None:
+        """Takes the rows and optimizer state of an earlier model's back end, if it had one. Eager.
+
+        Static rows without a source, and the entries that a wider table gains, start at zero.
+
+        Args:
+            steps: The earlier model's, from which the optimizer of a new table counts on.
+            seeded: A wider table whose new entries get the usual random start instead.
+        """
+
+    @abc.abstractmethod
+    def feature_order(self) -> list[Feature]:
+        """The features, in the order of `widths`. Call `build` first."""
 
     @abc.abstractmethod
     def serving(self) -> tf.Module:

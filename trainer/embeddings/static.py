@@ -67,7 +67,21 @@ class StaticEmbeddings(Embeddings):
             step_rows(self.optimizer, table, rows, add_up(gradient.values, places, tf.size(rows)))
         self.optimizer.iterations.assign_add(1, read_value=False)
 
-    def carry_over(self, previous: Self, sources: RowSources) -> None:
+    def carry_over(
+        self, previous: Self | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
+    ) -> None:
+        assert self.optimizer
+        for name, place in self.places().items():
+            count, width = self.part.spec.table(name).rows, self.part.widths[name]
+            is_wider = previous is not None and width > previous.part.widths.get(name, 0)
+            if name != seeded and (is_wider or len(sources.get(name, ())) < count):
+                rows = tf.constant(place.first_row + np.arange(count))
+                place.variable.scatter_update(tf.IndexedSlices(tf.zeros([count, width]), rows))
+        self.optimizer.iterations.assign(steps)
+        if previous is not None:
+            self._take(previous, sources)
+
+    def _take(self, previous: Self, sources: RowSources) -> None:
         assert self.optimizer and previous.optimizer
         same_optimizer = self.part.optimizer.name == previous.part.optimizer.name
         slots = self.optimizer.get_slot_names() if same_optimizer else []
@@ -90,10 +104,12 @@ class StaticEmbeddings(Embeddings):
                     rows[own] + place.first_row,
                 )
 
+    def feature_order(self) -> list[Feature]:
+        order = {name: at for at, name in enumerate(self.places())}
+        return sorted(self.part.features, key=lambda feature: order[feature.table])
+
     def serving(self) -> tf.Module:
-        places = self.places()
-        order = {name: at for at, name in enumerate(places)}
-        return Gather(sorted(self.part.features, key=lambda feature: order[feature.table]), places)
+        return Gather(self.feature_order(), self.places())
 
     def count_weights(self) -> tuple[int, int]:
         zeros = sum(int(tf.size(v, tf.int64) - tf.math.count_nonzero(v)) for v in self.trained())
@@ -147,4 +163,8 @@ def _is_sparse_on_a_cpu(gradient: tf.Tensor | tf.IndexedSlices, table: tf.Variab
 
 
 def _copy_rows(source: tf.Variable, old: np.ndarray, target: tf.Variable, new: np.ndarray) -> None:
-    target.scatter_update(tf.IndexedSlices(tf.gather(source, old), tf.constant(new)))
+    """The rows of a wider target keep their last entries."""
+    rows = tf.gather(source, old)
+    if target.shape[1] > source.shape[1]:
+        rows = tf.concat([rows, tf.gather(target, new)[:, source.shape[1] :]], axis=1)
+    target.scatter_update(tf.IndexedSlices(rows, tf.constant(new)))

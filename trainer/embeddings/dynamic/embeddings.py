@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from clickrank.config.dynamic import DynamicTable
 from clickrank.schema.batch import Batch
+from clickrank.schema.feature_spec import Feature
 from trainer.embeddings.dynamic.index import buckets_for
 from trainer.embeddings.dynamic.initializer import Initializer, configured, start_pool
 from trainer.embeddings.dynamic.layout import SlotLayout, in_order
@@ -91,11 +92,17 @@ class DynamicEmbeddings(Embeddings):
         for tables in self.groups:
             tables.maintain()
 
-    def carry_over(self, previous: Self, sources: RowSources) -> None:
+    def carry_over(
+        self, previous: Self | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
+    ) -> None:
         for tables in self.groups:
-            for earlier in previous.groups:
-                tables.take(earlier)
+            tables.rows.count_from(steps)
+            for earlier in previous.groups if previous else ():
+                tables.take(earlier, seeded)
         self.maintain()
+
+    def feature_order(self) -> list[Feature]:
+        return sorted((f for layout in self._layouts for f in layout.features), key=lambda f: f.start)
 
     def serving(self) -> tf.Module:
         return FrozenTables(self._layouts, self.groups)

@@ -94,14 +94,21 @@ class GrowingRows(tf.Module):
         numbers[moving] = gaps
         return numbers
 
-    def take(self, other: "GrowingRows", numbers: np.ndarray) -> np.ndarray:
-        """Appends rows of `other`, with their state if its optimizer is of the same kind. Eager."""
-        appended = self.append(tf.gather(other.weights, numbers))
+    def count_from(self, steps: int) -> None:
+        """Sets the optimizer's step, on which its rate depends."""
+        self._optimizer.iterations.assign(steps)
+
+    def take(self, other: "GrowingRows", numbers: np.ndarray, gained: np.ndarray) -> np.ndarray:
+        """Appends rows of `other`, with their state if its optimizer is of the same kind. Eager.
+
+        `gained` holds the entries by which each row is wider here: [rows, 0] if the widths are equal.
+        """
+        appended = self.append(tf.concat([tf.gather(other.weights, numbers), gained], axis=1))
         self._optimizer.iterations.assign(other._optimizer.iterations)
         if type(other.optimizer) is type(self.optimizer):
-            for name, _ in self.slot_starts:
-                state = tf.IndexedSlices(tf.gather(other.matrices[name], numbers), appended)
-                self.matrices[name].scatter_update(state)
+            for name, start in self.slot_starts:
+                state = tf.concat([tf.gather(other.matrices[name], numbers), np.full_like(gained, start)], 1)
+                self.matrices[name].scatter_update(tf.IndexedSlices(state, appended))
         return appended.numpy()
 
     def _grow(self, needed: tf.Tensor) -> None:

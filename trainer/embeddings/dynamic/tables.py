@@ -125,8 +125,11 @@ class Tables(tf.Module):
             self.index.replace(ids[kept], records[kept], room=max(self._room, min(len(ids), 2 * kept.sum())))
         self.counts.assign(counts)
 
-    def take(self, other: "Tables") -> None:
-        """Takes over the tables of `other` that have a namesake here. Eager; call `maintain` afterwards."""
+    def take(self, other: "Tables", seeded: str | None = None) -> None:
+        """Takes over the tables of `other` that have a namesake here. Eager; call `maintain` afterwards.
+
+        Narrower rows are filled up with zeros, or in the table `seeded` as a new id's would start.
+        """
         here = np.array([self.names.index(name) if name in self.names else -1 for name in other.names])
         if (here < 0).all():
             return
@@ -134,7 +137,10 @@ class Tables(tf.Module):
         ids[:, 0] = here[ids[:, 0]]
         ids, records = ids[ids[:, 0] >= 0], records[ids[:, 0] >= 0]
         has_row = records[:, ROW] > 0
-        records[has_row, ROW] = self.rows.take(other.rows, records[has_row, ROW])
+        starts = self._starts.numpy()[:, other.rows.weights.shape[1] :]
+        is_seeded = np.array([[name == seeded] for name in self.names])
+        gained = starts[ids[has_row, 1] % len(starts)] * is_seeded[ids[has_row, 0]]
+        records[has_row, ROW] = self.rows.take(other.rows, records[has_row, ROW], gained)
         self.index.insert(ids, records)
         counts = self.counts.numpy()
         counts[here[here >= 0]] = other.counts.numpy()[here >= 0]
