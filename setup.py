@@ -24,7 +24,6 @@ RUNTIME = [
     "leather>=0.4",
     "markupsafe>=2.1",
     "numpy>=2,<3",
-    "orjson>=3.9",
     "packaging>=22",
     "pandas>=2,<3",
     "prometheus-client>=0.20",

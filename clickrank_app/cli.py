@@ -19,6 +19,7 @@ COMMANDS = (
     "synth",
     "score",
     "serve",
+    "join",
     "releases",
     "report",
     "vertex",

@@ -19,7 +19,11 @@ from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank.storage.documents import refuse_newer
 from clickrank.storage.workdir import CONFIG_HEADING, FIRST_RELEASE_CONFIG, Workdir
 
-_PATH_KEYS = (("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint"))
+_PATH_KEYS = (
+    *(("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint")),
+    *(("serving", key) for key in ("token_file", "tls_certificate", "tls_key")),
+    ("serving", "request_log", "path"),
+)
 
 
 def preset_names() -> list[str]:

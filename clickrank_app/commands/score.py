@@ -40,6 +40,7 @@ def score(
 ) -> None:
     """Score a log: a click probability for each row, in the log's order."""
     from clickrank.config.load import load_config
+    from clickrank.releases.figures import load_figures
     from clickrank.releases.ledger import Ledger
     from clickrank_app.scoring.job import plan_job, run_job
     from clickrank_app.terminal.progress_bar import progress_bar
@@ -54,6 +55,7 @@ def score(
     with framework_noise_to(None, verbose), progress_bar("Scoring"):
         job = plan_job(config, ledger.model_dir(release), log, out, keys or (), told, force)
         tally = run_job(job)
+    tally.warnings.update(tally.blank_columns(load_figures(job.model_dir, ledger.archive(release))))
     _warn(tally)
     if as_json:
         counts = {"rows": tally.rows, "bad_rows": tally.bad_rows, "labelled_rows": tally.labelled_rows}

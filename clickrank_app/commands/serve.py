@@ -2,6 +2,7 @@
 
 import os
 import sys
+from json import dumps
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,6 +35,31 @@ ModelVersion = Annotated[
         "--model-version", metavar="N", min=1, max=2**63 - 1, help="The version to report for that export."
     ),
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option("--workers", metavar="N", help="Processes that share the ports. The default is 1."),
+]
+RequestLog = Annotated[
+    str | None, typer.Option("--request-log", metavar="FOLDER", help="Log the scored requests there.")
+]
+Second = Annotated[
+    str | None,
+    typer.Option(
+        "--second", metavar="VERSION", help="Also run this release, or `previous`: in shadow, by default."
+    ),
+]
+Share = Annotated[
+    float | None,
+    typer.Option("--share", metavar="FRACTION", help="Let the second version answer this share."),
+]
+ShareKey = Annotated[
+    str | None, typer.Option("--share-key", metavar="COLUMN", help="The column that the share sticks to.")
+]
+TokenFile = Annotated[
+    str | None, typer.Option("--token-file", metavar="FILE", help="Require the bearer token in this file.")
+]
+TlsCert = Annotated[str | None, typer.Option("--tls-cert", metavar="FILE", help="A PEM certificate chain.")]
+TlsKey = Annotated[str | None, typer.Option("--tls-key", metavar="FILE", help="Its PEM private key.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -47,6 +73,14 @@ def serve(
     grpc_port: GrpcPort = None,
     model_dir: ModelDir = None,
     model_version: ModelVersion = None,
+    workers: Workers = None,
+    request_log: RequestLog = None,
+    second: Second = None,
+    share: Share = None,
+    share_key: ShareKey = None,
+    token_file: TokenFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
     config_file: options.ConfigOption = None,
     sets: options.Sets = None,
     json: options.Json = False,
@@ -54,9 +88,10 @@ def serve(
 ) -> None:
     """Serve the live release over REST and gRPC, and follow releases and rollbacks."""
     from clickrank.config.load import load_config
+    from clickrank_app.server import process
+    from clickrank_app.server.access import load_access
     from clickrank_app.server.addresses import choose_addresses
-    from clickrank_app.server.process import serve_export, serve_ledger
-    from clickrank_app.terminal.quiet import framework_noise_to
+    from clickrank_app.server.workers import supervise
 
     if not (model_dir or workdir):
         model_dir = os.environ.get("AIP_STORAGE_URI")
@@ -65,20 +100,40 @@ def serve(
             "--model-version goes with --model-dir. To serve an earlier release, use `clickrank rollback`."
         )
     addresses = choose_addresses(host, port, grpc_port, os.environ)
+    settings = {
+        "workers": workers,
+        "request_log.path": request_log,
+        "second.version": second,
+        "second.share": share,
+        "second.key": share_key,
+        "token_file": token_file,
+        "tls_certificate": tls_cert,
+        "tls_key": tls_key,
+    }
+    given = [
+        f"serving.{key}={dumps(value, ensure_ascii=False)}"
+        for key, value in settings.items()
+        if value is not None
+    ]
     config = load_config(
-        config_file, workdir=workdir, sets=sets or (), remembered=bool(workdir or not model_dir)
+        config_file, workdir=workdir, sets=[*given, *(sets or ())], remembered=bool(workdir or not model_dir)
     )
+    export = process.find_export(model_dir, model_version) if model_dir else None
+    setup = process.ServerSetup(config, addresses, load_access(config.serving, os.environ), export, verbose)
+    for warning in process.prepare(setup):
+        print(f"warning: {warning}", file=sys.stderr)
 
     def announce(listening: "Listening", version: int) -> None:
         url = f"{listening.rest}/v1/models/{config.name}"
         if json:
-            options.print_json({"name": config.name, "version": version, "rest": url, "grpc": listening.grpc})
+            # The stream stays open, and programs find the value's end by the line that holds its last brace.
+            print(
+                dumps(
+                    {"name": config.name, "version": version, "rest": url, "grpc": listening.grpc}, indent=2
+                )
+            )
         else:
             print(f"Serving {config.name}, version {version}.\nREST  {url}:predict\ngRPC  {listening.grpc}")
         sys.stdout.flush()
 
-    with framework_noise_to(None, verbose):
-        if model_dir:
-            serve_export(config, model_dir, model_version, addresses, announce)
-        else:
-            serve_ledger(config, addresses, announce)
+    (supervise if config.serving.workers > 1 else process.serve)(setup, announce)

@@ -28,7 +28,9 @@ def _write_part(numbered: tuple[int, Chunk], model_dir: str, keys: Sequence[str]
     try:
         with storage.open_write(part) as stream, pa.ipc.new_stream(stream, scored_schema(keys)) as writer:
             for scored in score_chunk(chunk, scorer, keys):
-                writer.write_batch(scored.rows, custom_metadata={"scored": json.dumps(scored[1:])})
+                sample = scored.sample.schema.serialize(), scored.sample.serialize()
+                metadata = dict(zip(("schema", "sample"), map(bytes, sample), strict=True))
+                writer.write_batch(scored.rows, {"scored": json.dumps(scored[1:-1]), **metadata})
     except DataError as error:
         # A runner would retry it in vain, and then bury the message in its own.
         storage.write_bytes(part + ".error", str(error).encode(errors="backslashreplace"))
@@ -39,7 +41,9 @@ def _read_part(part: str) -> Iterator[Scored]:
         raise DataError(storage.read_bytes(part + ".error").decode())
     with storage.open_read(part) as stream, pa.ipc.open_stream(stream) as batches:
         for rows, metadata in batches.iter_batches_with_custom_metadata():
-            yield Scored(rows, *json.loads(metadata["scored"]))
+            schema = pa.ipc.read_schema(pa.py_buffer(metadata["schema"]))
+            lines, size, warnings = json.loads(metadata["scored"])
+            yield Scored(rows, lines, size, warnings, pa.ipc.read_record_batch(metadata["sample"], schema))
 
 
 @contextlib.contextmanager

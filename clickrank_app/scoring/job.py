@@ -38,7 +38,7 @@ def _keys(data: DataConfig, chunks: list[Chunk], asked: Sequence[str]) -> list[s
     found = {column.name.casefold(): column for chunk in chunks for column, _ in chunk.columns}
     for name in asked:
         column = found.get(name.casefold())
-        if column is None or column.kind not in ("key", "categorical"):
+        if column is None or column.kind not in ("key", "group", "categorical"):
             raise InputError(f"--key {name}: the log has no column of ids or tokens by that name.")
     wanted = [column.name for column in data.of_kind("key")] + list(asked)
     return list(dict.fromkeys(found[name.casefold()].name for name in wanted if name.casefold() in found))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from transforms.scorer import Scorer
 
 _THREADS = 2
+_SAMPLE_ROWS = 500
 _FIELDS = [
     ("probability", pa.float32()),
     ("label", pa.int8()),
@@ -30,6 +31,8 @@ class Scored(NamedTuple):
     lines: int
     size: int
     warnings: dict[str, int]
+    sample: pa.RecordBatch
+    """The model's inputs of a few of the good rows, evenly spread."""
 
 
 def scored_schema(keys: Sequence[str]) -> pa.Schema:
@@ -54,7 +57,9 @@ def _score(parsed: Parsed, chunk: Chunk, scorer: "Scorer", keys: Sequence[str]) 
         good_values = of_good.get(field.name, pa.nulls(len(rows), field.type))
         bad_values = of_bad.get(field.name, pa.nulls(len(bad), field.type))
         columns.append(pa.concat_arrays([good_values, bad_values]).take(order))
-    return Scored(pa.record_batch(columns, schema=schema), parsed.lines, parsed.size, parsed.warnings)
+    inputs = rows.select([column.name for column in scorer.columns])
+    sample = inputs.take(np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS + 1))
+    return Scored(pa.record_batch(columns, schema=schema), parsed.lines, parsed.size, parsed.warnings, sample)
 
 
 def score_chunk(chunk: Chunk, scorer: "Scorer", keys: Sequence[str]) -> Iterator[Scored]:

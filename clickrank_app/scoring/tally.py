@@ -2,12 +2,18 @@
 
 from collections import Counter
 
+import pyarrow as pa
+
 from clickrank.judging.metrics import ScoreHistogram
+from clickrank.judging.skew.counts import count_columns
+from clickrank.judging.skew.findings import nearly_blank
+from clickrank.judging.skew.profile import TrainingFigures
 from clickrank.logs.reader.parsed import BadRow
 from clickrank_app.scoring.rows import Scored
 
 # A sum costs as much as its larger part, so batches gather before they join the whole.
 _RECENT_ROWS = 250_000
+_MOST_SAMPLES = 64
 
 
 class Tally:
@@ -16,10 +22,13 @@ class Tally:
         self.first_bad: BadRow | None = None
         self.warnings: Counter[str] = Counter()
         self._earlier = self._recent = ScoreHistogram()
+        self._samples: list[pa.RecordBatch] = []
+        self._stretches, self._stride = 0, 1
 
     def add(self, scored: Scored, uri: str, lines_before: int) -> None:
         rows = scored.rows
         self.warnings.update(scored.warnings)
+        self._keep_sample(scored.sample)
         bad = rows.filter(rows["reason"].is_valid())
         self.rows += len(rows) - len(bad)
         self.bad_rows += len(bad)
@@ -33,6 +42,21 @@ class Tally:
         self._recent += ScoreHistogram.of(labels, scores, labelled["weight"].fill_null(1).to_numpy())
         if self._recent.rows > _RECENT_ROWS:
             self._earlier, self._recent = self._earlier + self._recent, ScoreHistogram()
+
+    def blank_columns(self, figures: TrainingFigures) -> dict[str, int]:
+        """Warnings of inputs that are all but wholly missing or unknown, with their counts in the sample."""
+        if not self._samples:
+            return {}
+        sample = pa.Table.from_batches(self._samples)
+        return nearly_blank(count_columns(sample, sample.column_names, figures.known), figures)
+
+    def _keep_sample(self, sample: pa.RecordBatch) -> None:
+        """Of every so many stretches, so that a bounded number of them spans the whole log."""
+        if self._stretches % self._stride == 0:
+            self._samples.append(sample)
+        self._stretches += 1
+        if len(self._samples) > _MOST_SAMPLES:
+            self._samples, self._stride = self._samples[::2], 2 * self._stride
 
     @property
     def labelled_rows(self) -> int:

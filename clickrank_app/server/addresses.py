@@ -17,6 +17,8 @@ class Addresses:
     """The first that is free is taken. 0 is any."""
     health_route: str | None = None
     predict_route: str | None = None
+    shared: bool = False
+    """Whether other workers listen on the same ports."""
 
 
 def choose_addresses(

@@ -7,17 +7,20 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
+from clickrank.releases.archive import Archive
+from clickrank.releases.figures import load_figures
 from clickrank.schema.signature import INPUTS_FILE, ModelInputs
-from clickrank_app.server.model import EXAMPLES, Model
+from clickrank_app.server.model import Model, signatures
+from clickrank_app.server.packed_scorer import PackedScorer
+from clickrank_app.server.packing import EXAMPLES, Packer
 from clickrank_app.server.refusals import BadRequest
-from clickrank_app.server.signatures import signatures
 from transforms.scorer import Scorer
 
 
-def load_export(model_dir: str, version: int) -> Model:
-    """The export in `model_dir`, warmed up."""
+def load_export(model_dir: str, version: int, archive: Archive | None = None) -> Model:
+    """The export in `model_dir`, warmed up. Its `archive` has the vocabularies, for the skew metrics."""
     try:
-        model = _load(model_dir, version)
+        model = _load(model_dir, version, archive)
         model.warm_up()
     except ClickrankError:
         raise
@@ -27,7 +30,7 @@ def load_export(model_dir: str, version: int) -> Model:
     return model
 
 
-def _load(model_dir: str, version: int) -> Model:
+def _load(model_dir: str, version: int, archive: Archive | None) -> Model:
     scorer = Scorer(model_dir)
     inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE))
     saved = saved_model_pb2.SavedModel.FromString(
@@ -51,7 +54,10 @@ def _load(model_dir: str, version: int) -> Model:
             ) from None
 
     columns = dict(zip(inputs.keys().values(), inputs.columns, strict=True))
-    return Model(version, signatures(columns, scorer.score, score_examples), definitions)
+    figures = load_figures(model_dir, archive)
+    packer = Packer(inputs.columns, figures.padded_tokens())
+    score = PackedScorer(scorer.signature, inputs, packer.layout)
+    return Model(version, columns, signatures(packer, score, score_examples), definitions, figures)
 
 
 def _cause(error: tf.errors.OpError) -> str:

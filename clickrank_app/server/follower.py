@@ -1,4 +1,4 @@
-"""Keeps the server on the ledger's live release."""
+"""Keeps the server on the ledger's live release, and on the second version beside it."""
 
 import gc
 import logging
@@ -6,12 +6,15 @@ import threading
 import time
 from collections.abc import Callable
 
+from clickrank.config.serving import SecondVersionConfig
+from clickrank.releases.archive import Archive
 from clickrank.releases.ledger import Ledger
+from clickrank.releases.record import Release
 from clickrank_app.server.model import Model
 from clickrank_app.server.service import Service
 
-Load = Callable[[str, int], Model]
-"""Gives a warmed-up model for a SavedModel's folder and a version, or raises."""
+Load = Callable[[str, int, Archive | None], Model]
+"""Gives a warmed-up model for a SavedModel's folder, a version and its archive, or raises."""
 
 _RETRY_POLLS = 30
 """Loading is costly, so a release that failed is tried again only after this many polls."""
@@ -19,14 +22,27 @@ _RETRY_POLLS = 30
 _log = logging.getLogger(__name__)
 
 
+def wanted_releases(ledger: Ledger, second: SecondVersionConfig) -> list[Release]:
+    """The live release, and then the second one, unless there is none or it is the same."""
+    live = ledger.require_live()
+    version = second.version
+    if version == "previous":
+        # After a rollback the release before the live one is the one that was withdrawn.
+        version = ledger.get(live.origin).previous
+    return [live] if version in (None, live.version) else [live, ledger.get(version)]
+
+
 class Follower:
     def __init__(self, ledger: Ledger, load: Load, service: Service) -> None:
         self._ledger = ledger
         self._load = load
         self._service = service
-        self._failed_version: int | None = None
-        self._polls_to_retry = 0
+        self._polls_to_retry: dict[int, int] = {}
         self._last_fault = ""
+
+    def start(self) -> None:
+        """Loads the first versions. Here, any fault is an error."""
+        self._service.swap(*map(self._model, wanted_releases(self._ledger, self._service.limits.second)))
 
     def follow(self, stop: threading.Event) -> None:
         replaced = False
@@ -36,31 +52,44 @@ class Follower:
             replaced = self.poll()
 
     def poll(self) -> bool:
-        """Swaps the live release in if it is new, and says whether it was. No fault stops the old one."""
-        serving = self._service.model().version
+        """Swaps in the wanted releases if they are new, and says so. No fault stops the old ones."""
+        serving = {model.version: model for model in self._service.lineup().models}
+        goes_on = f"so version {next(iter(serving))} goes on serving"
         try:
-            live = self._ledger.require_live()
+            wanted = wanted_releases(self._ledger, self._service.limits.second)
         except Exception as error:
-            self._report(f"The ledger cannot be read, so version {serving} goes on serving: {error}")
+            self._report(f"The ledger cannot be read, {goes_on}: {error}")
             return False
-        if live.version == serving:
+        if [release.version for release in wanted] == list(serving):
             self._last_fault = ""
             return False
-        if live.version == self._failed_version and self._polls_to_retry:
-            self._polls_to_retry -= 1
-            return False
         started = time.monotonic()
-        try:
-            self._service.swap(self._load(self._ledger.model_dir(live), live.version))
-        except Exception as error:
-            self._failed_version, self._polls_to_retry = live.version, _RETRY_POLLS
-            self._service.metrics.load_failures.inc()
-            self._report(
-                f"Version {live.version} did not load, so version {serving} goes on serving: {error}"
-            )
+        models: list[Model] = []
+        for release in wanted:
+            if not (model := serving.get(release.version) or self._try(release, goes_on)):
+                break
+            models.append(model)
+        if not models or [model.version for model in models] == list(serving):
             return False
-        _log.info("Now serving version %d, loaded in %.1f s.", live.version, time.monotonic() - started)
+        self._service.swap(*models)
+        versions = " beside ".join(f"version {model.version}" for model in models)
+        _log.info("Now serving %s, loaded in %.1f s.", versions, time.monotonic() - started)
         return True
+
+    def _try(self, release: Release, goes_on: str) -> Model | None:
+        if self._polls_to_retry.get(release.version):
+            self._polls_to_retry[release.version] -= 1
+            return None
+        try:
+            return self._model(release)
+        except Exception as error:
+            self._polls_to_retry[release.version] = _RETRY_POLLS
+            self._service.metrics.load_failures.inc()
+            self._report(f"Version {release.version} did not load, {goes_on}: {error}")
+            return None
+
+    def _model(self, release: Release) -> Model:
+        return self._load(self._ledger.model_dir(release), release.version, self._ledger.archive(release))
 
     def _report(self, fault: str) -> None:
         if fault != self._last_fault:

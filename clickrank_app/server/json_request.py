@@ -1,63 +1,78 @@
 """Parses the body of a REST `:predict`, in TensorFlow Serving's row or column form."""
 
-import json
+import codecs
+from collections.abc import Set
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
-import orjson
+import pydantic_core
 
-from clickrank_app.server.model import Model, Signature
+from clickrank_app.server.lineup import Lineup
+from clickrank_app.server.model import DEFAULT_SIGNATURE
+from clickrank_app.server.names import InputNames
 from clickrank_app.server.refusals import BadRequest, shown
-from clickrank_app.server.request import Request, count_rows
+from clickrank_app.server.request import Request, checked_top_k, count_rows, usable_id, with_context
+from clickrank_app.server.values import Values
 
 _EXAMPLE = '{"instances": [{"COLUMN": VALUE}]}'
+_KEYS = {"instances", "inputs", "signature_name", "context", "top_k", "request_id"}
 
 
-def parse_json_request(body: bytes, model: Model, max_rows: int) -> tuple[Request, str]:
-    """The request, and the key under which its form expects the scores."""
-    fields = _decode(body)
+class JsonRequest(NamedTuple):
+    request: Request
+    answer_key: str
+    """Where its form expects the scores."""
+    ignored: Set[str]
+    """The body's keys that mean nothing to the server."""
+
+
+def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonRequest:
+    try:
+        # This parser takes NaN, which TensorFlow Serving's clients send for a missing number.
+        fields = pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
+    except ValueError as error:
+        raise BadRequest(f"The body is not JSON: {error}.") from None
     if not isinstance(fields, dict) or ("instances" in fields) == ("inputs" in fields):
         raise BadRequest(f'The body is an object with either "instances" or "inputs", such as {_EXAMPLE}.')
-    signature = model.signature(fields.get("signature_name"))
+    signature, names = lineup.names(fields.get("signature_name"))
     form, key = (_row_form, "predictions") if "instances" in fields else (_column_form, "outputs")
-    values, rows = form(fields, signature, max_rows)
-    return Request(signature.score, signature.to_batch(values, rows)), key
+    values, rows = form(fields, names, max_rows)
+    if (context := fields.get("context")) not in (None, {}):
+        if signature != DEFAULT_SIGNATURE:
+            raise BadRequest(f'{signature} takes no "context". Put its columns in each tf.Example.')
+        values = with_context(values, _context(context, names))
+    top_k, request_id = checked_top_k(fields.get("top_k")), usable_id(fields.get("request_id"))
+    return JsonRequest(Request(signature, values, rows, top_k, request_id), key, fields.keys() - _KEYS)
 
 
-def _decode(body: bytes) -> Any:
-    try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        fault = str(error)
-    try:
-        # orjson stops at NaN, which TensorFlow Serving's clients send for a missing number. It also stops
-        # at 1e999 and at half a surrogate pair, whose column the error should name.
-        return json.loads(body.decode("utf-8-sig"), parse_int=float)
-    except (ValueError, RecursionError):
-        raise BadRequest(f"The body is not JSON: {fault}.") from None
+def _context(context: Any, names: InputNames) -> dict[str, Values]:
+    if not isinstance(context, dict):
+        raise BadRequest(f'"context" is an object with one value for each column; received {shown(context)}.')
+    given = names.resolve(context)
+    return {column: [context[name]] for name, column in given.items() if context[name] is not None}
 
 
-def _row_form(fields: dict[str, Any], signature: Signature, max_rows: int) -> tuple[dict[str, list], int]:
+def _row_form(fields: dict[str, Any], names: InputNames, max_rows: int) -> tuple[dict[str, Values], int]:
     instances = fields["instances"]
     if not isinstance(instances, list):
         raise BadRequest(f'"instances" is a list with an object for each row; received {shown(instances)}.')
     rows = count_rows({"instances": len(instances)}, max_rows)
-    if len(signature.columns) == 1 and not any(_names_columns(row, signature) for row in instances):
-        return dict.fromkeys(signature.columns, instances), rows
+    if names.only and not any(_names_columns(row, names) for row in instances):
+        return {names.only: instances}, rows
     if set(map(type, instances)) != {dict}:
         at, row = next((at, row) for at, row in enumerate(instances) if not isinstance(row, dict))
         raise BadRequest(f"instances[{at}] must be an object of named columns; received {shown(row)}.")
-    columns = signature.resolve(set().union(*instances))
+    columns = names.resolve(set().union(*instances))
     return {column: list(map(dict.get, instances, repeat(name))) for name, column in columns.items()}, rows
 
 
-def _column_form(fields: dict[str, Any], signature: Signature, max_rows: int) -> tuple[dict[str, list], int]:
+def _column_form(fields: dict[str, Any], names: InputNames, max_rows: int) -> tuple[dict[str, Values], int]:
     inputs = fields["inputs"]
-    if len(signature.columns) == 1 and isinstance(inputs, list):
-        inputs = dict.fromkeys(signature.columns, inputs)
+    if names.only and isinstance(inputs, list):
+        inputs = {names.only: inputs}
     if not isinstance(inputs, dict):
         raise BadRequest(f'"inputs" is an object with a list for each column; received {shown(inputs)}.')
-    values = {column: inputs[name] for name, column in signature.resolve(inputs).items()}
+    values = {column: inputs[name] for name, column in names.resolve(inputs).items()}
     for column, given in values.items():
         if not isinstance(given, list | None):
             raise BadRequest(
@@ -67,6 +82,6 @@ def _column_form(fields: dict[str, Any], signature: Signature, max_rows: int) ->
     return values, count_rows({column: len(given) for column, given in values.items()}, max_rows)
 
 
-def _names_columns(row: Any, signature: Signature) -> bool:
+def _names_columns(row: Any, names: InputNames) -> bool:
     """For a signature with one input, TensorFlow Serving lets a row be the bare value."""
-    return isinstance(row, dict) and (row.keys() != {"b64"} or "b64" in signature.inputs)
+    return isinstance(row, dict) and (row.keys() != {"b64"} or "b64" in names.meanings)

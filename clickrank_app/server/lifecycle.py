@@ -10,8 +10,8 @@ from aiohttp import web
 
 from clickrank.errors import InputError
 from clickrank_app.server.addresses import Addresses, host_and_port
+from clickrank_app.server.connections import Connections
 from clickrank_app.server.follower import Follower
-from clickrank_app.server.model import Model
 from clickrank_app.server.rest import rest_app
 from clickrank_app.server.service import Service
 
@@ -27,50 +27,70 @@ class Listening:
 
 @contextlib.asynccontextmanager
 async def running(
-    service: Service, addresses: Addresses, first_model: Callable[[], Model], follower: Follower | None
+    service: Service, addresses: Addresses, load: Callable[[], None], follower: Follower | None
 ) -> AsyncIterator[Listening]:
-    """Serves for as long as the block runs."""
+    """Serves for as long as the block runs. `load` gives the service its first versions."""
     runner = web.AppRunner(
         rest_app(service, addresses),
         access_log=None,
         handler_cancellation=True,
         shutdown_timeout=_LAST_WRITE_SECONDS,
+        keepalive_timeout=service.limits.idle_seconds + service.limits.read_seconds,
     )
-    stop_following = threading.Event()
-    grpc_server = None
+    connections = Connections(service.limits, service.metrics)
+    stop_threads = threading.Event()
+    listener = grpc_server = None
     await runner.setup()
+    sweeping = asyncio.create_task(connections.keep_sweeping())
     try:
-        # REST comes first: a taken port shows at once, and probes get an answer while the model loads.
-        port = await _listen(runner, addresses)
-        service.swap(await asyncio.to_thread(first_model))
+        # A lone server listens first: a taken port shows at once, and probes get an answer while it loads.
+        # A worker listens last, or it would take connections from those that are ready.
+        if not addresses.shared:
+            listener = await _listen(runner, connections, service, addresses)
+        await asyncio.to_thread(load)
         from clickrank_app.server.rpc import start_grpc  # Its messages import all of TensorFlow.
 
+        listener = listener or await _listen(runner, connections, service, addresses)
         grpc_server, grpc_port = await start_grpc(service, addresses)
+        threading.Thread(target=service.monitor.keep_updating, args=[stop_threads], name="skew").start()
         if follower:
-            threading.Thread(target=follower.follow, args=[stop_following], name="ledger").start()
-        yield Listening(
-            f"http://{host_and_port(addresses.host, port)}", host_and_port(addresses.host, grpc_port)
-        )
+            threading.Thread(target=follower.follow, args=[stop_threads], name="ledger").start()
+        rest = host_and_port(addresses.host, listener.sockets[0].getsockname()[1])
+        scheme = "https" if service.access.tls else "http"
+        yield Listening(f"{scheme}://{rest}", host_and_port(addresses.host, grpc_port))
     finally:
-        stop_following.set()
+        stop_threads.set()
         stops = [grpc_server.stop(service.limits.stop_seconds)] if grpc_server else []
-        await asyncio.gather(_stop_rest(runner, service), *stops)
-        service.batcher.close()
+        await asyncio.gather(_stop_rest(listener, runner, service), *stops)
+        sweeping.cancel()
+        await asyncio.to_thread(service.close)
 
 
-async def _listen(runner: web.AppRunner, addresses: Addresses) -> int:
+async def _listen(
+    runner: web.AppRunner, connections: Connections, service: Service, addresses: Addresses
+) -> asyncio.Server:
+    assert runner.server
+    tls = service.access.ssl_context()
     try:
-        await web.TCPSite(runner, addresses.host, addresses.port, backlog=1024).start()
+        return await asyncio.get_running_loop().create_server(
+            connections.protocols(runner.server),
+            addresses.host,
+            addresses.port,
+            backlog=1024,
+            reuse_port=addresses.shared,
+            ssl=tls,
+            ssl_handshake_timeout=service.limits.read_seconds if tls else None,
+            ssl_shutdown_timeout=service.limits.write_seconds if tls else None,
+        )
     except (OSError, UnicodeError) as error:
         where = host_and_port(addresses.host, addresses.port)
         raise InputError(f"Cannot listen on {where}: {error}. Pass another --port or --host.") from None
-    return runner.addresses[0][1]
 
 
-async def _stop_rest(runner: web.AppRunner, service: Service) -> None:
+async def _stop_rest(listener: asyncio.Server | None, runner: web.AppRunner, service: Service) -> None:
     service.stopping = True
-    for site in runner.sites:
-        await site.stop()
+    if listener:
+        listener.close()
     # aiohttp's own shutdown stops reading, which would strand a request whose body is still on its way.
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(service.limits.stop_seconds):

@@ -15,6 +15,11 @@ class BadRequest(Refusal):
     grpc_code = "INVALID_ARGUMENT"
 
 
+class Unauthenticated(Refusal):
+    http_status = 401
+    grpc_code = "UNAUTHENTICATED"
+
+
 class NotFound(Refusal):
     http_status = 404
     grpc_code = "NOT_FOUND"
@@ -33,6 +38,11 @@ class TooLarge(Refusal):
 class Unavailable(Refusal):
     http_status = 503
     grpc_code = "UNAVAILABLE"
+
+
+class TimedOut(Refusal):
+    http_status = 504
+    grpc_code = "DEADLINE_EXCEEDED"
 
 
 _brief = reprlib.Repr()

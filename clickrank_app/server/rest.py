@@ -3,20 +3,30 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Set
 
-import orjson
-import prometheus_client
+import pydantic_core
 from aiohttp import web
 
 from clickrank_app.server.addresses import Addresses
+from clickrank_app.server.connections import Connection
 from clickrank_app.server.json_request import parse_json_request
 from clickrank_app.server.model import Model
-from clickrank_app.server.refusals import BadRequest, Refusal, TooLarge, TooSlow, Unavailable, shown
+from clickrank_app.server.refusals import (
+    BadRequest,
+    Refusal,
+    TooLarge,
+    TooSlow,
+    Unauthenticated,
+    Unavailable,
+    shown,
+)
+from clickrank_app.server.request import usable_id
 from clickrank_app.server.service import Service
 
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _MODEL_PATHS = ("/v1/models/{name:[^/:]+}", "/v1/models/{name:[^/:]+}/versions/{version:[^/:]+}")
+_MOST_IGNORED_KEYS = 100
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +47,7 @@ def rest_app(service: Service, addresses: Addresses) -> web.Application:
         gets[addresses.health_route] = routes.ready
     if addresses.predict_route:
         posts[addresses.predict_route] = routes.predict
-    app = web.Application(client_max_size=service.limits.max_body_bytes, middlewares=[_errors_as_json])
+    app = web.Application(client_max_size=service.limits.max_body_bytes, middlewares=[_around_handlers])
     app.add_routes([web.get(path, handler) for path, handler in gets.items()])
     app.add_routes([web.post(path, handler) for path, handler in posts.items()])
     return app
@@ -46,6 +56,7 @@ def rest_app(service: Service, addresses: Addresses) -> web.Application:
 class _Routes:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._ignored_keys: set[str] = set()
 
     async def alive(self, _request: web.Request) -> web.Response:
         return _json({"status": "alive"})
@@ -53,17 +64,19 @@ class _Routes:
     async def ready(self, _request: web.Request) -> web.Response:
         if self._service.stopping:
             raise Unavailable("The server is stopping.")
-        return _json({"status": "ready", "model_version": self._service.model().version})
+        return _json({"status": "ready", "model_version": self._service.lineup().live.version})
 
-    async def metrics(self, _request: web.Request) -> web.Response:
-        text = prometheus_client.generate_latest(self._service.metrics.registry)
+    async def metrics(self, request: web.Request) -> web.Response:
+        self._require_token(request)
+        await asyncio.to_thread(self._service.monitor.update)
+        text = await asyncio.to_thread(self._service.metrics.exposition)
         return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
     async def status(self, request: web.Request) -> web.Response:
-        return _json(self._service.status(self._model(request)))
+        return _json(self._service.status(self._models(request)))
 
     async def metadata(self, request: web.Request) -> web.Response:
-        model = self._model(request)
+        model = self._models(request)[0]
         spec = {"name": self._service.name, "signature_name": "", "version": str(model.version)}
         return _json(
             {"model_spec": spec, "metadata": {"signature_def": {"signature_def": model.signature_defs}}}
@@ -84,6 +97,7 @@ class _Routes:
         return response
 
     async def _predict(self, request: web.Request) -> web.Response:
+        self._require_token(request)
         limits = self._service.limits
         if self._service.rest_requests > limits.max_requests:
             raise Unavailable(
@@ -91,10 +105,28 @@ class _Routes:
             )
         self._service.batcher.require_room()
         body = await self._body(request)
-        model = self._model(request)
-        parsed, key = parse_json_request(body, model, limits.max_rows)
-        scores = await self._service.batcher.score(parsed)
-        return _json({key: scores, "model_version": model.version})
+        lineup = self._service.lineup(request.match_info.get("name"))
+        pinned = lineup.pinned(request.match_info.get("version"))
+        parsed, key, ignored = parse_json_request(body, lineup, limits.max_rows)
+        self._name_once(ignored)
+        if parsed.id is None and "X-Request-Id" in request.headers:
+            parsed = parsed._replace(id=usable_id(request.headers["X-Request-Id"]))
+        answer = await self._service.answer(lineup, parsed, pinned)
+        fields = {key: answer.scores.tolist(), "model_version": answer.version}
+        if answer.indices is not None:
+            fields["indices"] = answer.indices.tolist()
+        if answer.request_id and limits.request_log.path:
+            fields["request_id"] = answer.request_id
+        return _json(fields)
+
+    def _name_once(self, ignored: Set[str]) -> None:
+        for key in ignored:
+            if (
+                len(self._ignored_keys) < _MOST_IGNORED_KEYS
+                and (name := shown(key)) not in self._ignored_keys
+            ):
+                self._ignored_keys.add(name)
+                _log.warning("Requests hold the key %s, which the server ignores.", name)
 
     async def _body(self, request: web.Request) -> bytes:
         limits = self._service.limits
@@ -114,12 +146,23 @@ class _Routes:
             f"The body is over serving.max_body_bytes, which is {limits.max_body_bytes}. Split it."
         )
 
-    def _model(self, request: web.Request) -> Model:
-        return self._service.model(request.match_info.get("name"), request.match_info.get("version"))
+    def _models(self, request: web.Request) -> list[Model]:
+        """The version that the path names, or else all that serve, the live one first."""
+        self._require_token(request)
+        lineup = self._service.lineup(request.match_info.get("name"))
+        pinned = lineup.pinned(request.match_info.get("version"))
+        return [pinned] if pinned else lineup.models
+
+    def _require_token(self, request: web.Request) -> None:
+        self._service.access.require_token(request.headers.get("Authorization"))
 
 
 @web.middleware
-async def _errors_as_json(request: web.Request, handler: _Handler) -> web.StreamResponse:
+async def _around_handlers(request: web.Request, handler: _Handler) -> web.StreamResponse:
+    """Tells the connection which stage it is in, and gives every error as JSON."""
+    connection = request.transport and request.transport.get_protocol()
+    if isinstance(connection, Connection):
+        connection.request_began()
     try:
         return await handler(request)
     except web.HTTPException as error:
@@ -129,6 +172,9 @@ async def _errors_as_json(request: web.Request, handler: _Handler) -> web.Stream
         )
     except Exception as error:
         return _refuse(error)
+    finally:
+        if isinstance(connection, Connection):
+            connection.request_ended()
 
 
 def _refuse(error: Exception) -> web.Response:
@@ -138,9 +184,10 @@ def _refuse(error: Exception) -> web.Response:
     response = _json({"error": str(error)}, error.http_status)
     if isinstance(error, Unavailable):
         response.headers["Retry-After"] = "1"
+    if isinstance(error, Unauthenticated):
+        response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 
 def _json(value: object, status: int = 200) -> web.Response:
-    body = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
-    return web.Response(body=body, status=status, content_type="application/json")
+    return web.Response(body=pydantic_core.to_json(value), status=status, content_type="application/json")

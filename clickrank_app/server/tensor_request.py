@@ -9,36 +9,82 @@ from tensorflow_serving.apis import predict_pb2
 
 from clickrank.schema.columns import Column
 from clickrank.schema.signature import OUTPUT
-from clickrank_app.server.model import Model
+from clickrank_app.server.lineup import Lineup
+from clickrank_app.server.names import InputNames
 from clickrank_app.server.refusals import BadRequest, shown
-from clickrank_app.server.request import Request, count_rows
+from clickrank_app.server.request import Request, checked_top_k, count_rows, with_context
+from clickrank_app.server.values import Values
+
+CONTEXT = "context/"
+"""Before an input's name: its one value holds for every row."""
+INDICES = "indices"
+_TOP_K = "top_k"
 
 _NUMBERS: dict[int, tuple[str, np.dtype]] = {
     types_pb2.DT_FLOAT: ("float_val", np.dtype("<f4")),
     types_pb2.DT_DOUBLE: ("double_val", np.dtype("<f8")),
     types_pb2.DT_INT32: ("int_val", np.dtype("<i4")),
     types_pb2.DT_INT64: ("int64_val", np.dtype("<i8")),
+    types_pb2.DT_UINT64: ("uint64_val", np.dtype("<u8")),
+    types_pb2.DT_BOOL: ("bool_val", np.dtype("?")),
 }
 _TYPE_NAMES = {number: name for name, number in types_pb2.DataType.items()}
 
 
-def parse_tensor_request(message: predict_pb2.PredictRequest, model: Model, max_rows: int) -> Request:
-    signature = model.signature(message.model_spec.signature_name)
+def parse_tensor_request(message: predict_pb2.PredictRequest, lineup: Lineup, max_rows: int) -> Request:
+    signature, names = lineup.names(message.model_spec.signature_name)
+    inputs = dict(message.inputs)
+    top_k = _top_k(inputs.pop(_TOP_K)) if _TOP_K in inputs and _TOP_K not in names.meanings else None
     for name in message.output_filter:
-        if name != OUTPUT:
+        if name != OUTPUT and not (top_k and name == INDICES):
             raise BadRequest(f"Unknown output {shown(name)}. The model gives {OUTPUT!r}.")
-    tensors = {column: message.inputs[name] for name, column in signature.resolve(message.inputs).items()}
-    shapes = {name: _shape(signature.columns[name], tensor) for name, tensor in tensors.items()}
+    shared = [name for name in inputs if name.startswith(CONTEXT) and name not in names.meanings]
+    context = _context({name.removeprefix(CONTEXT): inputs.pop(name) for name in shared}, names)
+    tensors = {column: inputs[name] for name, column in names.resolve(inputs).items()}
+    shapes = {name: _shape(names.columns[name], _dimensions(tensor)) for name, tensor in tensors.items()}
     rows = count_rows({name: shape[0] for name, shape in shapes.items()}, max_rows)
+    values = {name: _values(names.columns[name], tensor, shapes[name]) for name, tensor in tensors.items()}
+    return Request(signature, with_context(values, context), rows, top_k)
+
+
+def _top_k(tensor: tensor_pb2.TensorProto) -> int | None:
+    if tensor.dtype not in _NUMBERS or _dimensions(tensor) not in ([], [1]):
+        raise BadRequest("top_k takes one DT_INT32 or DT_INT64.")
+    return checked_top_k(_numbers(_TOP_K, tensor, [1])[0])
+
+
+def _context(tensors: dict[str, tensor_pb2.TensorProto], names: InputNames) -> dict[str, Values]:
+    """A tensor is that of one row, with or without the axis of rows."""
     values = {}
-    for name, tensor in tensors.items():
-        read = _numbers if signature.columns[name].kind == "dense" else _strings
-        values[name] = read(name, tensor, shapes[name])
-    return Request(signature.score, signature.to_batch(values, rows))
+    for given, name in names.resolve(tensors).items():
+        column, shape = names.columns[name], _dimensions(tensors[given])
+        rank = 2 if column.kind == "multi_hot" or column.width > 1 else 1
+        shape = _shape(column, shape if len(shape) >= rank else [1, *shape])
+        if shape[0] != 1:
+            raise BadRequest(f"Column {name!r} of the context takes one row; received {shape[0]}.")
+        values[name] = _values(column, tensors[given], shape)
+    return values
 
 
-def _shape(column: Column, tensor: tensor_pb2.TensorProto) -> list[int]:
-    shape = [dimension.size for dimension in tensor.tensor_shape.dim]
+def _dimensions(tensor: tensor_pb2.TensorProto) -> list[int]:
+    return [dimension.size for dimension in tensor.tensor_shape.dim]
+
+
+def _values(column: Column, tensor: tensor_pb2.TensorProto, shape: list[int]) -> Values:
+    if column.kind == "dense":
+        return _numbers(column.name, tensor, shape)
+    if tensor.dtype not in _NUMBERS:
+        return _strings(column.name, tensor, shape)
+    # A list's length has no limit, so a repeated last number could let a small request fill the memory.
+    given = len(tensor.tensor_content) or len(getattr(tensor, _NUMBERS[tensor.dtype][0]))
+    if len(shape) > 1 and not 0 < math.prod(shape) <= max(given, shape[0] * column.max_length):
+        raise _wrong_size(column.name, shape, f"{given} values")
+    if tensor.dtype == types_pb2.DT_FLOAT:  # Beyond 16,777,216 it rounds an id without a trace.
+        raise _wrong_type(column.name, "DT_STRING or DT_INT64", tensor)
+    return _numbers(column.name, tensor, shape)
+
+
+def _shape(column: Column, shape: list[int]) -> list[int]:
     if column.kind == "multi_hot":
         rule, fits = "[rows, tokens]", len(shape) == 2
     elif column.kind == "dense" and column.width > 1:

@@ -1,8 +1,10 @@
-"""Turns a request's values into a batch that means what the same values would mean in a log."""
+"""Turns a request's values into what the same values would mean in a log."""
 
 import base64
+import functools
+import logging
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from types import NoneType
 from typing import Any
 
@@ -11,41 +13,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.lists import as_token_lists
+from clickrank.logs.reader.times import as_times
 from clickrank.logs.reader.tokens import as_tokens
 from clickrank.schema.columns import Column
 from clickrank_app.server.refusals import BadRequest, shown
 
 Values = Sequence[Any]
+PaddedTokens = Mapping[str, str | None]
+"""By column: a token such as 007, or None if it has none. A column whose tokens are not known is absent."""
 
-_NUMBER_TYPES = {int, float, NoneType}
-_TOKEN_TYPES = {str, bytes, NoneType}
+_NUMBER_TYPES = {int, float, bool, NoneType}
+_TEXT_TYPES = {str, NoneType}
 _LARGEST = float(np.finfo(np.float32).max)
+_LARGEST_EXACT = 2.0**53
+
+_log = logging.getLogger(__name__)
+_warned: set[str] = set()
 
 
-def to_batch(columns: Sequence[Column], given: Mapping[str, Values], rows: int) -> pa.RecordBatch:
-    """A batch in the reader's schema. `given` holds `rows` values for each column that the request names.
-
-    A float NaN is a missing number, as in the export. An infinite one is refused.
-    """
-    absent = [None] * rows
-    arrays: dict[str, pa.Array] = {}
-    # A call to Arrow costs more than a hundred values do, so columns that are read alike go as one.
-    alike: dict[tuple[str, bool], list[Column]] = {}
-    for column in columns:
-        if column.kind == "multi_hot":
-            arrays[column.name] = _token_lists(column, given.get(column.name, absent))
-        elif column.width > 1:
-            arrays[column.name] = _vectors(column, given.get(column.name, absent))
-        else:
-            alike.setdefault((column.kind, column.whole_numbers), []).append(column)
-    for (kind, _), group in alike.items():
-        values = {column.name: given.get(column.name, absent) for column in group}
-        joined = (
-            pa.array(_numbers(values), from_pandas=True) if kind == "dense" else _tokens(values, group[0])
-        )
-        arrays |= {name: joined.slice(at * rows, rows) for at, name in enumerate(values)}
-    order = [column.name for column in columns]
-    return pa.RecordBatch.from_arrays([arrays[name] for name in order], names=order)
+def holds_one_value(column: Column) -> bool:
+    """Whether a row has one token or one number there, and no list, vector or time."""
+    return column.kind not in ("multi_hot", "time") and column.width == 1
 
 
 def from_b64(name: str, value: Any) -> Any:
@@ -59,14 +48,61 @@ def from_b64(name: str, value: Any) -> Any:
         raise _wrong(name, "valid base64 under b64", value["b64"]) from None
 
 
-def _numbers(columns: Mapping[str, Values]) -> np.ndarray:
-    """The columns end to end, as float32."""
+def numbers(columns: Mapping[str, Values]) -> np.ndarray:
+    """The columns end to end, as float32. NaN is a missing number, as in the export; infinity is refused."""
     flat = list(chain.from_iterable(columns.values()))
-    if _NUMBER_TYPES.issuperset(map(type, flat)):
-        numbers = np.array(flat, np.float64)
-        if not (np.abs(numbers) > _LARGEST).any():
-            return numbers.astype(np.float32)
+    try:
+        if _NUMBER_TYPES.issuperset(map(type, flat)):
+            wide = np.array(flat, np.float64)
+            if not (np.abs(wide) > _LARGEST).any():
+                return wide.astype(np.float32)
+    except OverflowError:
+        pass  # The slow way names the column.
     return np.array([_number(name, value) for name in columns for value in columns[name]], np.float32)
+
+
+def tokens(columns: Mapping[str, Values], like: Column, padded: PaddedTokens) -> pa.Array:
+    """The columns end to end, as the reader would read them under the settings of `like`."""
+    try:
+        # Of the values that JSON has, Arrow takes only a string or null for a string.
+        text = pa.array(list(chain.from_iterable(columns.values())), pa.string())
+    except (TypeError, ValueError):
+        spelt = (_spell(name, values, like, padded) for name, values in columns.items())
+        text = pa.array(list(chain.from_iterable(spelt)), pa.string())
+    faults = Faults(len(text))
+    read = as_tokens(text, like, faults)
+    if faults.bad.any():
+        name, value = [(name, value) for name in columns for value in columns[name]][faults.bad.argmax()]
+        raise _wrong(name, "text that a log could hold", value)
+    if not _warned.issuperset(faults.warnings):
+        _warn_once(columns, text, like)
+        _warned.update(faults.warnings)
+    return read
+
+
+def whole_column(column: Column, values: Values, padded: PaddedTokens) -> list[pa.Array]:
+    """A column of lists, vectors or times in the reader's schema, and then its weights if it has any."""
+    if column.kind != "multi_hot":
+        return [_times(column, values) if column.kind == "time" else _vectors(column, values)]
+    lists = _lists(column.name, "a list of tokens", values, [])
+    arrays = (
+        _weighted_lists(column, lists, padded)
+        if column.weight_separator
+        else [_token_lists(column, lists, padded)]
+    )
+    if max(map(len, lists)) <= column.max_length:
+        return arrays
+    # The model would drop the rest anyway. Cut here, one long list cannot pad out a whole batch.
+    return [pc.list_slice(array, 0, column.max_length, return_fixed_size_list=False) for array in arrays]
+
+
+def _warn_once(columns: Mapping[str, Values], text: pa.Array, like: Column) -> None:
+    """Logs the reader's warnings, under the names of the columns that cause them."""
+    for (name, values), end in zip(columns.items(), accumulate(map(len, columns.values())), strict=True):
+        faults = Faults(len(values))
+        as_tokens(text[end - len(values) : end], like.model_copy(update={"name": name}), faults)
+        for warning in faults.warnings:
+            _log.warning("In a request: %s.", warning)
 
 
 def _number(name: str, value: Any) -> float | None:
@@ -81,30 +117,77 @@ def _number(name: str, value: Any) -> float | None:
     return value
 
 
-def _tokens(columns: Mapping[str, Values], like: Column) -> pa.Array:
-    """The columns end to end, as the reader would read them under the settings of `like`."""
-    flat = list(chain.from_iterable(columns.values()))
-    try:
-        # Of the values that JSON has, Arrow takes only a string or null for a string.
-        text = pa.array(flat, pa.string())
-    except (TypeError, ValueError):
-        text = pa.array([_token(name, value) for name in columns for value in columns[name]], pa.string())
-    faults = Faults(len(text))
-    tokens = as_tokens(text, like, faults)
-    if faults.bad.any():
-        at = int(faults.bad.argmax())
-        raise _wrong(list(columns)[at * len(columns) // len(flat)], "text that a log could hold", flat[at])
-    return tokens
+def _spell(name: str, values: Values, like: Column, padded: PaddedTokens) -> Values:
+    """A column's values as text. A number or a truth value is spelt as the reader spells a typed column."""
+    types = set(map(type, values))
+    if types <= _TEXT_TYPES:
+        return values
+    if types & {int, float, bool}:
+        _refuse_ambiguous(name, values, like, padded)
+    spelt = [str(value) if type(value) is int else value for value in values]
+    for kind in types & {bool, float}:
+        typed = as_tokens(pa.array([v for v in values if type(v) is kind]), like, Faults(len(values)))
+        read = iter(typed.to_pylist())
+        spelt = [next(read) if type(value) is kind else value for value in spelt]
+    return spelt if types <= _TEXT_TYPES | _NUMBER_TYPES else [_text(name, value) for value in spelt]
 
 
-def _token(name: str, value: Any) -> str | None:
+def _refuse_ambiguous(name: str, values: Values, like: Column, padded: PaddedTokens) -> None:
+    for value in values:
+        if type(value) is float and abs(value) > _LARGEST_EXACT:
+            raise _wrong(
+                name, "an id as a string or as a whole number, since a float this large is rounded", value
+            )
+        as_written = like.canonical is False and like.kind in ("categorical", "multi_hot")
+        if as_written and (type(value) is bool or (type(value) is float and value % 1 > 0)):
+            raise _wrong(
+                name, "a string, spelt as in its log, since this model keeps True and true apart", value
+            )
+    if padded.get(name, "") is None or (name not in padded and like.whole_numbers):
+        return
+    for value in values:
+        if type(value) is int or (type(value) is float and value.is_integer()):
+            known = f"it has tokens such as {shown(padded[name])}" if name in padded else ""
+            raise BadRequest(
+                f"Column {name!r} takes a string; received {shown(value)}. A number is ambiguous, since "
+                f"{known or 'this export does not say whether its tokens have leading zeros'}."
+            )
+
+
+def _text(name: str, value: Any) -> str | None:
     value = from_b64(name, value)
-    if type(value) not in _TOKEN_TYPES:
-        raise _wrong(name, "a string or null", value)
+    if type(value) in _TEXT_TYPES:
+        return value
+    if not isinstance(value, bytes):
+        raise _wrong(name, "a string, a number, a truth value or null", value)
     try:
-        return (value.encode() if isinstance(value, str) else value or b"").decode()
+        return value.decode()
     except UnicodeError:
         raise _wrong(name, "UTF-8 text", value) from None
+
+
+def _times(column: Column, values: Values) -> pa.Array:
+    if len(values) == 1 and type(values[0]) is str and len(values[0]) < 100:
+        return _one_time(column, values[0])
+    return _read_times(column, values)
+
+
+@functools.lru_cache(maxsize=16)
+def _one_time(column: Column, text: str) -> pa.Array:
+    """The server's own minute comes again and again."""
+    return _read_times(column, [text])
+
+
+def _read_times(column: Column, values: Values) -> pa.Array:
+    spelt = [
+        repr(value) if type(value) in (int, float, bool) else _text(column.name, value) for value in values
+    ]
+    faults = Faults(len(spelt))
+    times = as_times(pa.array(spelt, pa.string()), column, faults, required=False)
+    if faults.bad.any():
+        rule = f"a time as {column.format or 'ISO text'}, or as epoch seconds or milliseconds"
+        raise _wrong(column.name, rule, values[int(faults.bad.argmax())])
+    return times
 
 
 def _vectors(column: Column, values: Values) -> pa.Array:
@@ -112,19 +195,27 @@ def _vectors(column: Column, values: Values) -> pa.Array:
     vectors = _lists(column.name, rule, values, [None] * column.width)
     if set(map(len, vectors)) != {column.width}:
         raise _wrong(column.name, rule, next(vector for vector in vectors if len(vector) != column.width))
-    numbers = _numbers({column.name: list(chain.from_iterable(vectors))})
-    return pa.FixedSizeListArray.from_arrays(pa.array(numbers), column.width)
+    flat = numbers({column.name: list(chain.from_iterable(vectors))})
+    return pa.FixedSizeListArray.from_arrays(pa.array(flat), column.width)
 
 
-def _token_lists(column: Column, values: Values) -> pa.Array:
-    lists = _lists(column.name, "a list of strings", values, [])
-    tokens = _tokens({column.name: list(chain.from_iterable(lists))}, column)
-    present = tokens.is_valid().to_numpy(zero_copy_only=False)
-    ends = np.cumsum([0, *map(len, lists)])
-    offsets = np.concatenate([[0], np.cumsum(present)])[ends]
-    whole = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), tokens.drop_null())
-    # The model would drop the rest anyway. Cut here, one long list cannot pad out a whole batch.
-    return pc.list_slice(whole, 0, column.max_length, return_fixed_size_list=False)
+def _weighted_lists(column: Column, lists: Sequence[list[Any]], padded: PaddedTokens) -> list[pa.Array]:
+    items = pa.array(_spell(column.name, list(chain.from_iterable(lists)), column, padded), pa.string())
+    faults, offsets = Faults(len(lists)), np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    arrays = as_token_lists(pa.ListArray.from_arrays(offsets, items), column, faults)
+    if faults.bad.any():
+        rule = f"a list of items such as 3{column.weight_separator}0.7"
+        raise _wrong(column.name, rule, lists[int(faults.bad.argmax())])
+    return list(arrays.values())
+
+
+def _token_lists(column: Column, lists: Sequence[list[Any]], padded: PaddedTokens) -> pa.Array:
+    items = tokens({column.name: list(chain.from_iterable(lists))}, column, padded)
+    offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    if items.null_count:
+        present = items.is_valid().to_numpy(zero_copy_only=False)
+        offsets, items = np.append(0, np.cumsum(present))[offsets].astype(np.int32), items.drop_null()
+    return pa.ListArray.from_arrays(offsets, items)
 
 
 def _lists(name: str, rule: str, values: Values, missing: list[Any]) -> Sequence[list[Any]]:

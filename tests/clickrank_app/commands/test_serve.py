@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
@@ -98,6 +99,11 @@ def test_evaluator_score_rest_and_grpc_agree_on_real_rows(kaggle_run, http, tmp_
             with ThreadPoolExecutor(8) as pool:
                 batches = [rows[at : at + 7] for at in range(0, 280, 7)]
                 results[f"{name} concurrently"] = np.concatenate(list(pool.map(score, batches)))
+        user = {name: value for name, value in rows[0].items() if name.startswith(("C1", "I1"))}
+        items = [{name: row[name] for name in row if not name.startswith(("C1", "I1"))} for row in rows[:200]]
+        whole = post(instances=[user | item for item in items])["predictions"]
+        np.testing.assert_allclose(post(context=user, instances=items)["predictions"], whole, atol=1e-6)
+        assert whole[0] == pytest.approx(expected[0], abs=1e-6)
     for name, scores in results.items():
         assert len(scores) in (40, 280, 2000)
         np.testing.assert_allclose(scores, expected[: len(scores)], rtol=0, atol=1e-6, err_msg=name)
@@ -149,6 +155,37 @@ def test_a_release_and_a_rollback_under_load_lose_no_request(released, http, tmp
     for seen in answers.values():
         assert {version for _, version in seen} == {1, 2, 3}
         assert np.ptp([scores for scores, _ in seen]) < 1e-6
+
+
+def test_workers_share_the_ports_and_their_metrics_and_a_dead_one_is_replaced(released, tmp_path):
+    options = f"--model-dir={released.result['model_dir']}", "--workers=2", f"--request-log={tmp_path}"
+    with serving(*options, "--port=0") as server, channel_to(server.grpc) as channel:
+
+        def workers():
+            children = psutil.Process(server.process.pid).children()
+            return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+
+        def send(count):
+            with httpx.Client(trust_env=False, headers={"Connection": "close"}) as client:
+                for _ in range(count):
+                    client.post(f"{server.rest}:predict", json={"instances": [ROW]}).raise_for_status()
+                return client.get(server.rest.replace("v1/models/clickrank", "metrics")).text
+
+        assert 'clickrank_requests_total{code="200",protocol="rest"} 30.0' in send(30)
+        assert predict(channel, predict_request(tensors([ROW]), "clickrank"))[1] == 1
+        port = server.rest.split(":")[2].partition("/")[0]
+        assert "Cannot listen" in clickrank("serve", *options, f"--port={port}", expect=2).stderr
+
+        first, second = workers()
+        first.terminate()
+        wait_until(lambda: not first.is_running())
+        assert 'clickrank_requests_total{code="200",protocol="rest"} 40.0' in send(10)
+        wait_until(lambda: len(workers()) == 2)
+        last = workers()
+    assert server.process.returncode == 0 and second in last and not any(w.is_running() for w in last)
+    files = list(tmp_path.rglob("*.parquet"))
+    assert len({file.name.split("-")[2] for file in files}) >= 2
+    assert sum(len(pyarrow.parquet.read_table(file)) for file in files) == 41
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ from clickrank.config.data import DataConfig
 from clickrank.config.load import load_config
 from clickrank.errors import DataError, InputError
 from clickrank.logs import reader
+from clickrank.releases.figures import load_figures
+from clickrank.releases.ledger import Ledger
 from clickrank_app.scoring.job import plan_job, run_job
 from tests.clickrank.logs.reader.logs import CRITEO_HEADER, criteo_cells, joined, save
 from tests.command import clickrank
@@ -118,3 +120,19 @@ def test_the_command_agrees_with_the_evaluator_on_real_rows(kaggle_run, tmp_path
 def test_the_command_names_an_unknown_version(released, tmp_path):
     options = ["--out", tmp_path / "scores.csv", "--workdir", released.workdir, "--version", 99]
     assert "no version 99" in clickrank("score", released.data, *options, expect=2).stderr
+
+
+@pytest.mark.parametrize("engine", [[], ["beam.args=[--runner=FnApiRunner]"]], ids=["in process", "on Beam"])
+def test_a_column_that_is_all_but_wholly_unknown_or_missing_is_named(score, released, tmp_path, engine):
+    ledger = Ledger(load_config(workdir=str(released.workdir), remembered=True))
+    figures = load_figures(released.result["model_dir"], ledger.archive(ledger.live()))
+    cells = [line.split("\t") for line in released.data.read_text().splitlines()[:300]]
+    if not engine:
+        assert score(save(tmp_path, joined(cells), "clean"))[0].blank_columns(figures) == {}
+    for row in cells:
+        row[2], row[14] = "", f"x{row[14]}"
+    warnings = score(save(tmp_path, joined(cells), "changed"), *engine)[0].blank_columns(figures)
+    assert [text.partition(",")[0] for text in warnings] == [
+        "I2: 100% of a sample of its values are missing",
+        "C1: 100% of a sample of its tokens are unknown to the model",
+    ]

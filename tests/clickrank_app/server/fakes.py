@@ -9,14 +9,18 @@ from types import SimpleNamespace
 
 import httpx
 import numpy as np
+import pyarrow as pa
 
 from clickrank.config.serving import ServingConfig
+from clickrank.judging.skew.profile import TrainingFigures
 from clickrank.schema.columns import Column
+from clickrank_app.server.access import Access
 from clickrank_app.server.addresses import Addresses
 from clickrank_app.server.lifecycle import running
-from clickrank_app.server.model import Model
+from clickrank_app.server.lineup import Lineup
+from clickrank_app.server.model import Model, signatures
+from clickrank_app.server.packing import Packer
 from clickrank_app.server.service import Service
-from clickrank_app.server.signatures import signatures
 
 COLUMNS = {
     "price": Column(name="price", kind="dense"),
@@ -28,28 +32,49 @@ COLUMNS = {
 }
 PREDICT = "/v1/models/ads:predict"
 POISON = "poison"
+VOCABULARIES = {"site": ["a", "b", "17"], "ad id": ["x", "007"], "tags": ["a", "b", "c"]}
+KEYS = [Column(name="impression", kind="key")]
+
+
+def as_batch(rows, columns=COLUMNS):
+    found = rows.columns()
+    in_order = {c.name: found[c.name] for c in columns.values() if c.name in found}
+    return pa.record_batch(in_order | found)
+
+
+def batch_of(request, model):
+    """What the model would be given for a parsed request."""
+    return as_batch(model.signatures[request.signature].pack(request.values, request.rows), model.columns)
+
+
+def alone(model):
+    return Lineup(model, None, ServingConfig().second, KEYS)
 
 
 class FakeScorer:
     """Scores a row with its price over 1024, and fails on a batch with a poisoned site."""
 
-    def __init__(self, columns=COLUMNS):
+    def __init__(self, columns=COLUMNS, figures=None, scale=1024):
         self.columns = columns
+        self.figures = figures or TrainingFigures(None, {k: pa.array(v) for k, v in VOCABULARIES.items()})
+        self.scale = scale
         self.batches = []
         self.may_score = threading.Event()
         self.may_score.set()
 
     def model(self, version=1):
         definitions = {"serving_default": {"inputs": {"price": {"dtype": "DT_FLOAT"}}}}
-        return Model(version, signatures(self.columns, self.score, self.score_examples), definitions)
+        packer = Packer(self.columns.values(), self.figures.padded_tokens())
+        ways = signatures(packer, self.score, self.score_examples)
+        return Model(version, self.columns, ways, definitions, self.figures)
 
-    def score(self, batch):
-        assert batch.schema.names == [column.name for column in self.columns.values()]
+    def score(self, rows):
+        batch = as_batch(rows, self.columns)
         self.batches.append(batch)
         assert self.may_score.wait(30)
         if "site" in self.columns and POISON in batch["site"].to_pylist():
             raise RuntimeError("poisoned")
-        return batch["price"].fill_null(0).to_numpy() / np.float32(1024)
+        return batch["price"].fill_null(0).to_numpy() / np.float32(self.scale)
 
     def score_examples(self, examples):
         return np.array([len(example) / 1024 for example in examples], np.float32)
@@ -74,19 +99,21 @@ def in_background(coroutine):
     return asyncio.run_coroutine_threadsafe(coroutine, _loop())
 
 
-def new_service(**limits):
-    return Service("ads", ServingConfig(**limits))
+def new_service(access=None, **limits):
+    return Service("ads", ServingConfig(**limits), KEYS, access or Access())
 
 
 @contextlib.contextmanager
-def fake_server(service=None, *, scorer=None, follower=None, **addresses):
+def fake_server(service=None, *, scorer=None, second=None, follower=None, **addresses):
     service = service or new_service()
     scorer = scorer or FakeScorer()
     where = Addresses(**{"host": "127.0.0.1", "port": 0, "grpc_ports": (0,)} | addresses)
     stack = contextlib.AsyncExitStack()
-    listening = in_background(
-        stack.enter_async_context(running(service, where, scorer.model, follower))
-    ).result()
+
+    def load():
+        service.swap(scorer.model(), second and second.model(2))
+
+    listening = in_background(stack.enter_async_context(running(service, where, load, follower))).result()
     stop = functools.cache(lambda: in_background(stack.aclose()))
     try:
         with httpx.Client(base_url=listening.rest, trust_env=False, verify=False, timeout=30) as http:

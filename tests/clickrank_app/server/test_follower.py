@@ -22,7 +22,7 @@ from tests.clickrank_app.server.fakes import (
 LAYOUTS = {"all": COLUMNS, "price only": {"price": COLUMNS["price"]}}
 
 
-def load(model_dir, version):
+def load(model_dir, version, _archive):
     return FakeScorer(LAYOUTS[Path(model_dir, "saved_model.pb").read_text()]).model(version)
 
 
@@ -102,12 +102,12 @@ def test_a_release_that_will_not_load_leaves_the_old_one_and_is_tried_again_late
     follower = Follower(ledger, load, service)
     release(ledger, "damaged")
     assert not any(follower.poll() for _ in range(40))
-    assert service.model().version == 1
+    assert service.lineup().live.version == 1
     assert service.metrics.registry.get_sample_value("clickrank_load_failures_total") == 2
     assert caplog.messages == ["Version 2 did not load, so version 1 goes on serving: 'damaged'"]
     release(ledger, "all")
     assert follower.poll()
-    assert service.model().version == 3
+    assert service.lineup().live.version == 3
 
 
 def test_a_ledger_that_cannot_be_read_leaves_the_old_one(ledger, service, caplog):
@@ -120,6 +120,27 @@ def test_a_ledger_that_cannot_be_read_leaves_the_old_one(ledger, service, caplog
 def test_a_model_that_gives_no_probability_fails_its_warm_up():
     scorer = FakeScorer()
     scorer.model().warm_up()
-    scorer.score = lambda batch: batch["price"].to_numpy(zero_copy_only=False)
+    scorer.score = lambda rows: rows.numbers[0]
     with pytest.raises(ValueError, match="no probability"):
         scorer.model().warm_up()
+
+
+def test_the_previous_release_stays_beside_the_live_one_and_is_not_loaded_again(ledger):
+    service, loaded = new_service(second={"version": "previous"}), []
+
+    def counting(model_dir, version, archive):
+        loaded.append(version)
+        return load(model_dir, version, archive)
+
+    def versions_after(change):
+        change()
+        follower.poll()
+        return [model.version for model in service.lineup().models]
+
+    follower = Follower(ledger, counting, service)
+    assert versions_after(follower.start) == [1]
+    assert versions_after(lambda: release(ledger, "all")) == [2, 1]
+    assert versions_after(lambda: release(ledger, "all")) == [3, 2]
+    assert loaded == [1, 2, 3]
+    assert versions_after(ledger.rollback) == [4, 1], "the withdrawn version must get no traffic"
+    service.close()

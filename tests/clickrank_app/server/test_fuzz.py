@@ -15,10 +15,11 @@ from tensorflow_serving.apis import predict_pb2
 from clickrank_app.server.json_request import parse_json_request
 from clickrank_app.server.refusals import BadRequest, TooLarge
 from clickrank_app.server.tensor_request import parse_tensor_request
-from tests.clickrank_app.server.fakes import COLUMNS, FakeScorer
+from tests.clickrank_app.server.fakes import COLUMNS, FakeScorer, alone, batch_of
 from tests.clickrank_app.server.grpc_client import predict_request
 
 MODEL = FakeScorer().model()
+LINEUP = alone(MODEL)
 MAX_ROWS = 8
 ROW = {"price": 1.5, "place": [1, 2], "site": {"b64": "YQ=="}, "ad id": "é", "tags": ["a", "b"]}
 BODY = json.dumps({"signature_name": "serving_default", "instances": [ROW, {"age": None}]}).encode()
@@ -41,7 +42,8 @@ bodies = st.builds(
     | st.fixed_dictionaries(
         {"inputs": st.dictionaries(names, st.lists(values, max_size=2), max_size=2) | values}
     ),
-    st.just({}) | st.fixed_dictionaries({"signature_name": st.just("serving_examples") | values}),
+    st.fixed_dictionaries({}, optional={"context": rows | values, "top_k": scalars, "request_id": values})
+    | st.fixed_dictionaries({"signature_name": st.just("serving_examples") | values}),
 )
 sizes = st.integers(-1, 3) | st.sampled_from([2**31, 2**62, -(2**63)])
 tensors = st.fixed_dictionaries(
@@ -68,7 +70,7 @@ def mutated(content, changes):
 
 def check(parse):
     try:
-        batch = parse().batch
+        batch = batch_of(parse(), MODEL)
     except (BadRequest, TooLarge) as refusal:
         assert 0 < len(str(refusal).encode()) < 2000
         return
@@ -76,7 +78,7 @@ def check(parse):
     assert 1 <= len(batch) <= MAX_ROWS
     if batch.schema.names == ["examples"]:
         return
-    assert batch.schema == parse_json_request(BODY, MODEL, MAX_ROWS)[0].batch.schema
+    assert batch.schema == batch_of(parse_json_request(BODY, LINEUP, MAX_ROWS)[0], MODEL).schema
     for row in batch.to_pylist():
         assert all(number is None or math.isfinite(number) for number in (row["price"], row["age"]))
         assert not any(map(math.isinf, row["place"]))
@@ -85,11 +87,11 @@ def check(parse):
 
 
 def check_body(body):
-    check(lambda: parse_json_request(body, MODEL, MAX_ROWS)[0])
+    check(lambda: parse_json_request(body, LINEUP, MAX_ROWS)[0])
 
 
 def check_message(message):
-    check(lambda: parse_tensor_request(message, MODEL, MAX_ROWS))
+    check(lambda: parse_tensor_request(message, LINEUP, MAX_ROWS))
 
 
 @settings(max_examples=400)
@@ -105,7 +107,12 @@ def test_any_damage_to_a_json_request(changes):
 
 
 @settings(max_examples=400)
-@given(st.dictionaries(st.sampled_from([*COLUMNS, "examples"]), tensors, max_size=2), st.booleans())
+@given(
+    st.dictionaries(
+        st.sampled_from([*COLUMNS, "examples", "context/site", "context/tags", "top_k"]), tensors, max_size=2
+    ),
+    st.booleans(),
+)
 def test_any_tensors(inputs, examples):
     spec = {"signature_name": "serving_examples" if examples and "examples" in inputs else ""}
     check_message(predict_pb2.PredictRequest(model_spec=spec, inputs=inputs))
@@ -145,5 +152,5 @@ def test_memory_is_bounded_by_the_size_of_the_body(instance):
 
 def test_one_long_list_does_not_reach_the_model():
     body = json.dumps({"instances": [{"tags": ["a"] * 50_000}]}).encode()
-    tags = parse_json_request(body, MODEL, MAX_ROWS)[0].batch["tags"]
+    tags = batch_of(parse_json_request(body, LINEUP, MAX_ROWS)[0], MODEL)["tags"]
     assert tags.values.equals(pa.array(["a"] * 3))

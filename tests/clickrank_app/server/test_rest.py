@@ -3,13 +3,23 @@ import http.client
 import json
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
 from clickrank.errors import InputError
-from tests.clickrank_app.server.fakes import POISON, PREDICT, FakeScorer, fake_server, new_service, wait_until
+from clickrank.schema.columns import Column
+from tests.clickrank_app.server.fakes import (
+    COLUMNS,
+    POISON,
+    PREDICT,
+    FakeScorer,
+    fake_server,
+    new_service,
+    wait_until,
+)
 
 ONE_ROW = {"instances": [{"price": 256}]}
 
@@ -69,6 +79,39 @@ def test_errors_are_json_with_a_reason(server, method, path, body, status, messa
     response = server.http.request(method, path, json=body)
     assert response.status_code == status
     assert message in response.json()["error"]
+
+
+def test_top_k_gives_the_best_rows_in_order_and_ties_keep_theirs(server):
+    prices = [128, 512, 128, 256]
+    answer = server.http.post(PREDICT, json={"instances": [{"price": p} for p in prices], "top_k": 3}).json()
+    assert answer == {"predictions": [0.5, 0.25, 0.125], "indices": [1, 3, 0], "model_version": 1}
+    answer = server.http.post(PREDICT, json={"inputs": {"price": prices}, "top_k": 9.0}).json()
+    assert answer["indices"] == [1, 3, 0, 2]
+
+
+def test_another_key_is_allowed_and_named_once(server, caplog):
+    for _ in range(3):
+        assert server.http.post(PREDICT, json=ONE_ROW | {"contexts\n": {}, "top_k": None}).is_success
+    assert caplog.messages == ["Requests hold the key 'contexts\\n', which the server ignores."]
+
+
+def test_waiting_requests_with_different_contexts_share_a_call():
+    bodies = [{"context": {"price": p, "site": f"s{p}"}, "instances": [{}, {"ad id": "x"}]} for p in (16, 32)]
+    with fake_server() as server, ThreadPoolExecutor(3) as pool:
+        answers = post_behind_a_busy_model(server, pool, bodies)
+        server.scorer.may_score.set()
+        assert [answer.result().json()["predictions"] for answer in answers] == [[1 / 64] * 2, [1 / 32] * 2]
+        rows = server.scorer.batches[1].select(["price", "site", "ad id"]).to_pylist()
+    assert {tuple(row.values()) for row in rows} == {(p, f"s{p}", ad) for p in (16, 32) for ad in (None, "x")}
+
+
+def test_a_request_that_names_no_time_is_made_now():
+    scorer = FakeScorer({"price": COLUMNS["price"], "at": Column(name="at", kind="time", zone="Asia/Tokyo")})
+    with fake_server(scorer=scorer) as server:
+        server.http.post(PREDICT, json=ONE_ROW)
+        server.http.post(PREDICT, json=ONE_ROW | {"context": {"at": 1772366400}})
+    now, given = (batch["at"][0].value / 1000 for batch in scorer.batches)
+    assert abs(now - time.time()) < 120 and given == 1772366400
 
 
 def test_a_large_body_is_refused_however_it_is_sent(server):

@@ -45,6 +45,20 @@ def test_tensors_mean_what_they_mean_to_the_export(server, channel):
     assert server.metric("clickrank_requests_total", protocol="grpc", code="OK") >= 1
 
 
+@pytest.mark.parametrize("axis", [lambda value: value, lambda value: [value]], ids=["bare", "one row"])
+def test_a_ranking_request(server, channel, axis):
+    context = {"site": np.int64(17), "place": [1.0, 2.0], "tags": ["a", "b"]}
+    inputs = {"price": [128.0, 512.0, 256.0], "top_k": 2}
+    request = predict_request(inputs | {f"context/{name}": axis(value) for name, value in context.items()})
+    stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)
+    response, call = stub.Predict.with_call(request, metadata=[("x-request-id", "r1")])
+    outputs = {name: tf.make_ndarray(tensor).tolist() for name, tensor in response.outputs.items()}
+    assert outputs == {"probability": [0.5, 0.25], "indices": [1, 2]}
+    assert dict(call.trailing_metadata()) == {"x-request-id": "r1"}
+    seen = server.scorer.batches[-1].select(list(context)).to_pylist()
+    assert seen == [{"site": "17", "place": [1, 2], "tags": ["a", "b"]}] * 3
+
+
 def test_the_examples_signature(channel):
     request = predict_request({"examples": [b"\xff" * 256]}, signature_name="serving_examples")
     assert predict(channel, request) == ([0.25], 1)
@@ -55,9 +69,12 @@ def test_the_examples_signature(channel):
     [
         ({"prize": [1.0]}, {}, "INVALID_ARGUMENT", "'prize'"),
         ({"price": ["1"]}, {}, "INVALID_ARGUMENT", "'price' takes DT_FLOAT; received DT_STRING"),
-        ({"price": [True]}, {}, "INVALID_ARGUMENT", "'price' takes DT_FLOAT; received DT_BOOL"),
         ({"price": [math.inf]}, {}, "INVALID_ARGUMENT", "'price' takes a finite"),
-        ({"site": [1]}, {}, "INVALID_ARGUMENT", "'site' takes DT_STRING"),
+        ({"site": [1.0]}, {}, "INVALID_ARGUMENT", "'site' takes DT_STRING"),
+        ({"ad_id": [7]}, {}, "INVALID_ARGUMENT", "such as '007'"),
+        ({"price": [1.0], "context/site": ["a", "b"]}, {}, "INVALID_ARGUMENT", "takes one row"),
+        ({"site": ["a"], "context/site": "a"}, {}, "INVALID_ARGUMENT", "in the context and in a row"),
+        ({"price": [1.0], "top_k": "1"}, {}, "INVALID_ARGUMENT", "top_k takes"),
         ({"site": [b"\xff"]}, {}, "INVALID_ARGUMENT", "'site' takes UTF-8"),
         ({"place": [[1.0]]}, {}, "INVALID_ARGUMENT", "'place' takes a tensor of shape [rows, 2]"),
         ({"price": [1.0], "age": [1.0, 2.0]}, {}, "INVALID_ARGUMENT", "'price' has 1 rows"),

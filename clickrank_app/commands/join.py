@@ -1,0 +1,115 @@
+"""`clickrank join`: labels the server's logged requests with click events."""
+
+import sys
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clickrank.errors import InputError
+from clickrank_app.terminal import options
+
+if TYPE_CHECKING:
+    from clickrank_app.joining.job import Totals
+    from clickrank_app.joining.plan import JoinPlan
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(join)
+
+
+def join(
+    clicks: Annotated[str, typer.Option(metavar="PATH", help="The click events: a log, a glob or a folder.")],
+    out: Annotated[str, typer.Option(metavar="FOLDER", help="Where the labelled periods go.")],
+    keys: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--key", metavar="NAME", help="Match by this column. Repeatable. By default, all shared ids."
+        ),
+    ] = None,
+    time: Annotated[str | None, typer.Option(metavar="NAME", help="The clicks' column of times.")] = None,
+    requests: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="The request log. By default, the server's.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Take both logs as complete up to this ISO time.")
+    ] = None,
+    workdir: options.Workdir = None,
+    config_file: options.ConfigOption = None,
+    sets: options.Sets = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Label the server's logged requests with click events, as periods to train on."""
+    from clickrank.config.load import load_config
+    from clickrank_app.joining.plan import plan_join
+    from clickrank_app.terminal.quiet import framework_noise_to, loading_frameworks
+
+    config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
+    plan = plan_join(
+        config,
+        clicks,
+        out,
+        requests=requests,
+        keys=keys or (),
+        time_column=time,
+        until=_moment(until) if until else None,
+    )
+    with framework_noise_to(None, verbose):
+        with loading_frameworks():
+            from clickrank_app.joining.job import OUTCOMES, run_join
+            from pipeline.platforms import open_platform
+
+        totals = run_join(plan, open_platform(config).beam_args())
+    counts = {name: totals.counts[name] for name in OUTCOMES}
+    warnings = [*plan.warnings, *_warnings(plan, totals)]
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    if as_json:
+        periods = [period.model_dump() for period in totals.periods]
+        found = {"keys": list(plan.clicks.keys), "clicks": totals.counts["clicks"], **counts}
+        options.print_json({**found, "periods": periods, "warnings": warnings})
+    else:
+        _print(plan, totals, counts)
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"--until takes an ISO time, such as 2026-03-02T06:00Z; received {text!r}."
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _warnings(plan: "JoinPlan", totals: "Totals") -> list[str]:
+    counts, warnings = totals.counts, []
+    if counts["bad"]:
+        warnings.append(f"{counts['bad']:,} clicks are bad and were left out, such as {totals.first_bad}.")
+    if counts["tied"]:
+        warnings.append(f"{counts['tied']:,} clicks match several rows of a request. The first got each.")
+    if counts["late"] > counts["matched"] + counts["waiting"]:
+        warnings.append(
+            f"Most clicks are late. Check window.label_delay, and the zone of {plan.clicks.time}."
+        )
+    return warnings
+
+
+def _print(plan: "JoinPlan", totals: "Totals", counts: dict[str, int]) -> None:
+    always = ("matched", "repeated", "late", "unmatched")
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in always)
+    print(f"{totals.counts['clicks']:,} clicks, by {' and '.join(plan.clicks.keys)}: {outcomes}.")
+    for period, result in zip(plan.periods, totals.periods, strict=True):
+        if result.status == "written":
+            print(f"Wrote {period.target}: {result.rows:,} rows, {result.clicks:,} clicks.")
+        elif result.status == "waiting":
+            due = datetime.fromtimestamp(period.complete_at / 1000, UTC).strftime("%Y-%m-%dT%H:%MZ")
+            reason = (
+                f"clicks can come until {due}"
+                if period.complete_at > plan.until
+                else "the clicks end before it"
+            )
+            print(f"{period.name} waits: {reason}. To write it as it is, pass --until {due}.")
+    if unchanged := sum(result.status == "unchanged" for result in totals.periods):
+        print(f"{unchanged:,} period(s) are unchanged.")

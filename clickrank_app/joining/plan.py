@@ -1,0 +1,144 @@
+"""Decides what one `join` reads and may write. Making the plan changes nothing."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from clickrank import storage
+from clickrank.config import Config
+from clickrank.errors import InputError
+from clickrank.logs import request_log
+from clickrank.schema.columns import Column
+from clickrank_app.joining.events import ClickLog, plan_clicks
+from clickrank_app.joining.labelled import LoggedPeriod, is_request_id, own_file
+
+_MILLISECOND = timedelta(milliseconds=1)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_REOPENED = timedelta(days=7)
+"""A written period that ended this long before the newest request is not read again."""
+_HOUR = timedelta(hours=1)
+_PARTITION_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class JoinPlan:
+    config: Config
+    requests: str
+    """The request log's folder."""
+    periods: list[LoggedPeriod]
+    settled_before: int | None
+    """Older periods were written long ago, and the clicks from before this time are passed over."""
+    clicks: ClickLog
+    keys: list[Column]
+    """Of the request log, in the order of the clicks' keys."""
+    delay: int
+    until: int
+    """Times and durations are in milliseconds."""
+    trusted_until: bool
+    """Whether the user has said that every click up to `until` is there."""
+    partitions: int
+    warnings: list[str]
+
+
+def plan_join(
+    config: Config,
+    clicks: str,
+    out: str,
+    *,
+    requests: str | None = None,
+    keys: Sequence[str] = (),
+    time_column: str | None = None,
+    until: datetime | None = None,
+) -> JoinPlan:
+    """The arguments are the command's options. Raises for what is wrong with either log as a whole."""
+    requests = storage.absolute(requests) if requests else request_log.log_settings(config).path
+    if not requests:
+        raise InputError(
+            "There is no request log. Serve with --request-log FOLDER, or pass --requests FOLDER."
+        )
+    clicks, out = storage.absolute(clicks), storage.absolute(out)
+    if storage.is_file(out) or storage.contains(requests, out) or storage.contains(clicks, out):
+        raise InputError(f"--out {out} must be a folder apart from the request log and the clicks.")
+    if config.data.format not in ("auto", "parquet"):
+        raise InputError(f"`join` writes Parquet, and data.format is {config.data.format}. Set it to auto.")
+    delay = timedelta(seconds=config.window.label_delay_seconds) or _HOUR
+    # A server writes a period's last rows one flush after its end.
+    settling = delay if until else max(delay, timedelta(seconds=2 * config.serving.request_log.flush_seconds))
+    periods, settled_before = _periods(config, requests, out, settling)
+
+    present = {
+        name for period in periods for name in next(request_log.read_part(period.files[-1])).column_names
+    }
+    known = {column.name: column for column in config.data.columns if column.kind != "ignore"}
+    logged = [column for column in known.values() if column.name in present or is_request_id(column)]
+    logged += [
+        Column(name=name, kind="key") for name in sorted(present - {*known, *request_log.OWN_COLUMNS.names})
+    ]
+    events = plan_clicks(clicks, config.data, logged, keys, time_column)
+    by_name = {column.name: column for column in logged}
+
+    warnings = []
+    if events.time and not config.window.label_delay_seconds:
+        warnings.append("window.label_delay is not set, so a click counts for one hour after its request.")
+    if lacking := [column.name for column in config.data.inputs if column.name not in present]:
+        warnings.append(f"The request log lacks {', '.join(lacking)}, which training will take for missing.")
+    if not events.time:
+        warnings.append("The clicks have no column of times, so none counts as late. Name one with --time.")
+    size = sum(storage.stat(uri).size for period in periods for uri in period.files)
+    return JoinPlan(
+        config=config,
+        requests=requests,
+        periods=periods,
+        settled_before=settled_before,
+        clicks=events,
+        keys=[by_name.get(name) or Column(name=name, kind="key") for name in events.keys.values()],
+        delay=delay // _MILLISECOND,
+        until=_milliseconds(until) if until else int(time.time() * 1000),
+        trusted_until=until is not None,
+        partitions=1 + (size + sum(chunk.size for chunk in events.chunks)) // _PARTITION_BYTES,
+        warnings=warnings,
+    )
+
+
+def _periods(
+    config: Config, requests: str, out: str, wait: timedelta
+) -> tuple[list[LoggedPeriod], int | None]:
+    """Periods go by the clock of the time column's zone, as `run` reads their names."""
+    length, zone = config.window.hours, ZoneInfo(config.data.time.zone if config.data.time else "UTC")
+
+    def start_of(hour: datetime) -> datetime:
+        local = hour.astimezone(zone)
+        return datetime(local.year, local.month, local.day, local.hour // length * length)
+
+    hours: dict[datetime, dict[datetime, str]] = {}
+    for hour, folder in request_log.hours(requests).items():
+        hours.setdefault(start_of(hour), {})[hour] = folder
+    periods: list[LoggedPeriod] = []
+    settled_before, existing = None, storage.children(out)
+    for start, folders in hours.items():
+        name = start.strftime("%Y-%m-%d" if length == 24 else "%Y-%m-%dT%H")
+        file, end = f"{name}.parquet", max(folders)
+        while start_of(end) == start:  # A day on which the clocks change has 23 or 25 hours.
+            end += _HOUR
+        if not periods and file in existing and start < max(hours) - _REOPENED:
+            settled_before = _milliseconds(end)
+        elif files := [uri for folder in folders.values() for uri in request_log.parts(folder)]:
+            if twins := [
+                other for other in existing if other.partition(".")[0] == name and file not in other
+            ]:
+                raise InputError(f"{storage.join(out, twins[0])} already holds {name}. Choose another --out.")
+            own_file(target := storage.join(out, file))
+            times = map(_milliseconds, (max(folders), end + wait))
+            periods.append(LoggedPeriod(name, files, target, *times))
+    if not periods:
+        raise InputError(
+            f"{requests} holds no logged requests. A server writes them every "
+            "serving.request_log.flush_seconds, and when it stops."
+        )
+    return periods, settled_before
+
+
+def _milliseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND

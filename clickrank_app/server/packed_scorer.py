@@ -1,0 +1,59 @@
+"""Calls an export with packed rows."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from clickrank.schema.signature import OUTPUT, ModelInputs
+from clickrank_app.server.rows import RowLayout, Rows
+from transforms.tensors import raw_tensors
+
+_BATCH_ROWS = 4096
+
+
+class PackedScorer:
+    """Maps `Rows` to probabilities.
+
+    Python takes longer to hand over a tensor for each column than the model takes to score a row. So the
+    export's signature is traced into a function that takes the packed arrays, and unpacks them in the graph.
+    """
+
+    def __init__(self, signature: Any, inputs: ModelInputs, layout: RowLayout) -> None:
+        packed = list(map(inputs.keys().__getitem__, layout.tokens + layout.numbers))
+        whole = [key for key in inputs.forms() if key not in packed]
+        self._others = ModelInputs(
+            columns=[column for column in inputs.columns if column.name in layout.others]
+        )
+        specs = signature.structured_input_signature[1]
+
+        def score(
+            text: tf.Tensor, offsets: tf.Tensor, places: tf.Tensor, numbers: tf.Tensor, *others: tf.Tensor
+        ) -> tf.Tensor:
+            tokens = tf.raw_ops.Substr(input=text[None], pos=offsets[:-1], len=offsets[1:] - offsets[:-1])
+            values = [*tf.unstack(tf.gather(tokens, places)), *tf.unstack(numbers), *others]
+            return signature(**dict(zip(packed + whole, values, strict=True)))[OUTPUT]
+
+        self._score = tf.function(score, autograph=False).get_concrete_function(
+            tf.TensorSpec([], tf.string),
+            tf.TensorSpec([None], tf.int32),
+            tf.TensorSpec([len(layout.tokens), None], tf.int32),
+            tf.TensorSpec([len(layout.numbers), None], tf.float32),
+            *(specs[key] for key in whole),
+        )
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        tokens = rows.tokens.fill_null("") if rows.tokens.null_count else rows.tokens
+        _, offset_buffer, text = tokens.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int32, len(tokens) + 1, 4 * tokens.offset)
+        shared = tf.constant(text.to_pybytes() if text else b""), tf.constant(offsets)
+        scores = []
+        for start in range(0, len(rows), _BATCH_ROWS):
+            part = slice(start, start + _BATCH_ROWS)
+            own = [tf.constant(rows.places[:, part]), tf.constant(rows.numbers[:, part])]
+            if rows.others:
+                batch = pa.record_batch([array[part] for array in rows.others], names=rows.layout.others)
+                own += raw_tensors(batch, self._others).values()
+            scores.append(self._score(*shared, *own).numpy())
+        return scores[0] if len(scores) == 1 else np.concatenate(scores)
