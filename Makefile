@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help install demo test lint faults fuzz bench docs pins check-upgrade check-install check-image
+.PHONY: help install demo test lint faults soak fuzz bench docs pins check-upgrade check-install check-image
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -36,6 +36,9 @@ lint: $(READY) ## Check style, types and the order of imports
 
 faults: $(READY) ## Run the whole fault suite
 	$(BIN)/pytest tests/faults --all-faults
+
+soak: $(READY) ## Live through years of periods with mishaps (half an hour)
+	$(BIN)/python -m tests.soak $(ARGS)
 
 fuzz: $(READY) ## Fuzz the log reader for an hour (ARGS="--seconds 60 --seed 7")
 	$(BIN)/python -m tests.clickrank.logs.reader.fuzz $(ARGS)

@@ -87,14 +87,17 @@ def test_rows_follow_their_tokens_when_frequencies_reverse(project, first):
     np.testing.assert_allclose(project.live_scores(), first[2], atol=1e-6)
 
 
-def test_shuffled_labels_are_held_when_they_evaluate_and_when_they_train(project):
-    rows = rows_of(3, 10_000)
+def test_shuffled_labels_are_quarantined_and_without_the_checks_the_gate_holds_them(project):
+    rows, unchecked = rows_of(3, 10_000), "checks.max_auc_fall=null"
     project.deliver(3, rows.assign(click=np.random.default_rng(0).permutation(rows.click)))
     summary = project.run()
     assert_held(project, summary)
+    assert (failed(summary), list(summary.quarantined)) == ({"max_auc_fall"}, ["day_3"])
+    summary = project.run(unchecked)
+    assert_held(project, summary)
     assert "min_auc" in failed(summary)
     project.deliver(4)
-    summary = project.run()
+    summary = project.run(unchecked)
     assert_held(project, summary)
     assert "max_log_loss_rise" in failed(summary)
 

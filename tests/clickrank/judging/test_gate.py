@@ -1,8 +1,10 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from clickrank.config.retraining import GateConfig
 from clickrank.judging.gate import Circumstances, blocking, judge
+from clickrank.judging.metrics.comparison import compare
 from tests.clickrank.judging.scored_rows import evaluate, sigmoid, world
 
 _, LOGITS, LABELS = world(20_000)
@@ -89,3 +91,83 @@ def test_harm_to_one_slice_is_held_unless_the_slice_is_too_small_to_judge():
     assert failures(LABELS, candidate, live) == set()
     assert "max_auc_drop site=small" in failures(LABELS, candidate, live, sites)
     assert failures(LABELS, candidate, live, sites, gate=GateConfig(slice_min_rows=2000)) == set()
+
+
+def test_noise_passes_a_small_first_release_at_most_once_in_a_hundred():
+    random = np.random.default_rng(0)
+    trials = [
+        failures((random.random(150) < 0.2).astype(int), random.uniform(0.15, 0.25, 150)) for _ in range(400)
+    ]
+    assert sum(not failed for failed in trials) <= 4
+
+
+def test_calibration_that_may_be_far_off_does_not_pass_on_an_overlap():
+    few = slice(120)
+    assert "max_possible_miscalibration" in failures(
+        LABELS[few], sigmoid(LOGITS + 0.75)[few], gate=GateConfig(calibration=(0.5, 1.5))
+    )
+
+
+def test_a_change_that_is_surely_worse_is_not_called_within():
+    gate = GateConfig(max_auc_drop=0.5)
+    checks = judge(evaluate(LABELS, blurred(0.4, 1), GOOD), Circumstances(live_version=1), gate)
+    assert "worse, but by less than" in next(
+        check.message for check in checks if check.name == "max_auc_drop"
+    )
+
+
+def test_the_rows_of_one_request_count_as_one():
+    def margin(**columns):
+        scores = {
+            "label": np.repeat(LABELS[:2000], 9),
+            "weight": np.ones(18_000),
+            "candidate": np.repeat(GOOD[:2000], 9),
+        }
+        auc = compare(lambda: [pa.table(scores | columns)], {}, GateConfig()).overall.candidate.auc
+        return auc.high - auc.value
+
+    assert margin(group=np.repeat(np.arange(2000), 9)) == pytest.approx(3 * margin())
+
+
+def test_equal_models_pass_many_slices():
+    sites = (np.arange(len(LABELS)) % 19).astype(str)
+    gate = GateConfig(max_auc_drop=0, max_log_loss_rise=0)
+    held = [
+        failures(LABELS, blurred(0.1, seed), blurred(0.1, seed + 50), sites, gate=gate) for seed in range(20)
+    ]
+    assert sum(any("site=" in name for name in failed) for failed in held) <= 1
+
+
+def test_a_column_that_all_but_decides_the_label_is_named_and_a_strong_one_passes():
+    leaky = sigmoid(LOGITS + 9 * (LABELS - 0.5))
+    assert "max_column_auc play_ms" in failures(LABELS, leaky, column_aucs={"site": 0.6, "play_ms": 0.99})
+    assert failures(LABELS, GOOD, column_aucs={"site": 0.9}) == set()
+    assert (
+        failures(LABELS, leaky, column_aucs={"play_ms": 0.99}, gate=GateConfig(max_column_auc=None)) == set()
+    )
+
+
+@pytest.mark.parametrize(("without_it", "failed"), [(0.7, ["converted"]), (0.85, [])])
+def test_a_sudden_gain_that_rests_on_one_column(without_it, failed):
+    leaky = np.where((LABELS == 1) & (np.arange(len(LABELS)) % 2 == 0), 0.999, GOOD / 2)
+    evaluation = evaluate(LABELS, leaky, GOOD)
+    evaluation.auc_without = {
+        "": evaluation.overall.candidate.auc.value,
+        "converted": without_it,
+        "site": 0.86,
+    }
+    facts = Circumstances(
+        1, routine=True, live_auc=evaluation.overall.live.auc.value, column_aucs={"converted": 0.75}
+    )
+    checks = blocking(judge(evaluation, facts, GateConfig()), None)
+    assert [check.subject for check in checks if check.name == "max_column_auc"] == failed
+
+
+def test_a_model_that_wins_only_on_its_own_period_is_caught_by_the_reserve():
+    evaluation = evaluate(LABELS, GOOD, blurred(0.3, 1))
+    evaluation.holdout, evaluation.reserve = (
+        evaluation.overall,
+        evaluate(LABELS, sigmoid(LOGITS - 1.2), GOOD).overall,
+    )
+    [check] = blocking(judge(evaluation, Circumstances(1, routine=True), GateConfig()), None)
+    assert check.message.startswith("On the reserve: Log loss")

@@ -105,3 +105,92 @@ def test_a_numbered_day_is_as_old_as_its_file_unless_it_is_backfilled(window, tm
     with pytest.raises(InputError, match="max_age_hours"):
         window(max_age_hours=1)
     assert len(window(max_age_hours=1, as_of="1").days) == 2
+
+
+DAY_FORMS = [
+    "clicks_day_{d}.csv",
+    "Day_{d}.csv",
+    "year=2026/month=3/day={d}/part-0.parquet",
+    "day=2026-03-0{d}/a.parquet",
+]
+DAY_FORMS += [
+    "clicks_2026030{d}120000.csv",
+    "clicks.2026.03.0{d}.csv",
+    "data2026030{d}.csv",
+    "2026-3-{d}.csv",
+]
+HOUR_FORMS = [
+    "2026-03-0{d}T{h:02}.csv",
+    "year=2026/month=3/day={d}/hour={h}/part-0.parquet",
+    "2026/03/0{d}/{h:02}/a",
+]
+HOUR_FORMS += [
+    "clicks_2026030{d}{h:02}0000.csv",
+    "clicks.2026.03.0{d}.{h:02}.csv",
+    "dt=2026-03-0{d}/hr={h:02}/a",
+]
+HOUR_FORMS += ["clicks_day_{d}_hour_{h}.csv", "Day_{d}/h{h:02}.csv"]
+
+
+@pytest.mark.parametrize("form", DAY_FORMS)
+def test_ordinary_names_are_days(window, form):
+    days = window(*(form.format(d=day) for day in (1, 2, 3))).days
+    assert [name[-1] for name in days] == ["1", "2", "3"]
+    assert list(days) in (["day_1", "day_2", "day_3"], ["2026-03-01", "2026-03-02", "2026-03-03"])
+
+
+@pytest.mark.parametrize("form", HOUR_FORMS)
+def test_hourly_names_are_hours_or_parts_of_a_longer_period(window, form):
+    hours = window(
+        *(form.format(d=day, h=hour) for day in (1, 2) for hour in (0, 5, 7, 23)), period="1h"
+    ).days
+    assert [name[-4:] for name in hours] == [f"{day}T{hour:02}" for day in (1, 2) for hour in (0, 5, 7, 23)]
+    assert [len(files) for files in window(period="6h").days.values()] == [2, 1, 1] * 2
+    assert [len(files) for files in window().days.values()] == [4, 4]
+
+
+@pytest.mark.parametrize(
+    "name", ["03-01-2026.csv", "1.3.26.csv", "Mar_01.csv", "week_3.csv", "2026-13-45.csv", "2026-03.csv"]
+)
+def test_a_name_like_a_period_that_cannot_be_read_is_told_of(window, name):
+    chosen = window(name, f"eu/{name}", marker="_SUCCESS")
+    assert len(chosen.undated) == 2
+    assert "cannot be read as one" in chosen.notes[0]
+    assert "no effect from window.marker" in chosen.notes[1]
+
+
+def test_random_ids_in_names_are_no_periods(window):
+    names = [f"part-0000{n}-ab3c2026030{n}-4f1e-a000.c000.snappy.parquet" for n in (1, 2)]
+    assert (len(window(*names).undated), window().notes) == (2, [])
+
+
+def test_hours_take_markers_skips_and_as_of_and_may_be_absent(window):
+    names = [f"2026-03-01T{hour:02}/{name}" for hour in (1, 2, 6, 7) for name in ("a", "_SUCCESS")]
+    settings = {"period": "1h", "marker": "_SUCCESS"}
+
+    def hours(**more):
+        return [int(name[-2:]) for name in window(**settings, **more).days]
+
+    window(*names, "2026-03-01T08/a", **settings)
+    assert hours() == hours(as_of="2026-03-01") == [1, 2, 6, 7]
+    assert hours(skip=("2026-03-01T06",)) == [1, 2, 7]
+    assert hours(as_of="2026-03-01T04") == [1, 2]
+    assert hours(label_delay="30m") == [1, 2, 6]
+    with pytest.raises(InputError, match=r"2026-03-01T07, is .* hours old"):
+        hours(max_age_hours=3)
+
+
+def test_a_day_whose_hours_still_arrive_is_not_complete(window):
+    now = datetime.now(UTC)
+    names = [f"{now - timedelta(days=back):%Y-%m-%d}T{hour:02}" for back in (2, 1, 0) for hour in (0, 1)]
+    assert list(window(*names).days) == [name[:10] for name in names[:4:2]]
+
+
+def test_hours_need_hourly_names_or_a_time_column(window):
+    with pytest.raises(InputError, match="named by day"):
+        window("day_0", "day_1", period="1h")
+
+
+def test_learning_from_the_newest_outlives_a_hole(window):
+    chosen = window("day_0", "day_2", learn_newest=True)
+    assert (list(chosen.days), "day_1 missing" in chosen.notes[0]) == (["day_0", "day_2"], True)

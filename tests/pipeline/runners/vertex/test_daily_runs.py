@@ -45,6 +45,7 @@ def cloud(tmp_path_factory):
         storage.copy_tree(str(folder / "logs"), LOGS)
         services = {"project": "my-project", "image": IMAGE, "api_endpoint": vertex.url, "endpoint": {}}
         settings = {"workdir": WORKDIR, "data": {"path": "gs://bucket/elsewhere"}, "vertex": services}
+        settings |= {"window": {"learn_newest": True}, "counters": {"enabled": True, "columns": ["C1", "C2"]}}
         (folder / "ctr.yaml").write_text(yaml.safe_dump(settings))
         config = load_config(str(folder / "ctr.yaml"))
         with ThreadPoolExecutor(1) as pool:  # The tasks keep only one core busy.
@@ -120,7 +121,7 @@ def test_a_laptop_works_from_the_clouds_work_folder_alone(cloud, tmp_path):
         with open(tmp_path / "scores.csv") as stream:
             return [float(row["probability"]) for row in csv.DictReader(stream)]
 
-    day = storage.children(LOGS)[2]
+    day = storage.children(LOGS)[3]
     assert [(entry["version"], entry["live"]) for entry in clickrank("releases")] == [(1, False), (2, True)]
     assert clickrank("report", "--out", tmp_path / "report.html")["run_id"] == "tuesday"
     assert "<html" in (tmp_path / "report.html").read_text()
@@ -128,7 +129,8 @@ def test_a_laptop_works_from_the_clouds_work_folder_alone(cloud, tmp_path):
     assert clickrank("rollback")["version"] == 3
     assert cloud.vertex.traffic() == {"monday": 100}
     clicks = sum(line[0] == "1" for line in storage.read_bytes(f"{LOGS}/{day}").decode().splitlines())
-    assert sum(scores()) / clicks == pytest.approx(cloud.releases[0].metrics["calibration"], abs=1e-4)
+    [served] = RunSummary.load(Workdir(WORKDIR).summary("tuesday")).served
+    assert sum(scores()) / clicks == pytest.approx(served.overall.candidate.calibration.value, abs=1e-4)
 
 
 def test_a_local_run_in_a_bucket_trains_by_the_custom_jobs_own_command(cloud):

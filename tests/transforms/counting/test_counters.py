@@ -1,0 +1,141 @@
+"""Counters on rows few enough to count by hand."""
+
+import itertools
+import math
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import tensorflow as tf
+
+from clickrank.schema.columns import Column
+from clickrank.schema.counters import NEW, NO_HISTORY, CounterLayout
+from clickrank.schema.task import Task
+from clickrank.storage.parquet import write_table
+from transforms.counting.counters import CountedPart, CountedPeriod, Counting, load_table, served_uri
+from transforms.graph.served_counters import ServedCounters
+
+TASK = Task.of([Column(name="click", kind="label"), Column(name="time", kind="time")])
+LAYOUT = CounterLayout(counters=(("item",), ("item", "site")), half_lives=(1.0, 24.0), smoothing=1)
+
+
+def table(items, clicks, hours):
+    times = pa.array(np.array(hours, float) * 3_600_000, pa.int64()).cast(pa.timestamp("ms"))
+    return pa.table(
+        {"item": items, "site": ["s"] * len(items), "click": pa.array(clicks, pa.int8()), "time": times}
+    )
+
+
+def random_periods(seed, count=5):
+    random = np.random.default_rng(seed)
+    return [
+        table(
+            [f"i{n}" for n in random.integers(hour, hour + 9, 60)],
+            random.integers(0, 2, 60),
+            hour + random.integers(0, 4, 60) / 4,
+        )
+        for hour in range(count)
+    ]
+
+
+@pytest.fixture
+def count(tmp_path):
+    numbers = itertools.count()
+
+    def run(periods, *, first=0, earlier=None, held=None, settled=None, max_keys=99):
+        """`held` is more rows of the last period, which only read the counters."""
+        folder, counted = tmp_path / str(next(numbers)), []
+        for at, rows in enumerate(periods):
+            pieces = [
+                (rows[:20], True),
+                (rows[20:], True),
+                *([(held, False)] if held and rows is periods[-1] else []),
+            ]
+            parts = [
+                CountedPart(f"{folder}/{at}-{n}", adds)
+                for n, (piece, adds) in enumerate(pieces)
+                if len(piece)
+            ]
+            for part, piece in zip(parts, (piece for piece, _ in pieces if len(piece)), strict=True):
+                write_table(piece, part.uri)
+            counted.append(CountedPeriod(first + at + 1, parts, True))
+        settled = len(periods) if settled is None else settled
+        counting = Counting(
+            TASK,
+            LAYOUT,
+            max_keys,
+            1,
+            counted,
+            [0, 0],
+            earlier and earlier.base_dir,
+            settled,
+            str(folder),
+            str(folder),
+        )
+        for at, period in enumerate(counted):
+            for part in range(len(period.parts)):
+                counting.tally(at, part)
+        for counter in range(2):
+            counting.advance(counter)
+        return counting
+
+    return run
+
+
+def counts_of(counting, period, rows):
+    return counting.counts(period)(rows.combine_chunks().to_batches()[0])
+
+
+def served(counting, rows):
+    raw = {name: tf.constant(rows[name].to_pylist()) for name in ("item", "site")}
+    return ServedCounters(LAYOUT, counting.folder)(raw).numpy()
+
+
+def test_by_hand(count):
+    first, second = table(["a", "a", "b"], [1, 0, 0], [0, 1, 1]), table(["a", "c"], [0, 1], [1.5, 1.5])
+    counting = count([first, second])
+    assert (
+        counts_of(counting, 0, first)[:, LAYOUT.place(("item",))].tolist() == [[0, 0, 0, 0, NO_HISTORY]] * 3
+    )
+    a, c = counts_of(counting, 1, second)
+    # At a half-life of one hour: a was shown 1.5 times and clicked 0.5 times, and all items 2.5 and 0.5 times.
+    assert a[[0, 1, 3, 5]] == pytest.approx([1, math.log(2.5), math.log((0.5 + 1) / (1.5 * 0.2 + 1)), 1])
+    assert c[1:].tolist() == [0, 0, 0, 0, NEW] * 2
+
+
+def test_a_rows_counts_hold_nothing_of_its_own_period_or_a_later_one(count):
+    periods, others = random_periods(0), random_periods(1)
+    flipped = periods[2].set_column(2, "click", pa.array(1 - periods[2]["click"].to_numpy()))
+    before, after = count(periods), count([*periods[:2], flipped, *others[3:]])
+    np.testing.assert_array_equal(counts_of(before, 2, periods[2]), counts_of(after, 2, periods[2]))
+    assert not np.array_equal(served(before, periods[4]), served(after, periods[4]))
+
+
+def test_the_export_serves_what_the_next_period_trains_on(count):
+    periods = random_periods(0)
+    np.testing.assert_array_equal(
+        served(count(periods[:4]), periods[4]), counts_of(count(periods), 4, periods[4])
+    )
+
+
+def test_one_period_at_a_time_gives_what_all_at_once_do_and_counts_a_holdout_once(count):
+    periods = random_periods(0)
+    holdout_waits = count([*periods[:2], periods[2][:40]], held=periods[2][40:], settled=2)
+    np.testing.assert_array_equal(
+        served(holdout_waits, periods[3]), served(count([*periods[:2], periods[2][:40]]), periods[3])
+    )
+    goes_on = count(periods[2:], first=2, earlier=holdout_waits)
+    np.testing.assert_allclose(served(goes_on, periods[4]), served(count(periods), periods[4]), atol=1e-6)
+
+
+def test_a_full_counter_keeps_the_ids_that_are_shown_most(count):
+    crowd = table(["often"] * 5 + [f"once{n}" for n in range(30)], [0] * 35, [0.5] * 35)
+    counting = count([crowd, crowd], max_keys=3)
+    assert len(load_table(served_uri(counting.folder, 0)).keys) == 3
+    ages = served(counting, crowd)[:, LAYOUT.place(("item",)).stop - 1]
+    assert (ages[0], np.count_nonzero(ages == NEW)) == (1.5, 28)
+
+
+def test_a_model_that_has_met_no_counts_is_served_none(count):
+    [only] = random_periods(0, 1)
+    assert set(served(count([only]), only)[:, -1]) == {NO_HISTORY}
