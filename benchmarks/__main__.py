@@ -18,6 +18,7 @@ BENCHMARKS = (
     "daily",
     "quality",
     "scaling",
+    "served",
     "pipeline",
 )
 

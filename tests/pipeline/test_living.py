@@ -41,7 +41,7 @@ LAST = ["2026-03-03T06", "2026-03-03T12", "2026-03-03T18"]
 
 
 def feed():
-    """Half of the rows show an item of the last hours, which is clicked far more often than a rare old one."""
+    """Half of the rows show an item of the last hours, which is clicked far more than a rare old one."""
     random = np.random.default_rng(0)
     hours = np.repeat(np.sort(random.uniform(0, 72, 6000)), 4)
     fresh = random.random(len(hours)) < 0.5

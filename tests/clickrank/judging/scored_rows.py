@@ -28,11 +28,4 @@ def evaluate(labels, candidate, live=None, sites=None, gate=None, pieces=3):
         columns["slice_0"] = comparison.slice_codes(sites, slices["site"])
     table = pa.table(columns)
     parts = [table.take(rows) for rows in np.array_split(np.arange(len(table)), pieces)]
-    totals, squares = {}, {}
-    for part in parts:
-        for key, histograms in comparison.tally(part, slices):
-            totals[key] = comparison.add_histograms([totals.get(key, ()), histograms])
-    for part in parts:
-        for key, found in comparison.variances(part, slices, totals):
-            squares[key] = squares.get(key, 0) + found
-    return comparison.summarize(totals, squares, gate or GateConfig())
+    return comparison.compare(lambda: parts, slices, gate or GateConfig())

@@ -98,7 +98,7 @@ def test_by_hand(count):
         counts_of(counting, 0, first)[:, LAYOUT.place(("item",))].tolist() == [[0, 0, 0, 0, NO_HISTORY]] * 3
     )
     a, c = counts_of(counting, 1, second)
-    # At a half-life of one hour: a was shown 1.5 times and clicked 0.5 times, and all items 2.5 and 0.5 times.
+    # At a half-life of one hour, a has 1.5 impressions and 0.5 clicks, and all items 2.5 and 0.5.
     assert a[[0, 1, 3, 5]] == pytest.approx([1, math.log(2.5), math.log((0.5 + 1) / (1.5 * 0.2 + 1)), 1])
     assert c[1:].tolist() == [0, 0, 0, 0, NEW] * 2
 
