@@ -52,7 +52,9 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
         )
     # A step on the same rows many times over teaches nothing more, and only counts them too often.
     batch = min(batch, max(math.ceil(rows / cluster.replicas), 1) * cluster.replicas)
-    epochs = settings.epochs or (2 if rows <= _TWO_PASS_ROWS and not earlier else 1)
+    # In a second pass the ids' own rows would take over from their counts, and serve the next period worse.
+    twice = rows <= _TWO_PASS_ROWS and not earlier and not job.config.counter_layout
+    epochs = settings.epochs or (2 if twice else 1)
     steps = math.ceil(rows * epochs / batch)
     if settings.max_steps is not None:
         steps = min(steps, settings.max_steps)
