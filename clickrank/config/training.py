@@ -32,7 +32,7 @@ class TrainingConfig(Section):
     batch_size: int | None = Field(None, ge=1, le=1 << 24)
     """Rows a step, over all replicas. The default follows the row count, from 32 to 4,096."""
     epochs: float | None = Field(None, gt=0, le=100_000)
-    """Passes over the training rows. One by default; two for a new model on up to 250,000 rows and no counters."""
+    """Passes over the rows. One by default; two for a new model on up to 250,000 rows without counters."""
     max_steps: int | None = Field(None, ge=0)
     """Stop after this many steps, even within a pass."""
     learning_rate: float | None = Field(None, gt=0)

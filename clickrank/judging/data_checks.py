@@ -135,7 +135,9 @@ def _compare(
         spread = 1.48 * median(abs(past - usual) for past, _ in known) if len(known) > 2 else 0
         allowed = max(floor, _SPREADS * spread - noise)
         if rule.key == "max_auc_fall":
-            allowed = (usual - 0.5) * (0.7 if norm.after_a_gap else floor)
+            # A weak signal leaves little room to fall, so the noise is not added to the share of the lift.
+            lost = (usual - 0.5) * (max(floor, 0.7) if norm.after_a_gap else floor)
+            allowed = max(lost, _SPREADS * spread, 1.4 * noise) - noise
         yield max(max(way * (value - usual) for way in rule.directions) - noise, 0), allowed, usual
     elif kind in ("rows", "click_rate"):
         yield max(abs(value - usual) - noise, 0), math.log(limit), usual

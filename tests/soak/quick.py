@@ -53,8 +53,9 @@ class QuickModel:
         used, places = np.unique(places, return_inverse=True)
         inputs = np.zeros((len(rows), len(used)))
         np.add.at(inputs, (np.arange(len(rows))[None], places.reshape(values.shape)), values)
-        start, prior = self.weights[used], 1 + 0.8 * self.precision[used] * (used > 0)
+        start, prior = self.weights[used], (1 + 0.8 * self.precision[used]) * (used > 0) + 1e-3
         weights = start.copy()
+        weights[0] = weights[0] or np.log((labels.sum() + 1) / (len(labels) - labels.sum() + 1))
         for _ in range(5):
             scores = 1 / (1 + np.exp(-inputs @ weights))
             curvature = inputs.T @ (inputs * (scores * (1 - scores))[:, None])
