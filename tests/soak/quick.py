@@ -3,6 +3,7 @@
 import io
 import tempfile
 import zlib
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from clickrank.logs import reader
 from clickrank.logs.periods import parsing, routing
 from clickrank.logs.periods.parsed_log import Manifest
 from clickrank.releases.ledger import Ledger
-from clickrank.runs import lifecycle
+from clickrank.runs import announcement, lifecycle
 from clickrank.runs.gating import new_release, pass_gate
 from clickrank.runs.periods import parsed_log
 from clickrank.runs.review import Review
@@ -84,8 +85,9 @@ def _inputs(rows):
     return np.stack(places), np.stack(values)
 
 
+@mock.patch.object(announcement, "report", lambda *_: None)
 def quick_run(config):
-    """As `pipeline.local.run`, but with no lock, as in a bucket."""
+    """As `pipeline.local.run`, but with no report, and with no lock, as in a bucket."""
     run_id = lifecycle.new_run_id()
     try:
         lifecycle.start(config, run_id)
