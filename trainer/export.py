@@ -13,6 +13,7 @@ from clickrank.schema.counters import COUNTS
 from clickrank.schema.signature import INPUTS_FILE, OUTPUT, RawForm
 from clickrank.storage import store
 from trainer.fitting.train import load_scorer
+from trainer.spelling import respelt
 
 
 def export(job: TrainingJob, transform_graph: Any, model_dir: str, counters: tf.Module | None = None) -> None:
@@ -40,6 +41,7 @@ def export(job: TrainingJob, transform_graph: Any, model_dir: str, counters: tf.
         return module.counters({name: raw[key] for name, key in keys.items()})
 
     def score_columns(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        raw = raw | respelt({keys[c.name]: raw[keys[c.name]] for c in inputs.columns if c.is_canonical})
         return {OUTPUT: score(raw, count(raw)) if counters else score_raw(raw)}
 
     def score_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:

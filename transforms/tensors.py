@@ -13,7 +13,7 @@ _FEW_STRINGS = 512
 
 def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tensor]:
     """The arguments of `serving_default`, from a batch in the reader's schema."""
-    tensors = {c.name: _matrix(rows[c.name], c) for c in inputs.columns if raw_form(c).shape}
+    tensors = {c.name: _matrix(_with_weights(rows, c), c) for c in inputs.columns if raw_form(c).shape}
     # Making a tensor costs more than a hundred values do, so columns of one type cross over together.
     for dtype, convert in (("string", string_tensor), ("float32", _number_tensor)):
         if names := [c.name for c in inputs.columns if raw_form(c) == (dtype, ())]:
@@ -21,6 +21,15 @@ def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tenso
             columns = tf.raw_ops.Unpack(value=tf.reshape(joined, [len(names), len(rows)]), num=len(names))
             tensors |= zip(names, columns, strict=True)
     return {key: tensors[name] for name, key in inputs.keys().items()}
+
+
+def _with_weights(rows: pa.RecordBatch, column: Column) -> pa.Array:
+    """The graph takes a weighted list as a request has it: as items such as `3:0.7`."""
+    if not column.weight_separator:
+        return rows[column.name]
+    ids, weights = rows[column.name], rows[column.weights_name].flatten().cast(pa.string())
+    items = pc.binary_join_element_wise(ids.flatten(), weights, column.weight_separator)
+    return pa.ListArray.from_arrays(pc.subtract(ids.offsets, ids.offsets[0]), items)
 
 
 def _plain(values: pa.Array) -> pa.Array:

@@ -9,6 +9,7 @@ Batch: TypeAlias = Mapping[str, Any]
     dense   float32 [B, dense_width]   scaled values and missing flags
     ids     int32   [B, slots]         rows of the static tables, each counted from its own table's start
     keys    int64   [B, slots]         non-negative keys of the dynamic tables
+    item_weights  float32 [B, slots]   of the items of weighted lists, from each feature's `weights_start`
     label   float32 [B]                only in training
     weight  float32 [B]                only in training; ones where the log has no weights
 
@@ -17,5 +18,5 @@ In Parquet the matrices are fixed-size lists. One without any slot is left out, 
 
 PADDING = -1
 """It follows a multi-hot feature's tokens. A missing one-hot value has a row or key of its own."""
-DTYPES = {"dense": "float32", "ids": "int32", "keys": "int64"}
+DTYPES = {"dense": "float32", "ids": "int32", "keys": "int64", "item_weights": "float32"}
 """tf.Transform allows no int32, so the graph's outputs are cast to these."""

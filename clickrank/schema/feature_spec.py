@@ -40,6 +40,8 @@ class Feature(BaseModel, frozen=True):
     length: int = 1
     multi_hot: bool = False
     combiner: Literal["mean", "sum"] = "mean"
+    weights_start: int | None = None
+    """For a list with weights: its first slot in `item_weights`."""
 
 
 class FeatureSpec(Document):
@@ -64,6 +66,7 @@ class FeatureSpec(Document):
         """Of the matrices that a `Batch` holds."""
         keys = sum(feature.length for feature in self.features if self.is_dynamic(feature))
         widths = {"dense": self.dense_width, "ids": sum(f.length for f in self.features) - keys, "keys": keys}
+        widths["item_weights"] = sum(f.length for f in self.features if f.weights_start is not None)
         return {name: width for name, width in widths.items() if width}
 
 

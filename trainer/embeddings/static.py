@@ -128,33 +128,34 @@ class Gather(tf.Module):
             same_variable = bool(self.tables) and self.tables[-1] is place.variable
             if not same_variable:
                 self.tables.append(place.variable)
-            if not same_variable or feature.multi_hot or self._runs[-1].combiner:
-                self._runs.append(_Run(len(self.tables) - 1, feature.combiner if feature.multi_hot else None))
+            if not same_variable or feature.multi_hot or self._runs[-1].pooled:
+                self._runs.append(_Run(len(self.tables) - 1, feature if feature.multi_hot else None))
             self._runs[-1].slots += range(feature.start, feature.start + feature.length)
             self._runs[-1].first_rows += [place.first_row] * feature.length
 
     def __call__(self, batch: Batch) -> tf.Tensor:
-        values = [run.values(self.tables[run.table], batch["ids"]) for run in self._runs]
+        values = [run.values(self.tables[run.table], batch) for run in self._runs]
         return values[0] if len(values) == 1 else tf.concat(values, axis=1)
 
 
 @dataclasses.dataclass
 class _Run:
     table: int
-    combiner: str | None
+    pooled: Feature | None
     slots: list[int] = dataclasses.field(default_factory=list)
     first_rows: list[int] = dataclasses.field(default_factory=list)
 
-    def values(self, table: tf.Variable, ids: tf.Tensor) -> tf.Tensor:
+    def values(self, table: tf.Variable, batch: Batch) -> tf.Tensor:
+        ids = batch["ids"]
         if self.slots != list(range(ids.shape[1])):
             ids = tf.gather(ids, self.slots, axis=1)
         # Padding reads the missing value's row, for which a multi-hot feature has no other use.
-        rows = tf.maximum(ids, 0) if self.combiner else ids
+        rows = tf.maximum(ids, 0) if self.pooled else ids
         if table.shape[0] > tf.int32.max:
             rows = tf.cast(rows, tf.int64)
         found = tf.gather(table, rows + self.first_rows)
-        if self.combiner:
-            return pool(found, ids, self.combiner)
+        if self.pooled:
+            return pool(found, self.pooled, batch)
         return tf.reshape(found, [-1, len(self.slots) * table.shape[1]])
 
 

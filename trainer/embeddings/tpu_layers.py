@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
+from clickrank.errors import ConfigError
 from clickrank.schema.batch import PADDING, Batch
 from clickrank.schema.feature_spec import Feature
 from trainer.embeddings.interface import TableGroup
@@ -32,6 +33,15 @@ class TpuLayerEmbeddings(StaticEmbeddings):
             self.layer = tfrs.experimental.layers.embedding.PartialTPUEmbedding(
                 configs, self.optimizer, model.pipelining, size_threshold=threshold
             )
+        for feature in part.features:
+            in_engine = (
+                part.config.training.strategy == "tpu" and feature_key(feature) not in self.keras_tables
+            )
+            if in_engine and feature.weights_start is not None:
+                raise ConfigError(
+                    f"The list {feature.name} has weights, which a TPU's embedding engine is not given. "
+                    "Set model.embedding_layer: fused, or keep its table below model.size_threshold."
+                )
 
     @property
     def keras_tables(self) -> dict[str, Any]:
@@ -69,20 +79,21 @@ class TpuLayerEmbeddings(StaticEmbeddings):
         values = []
         for key, feature in zip(keys, self.part.features, strict=True):
             rows = found[key]
-            if feature.multi_hot and self._takes_padding(key):
-                rows = pool(rows, _slots(feature, batch["ids"]), feature.combiner)
+            if feature.multi_hot and self._takes_padding(feature):
+                rows = pool(rows, feature, batch)
             values.append(tf.reshape(rows, [-1, self.part.widths[feature.table]]))
         return tf.concat(values, axis=1)
 
-    def _takes_padding(self, key: str) -> bool:
+    def _takes_padding(self, feature: Feature) -> bool:
         """Keras's tables take no sparse input, and collective ops in a loop no gradient of changing size."""
-        return key in self.keras_tables or self.part.config.training.strategy in ("mirrored", "multi_worker")
+        collective = self.part.config.training.strategy in ("mirrored", "multi_worker")
+        return feature_key(feature) in self.keras_tables or collective or feature.weights_start is not None
 
     def _input(self, feature: Feature, ids: tf.Tensor) -> tf.Tensor | tf.SparseTensor:
         if not feature.multi_hot:
             return ids[:, feature.start]
         tokens = _slots(feature, ids)
-        if self._takes_padding(feature_key(feature)):
+        if self._takes_padding(feature):
             return tf.maximum(tokens, 0)
         at = tf.where(tf.not_equal(tokens, PADDING))
         return tf.SparseTensor(at, tf.gather_nd(tokens, at), tokens.shape)

@@ -18,6 +18,8 @@ class Encoded:
     """float32 [B, len(dense_names)]."""
     slots: Sequence[tuple[list[Feature], tf.Tensor]] = field(default_factory=list)
     """Features with their int64 [B, total length] rows, or keys if their tables are dynamic."""
+    item_weights: tf.Tensor | None = None
+    """float32 [B, total length of the lists that have weights]."""
 
 
 @dataclass(frozen=True)

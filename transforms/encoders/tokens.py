@@ -1,5 +1,6 @@
 """Categorical and multi-hot columns: a vocabulary, hashing, numbered ids, or the keys of dynamic tables."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from clickrank.config.features import TokenEncoding
+from clickrank.logs.reader.numbers import NUMBER
 from clickrank.schema.batch import PADDING
+from clickrank.schema.columns import Column
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from transforms.encoders.encoder import Encoded, Encoder
 from transforms.keys import fingerprints, vocabulary_keys, vocabulary_markers
@@ -24,7 +27,18 @@ class TokenEncoder(Encoder):
     lookup_file: str
     """The keys of all vocabularies, which share one lookup table."""
 
+    @property
+    def _weighted(self) -> list[Column]:
+        return [column for column in self.config.data.inputs if column.weight_separator]
+
+    def prepare(self, raw: Mapping[str, tf.Tensor]) -> Mapping[str, tf.Tensor]:
+        split = {}
+        for column in self._weighted:
+            split[column.name], split[column.weights_name] = _split_weights(raw[column.name], column)
+        return {**raw, **split}
+
     def features(self) -> Iterator[tuple[Feature, Table]]:
+        weights_start = 0
         for column in self.config.data.of_kind("categorical", "multi_hot"):
             encoding, multi_hot = self.config.features.for_tokens(column), column.kind == "multi_hot"
             table = _table(column.name, encoding, self.vocabulary_sizes.get(column.name, 0))
@@ -36,7 +50,9 @@ class TokenEncoder(Encoder):
                 length=column.max_length if multi_hot else 1,
                 multi_hot=multi_hot,
                 combiner=encoding.combiner,
+                weights_start=weights_start if column.weight_separator else None,
             )
+            weights_start += feature.length if column.weight_separator else 0
             yield feature, table
 
     def encode(self, raw: Mapping[str, tf.Tensor], spec: FeatureSpec) -> Encoded:
@@ -52,7 +68,8 @@ class TokenEncoder(Encoder):
                 rows = fingerprints(tokens) % size + 1 if kind == "hash" else _numbered_rows(tokens, size)
                 rows = _mark_missing(features, tokens, rows)
             slots.append((features, rows))
-        return Encoded(slots=slots)
+        weights = [raw[column.weights_name] for column in self._weighted]
+        return Encoded(slots=slots, item_weights=tf.concat(weights, axis=1) if weights else None)
 
     def _groups(self, spec: FeatureSpec) -> dict[_Group, list[Feature]]:
         groups: dict[_Group, list[Feature]] = defaultdict(list)
@@ -103,12 +120,27 @@ def _token_matrix(features: list[Feature], raw: Mapping[str, tf.Tensor]) -> tf.T
     )
 
 
+def _split_weights(lists: tf.RaggedTensor, column: Column) -> tuple[tf.RaggedTensor, tf.Tensor]:
+    """From items such as `3:0.7`: the ids, and the [B, max_length] weights. An item without one weighs 1."""
+    pattern = rf"(?s)^(.*){re.escape(column.weight_separator or '')}({NUMBER})$"
+    ids = tf.strings.regex_replace(lists.values, pattern, r"\1")
+    written = tf.where(ids == lists.values, "1", tf.strings.regex_replace(lists.values, pattern, r"\2"))
+    # TensorFlow fails a whole batch for a number of more than 31 characters.
+    weights = tf.strings.to_number(tf.where(tf.strings.length(written) < 32, written, "1"))
+    weights = tf.where(tf.math.is_finite(weights), weights, 1.0)
+    return lists.with_values(ids), _first(lists.with_values(weights), ids != "", column.max_length)
+
+
 def _first_tokens(lists: tf.RaggedTensor, length: int) -> tf.Tensor:
-    real = tf.strings.length(lists.values) > 0
+    return _first(lists, tf.strings.length(lists.values) > 0, length)
+
+
+def _first(lists: tf.RaggedTensor, real: tf.Tensor, length: int) -> tf.Tensor:
+    """[B, length]: the first items of each list for which `real` is true, then empty strings or zeros."""
     real_before = tf.concat([[0], tf.cumsum(tf.cast(real, tf.int64))], axis=0)
     tokens = tf.gather(lists.values, tf.where(real)[:, 0])
     kept = tf.RaggedTensor.from_row_splits(tokens, tf.gather(real_before, lists.row_splits), validate=False)
-    return kept.to_tensor("", shape=[None, length])
+    return kept.to_tensor(shape=[None, length])
 
 
 def _numbered_rows(tokens: tf.Tensor, size: np.ndarray) -> tf.Tensor:

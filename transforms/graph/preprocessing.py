@@ -42,6 +42,8 @@ class Preprocessing:
         outputs = {}
         if dense := [share.dense for share in shares if share.dense is not None]:
             outputs["dense"] = tf.concat(dense, axis=1)
+        if weights := [share.item_weights for share in shares if share.item_weights is not None]:
+            outputs["item_weights"] = tf.concat(weights, axis=1)
         for name, dynamic in (("ids", False), ("keys", True)):
             if blocks := [
                 b for share in shares for b in share.slots if self.spec.is_dynamic(b[0][0]) == dynamic

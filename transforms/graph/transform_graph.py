@@ -15,6 +15,7 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.logs.periods.parsed_log import GROUP_ROWS
+from clickrank.logs.reader.parsed import arrow_fields
 from clickrank.schema.batch import DTYPES
 from clickrank.schema.counters import COUNTS
 from clickrank.schema.signature import ModelInputs, RawForm
@@ -62,9 +63,8 @@ def transform_part(
     count: Callable[[pa.RecordBatch], np.ndarray] | None = None,
 ) -> int:
     """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
-    rows = read_table(
-        source, [column.name for column in config.data.of_kind("label", "weight") + config.inputs.columns]
-    )
+    fields = arrow_fields(config.data.of_kind("label", "weight") + config.inputs.columns)
+    rows = read_table(source, [field.name for field in fields])
     batches = []
     for batch in rows.to_batches(_BATCH_ROWS):
         columns = {

@@ -59,8 +59,9 @@ class DynamicEmbeddings(Embeddings):
         return total
 
     def lookup(self, batch: Batch, tape: tf.GradientTape) -> Lookup:
+        read = {name: batch[name] for name in ("keys", "item_weights") if name in batch}
         with tape.stop_recording():
-            values, backward = with_global_batch(self._forward, batch["keys"])
+            values, backward = with_global_batch(self._forward, read)
             values = tf.ensure_shape(own_share(values), [batch["keys"].shape[0], sum(self.widths)])
         tape.watch(values)
         return Lookup(values, [values], backward)
@@ -68,9 +69,9 @@ class DynamicEmbeddings(Embeddings):
     def update(self, lookup: Lookup, gradients: Sequence[Any]) -> None:
         with_global_batch(lookup.fetched, tf.convert_to_tensor(gradients[0]))
 
-    def _forward(self, keys: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], None]]:
+    def _forward(self, batch: Batch) -> tuple[tf.Tensor, Callable[[tf.Tensor], None]]:
         """The values, and a function that takes their gradient to the rows that were fetched for them."""
-        tokens = [layout.tokens(keys) for layout in self._layouts]
+        tokens = [layout.tokens(batch) for layout in self._layouts]
         fetched = [tables.fetch(t.tables, t.keys) for tables, t in zip(self.groups, tokens, strict=True)]
         rows = [found.rows for found in fetched]
         with tf.GradientTape() as tape:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from clickrank.schema.batch import PADDING
+from clickrank.schema.batch import PADDING, Batch
 from clickrank.schema.feature_spec import Feature
+from trainer.embeddings.pooling import item_weights
 
 
 class SlotKeys(NamedTuple):
@@ -17,6 +18,8 @@ class SlotKeys(NamedTuple):
     bags: tf.Tensor | None
     """int64 [N]: which of the batch's B x F values each token is pooled into. None where each has one."""
     batch_size: tf.Tensor
+    weights: tf.Tensor | None = None
+    """float32 [N], if any of the features has weights."""
 
 
 class SlotLayout:
@@ -29,7 +32,8 @@ class SlotLayout:
         self._table_of = np.array([tables.index(f.table) for f in features], np.int64)[self._feature_of]
         self._averaged = np.array([[f.combiner == "mean"] for f in features])
 
-    def tokens(self, keys: tf.Tensor) -> SlotKeys:
+    def tokens(self, batch: Batch) -> SlotKeys:
+        keys = batch["keys"]
         size = tf.shape(keys, tf.int64)[0]
         if not np.array_equal(self._slots, np.arange(keys.shape[1] or 0)):
             keys = tf.gather(keys, self._slots, axis=1)
@@ -38,7 +42,14 @@ class SlotLayout:
         present = tf.where(tf.not_equal(keys, PADDING))
         row, slot = tf.unstack(present, axis=1)
         bags = row * len(self.features) + tf.gather(self._feature_of, slot)
-        return SlotKeys(tf.gather(self._table_of, slot), tf.gather_nd(keys, present), bags, size)
+        weights = None
+        if any(feature.weights_start is not None for feature in self.features):
+            own = [
+                tf.ones([size, f.length]) if f.weights_start is None else item_weights(f, batch)
+                for f in self.features
+            ]
+            weights = tf.gather_nd(tf.concat(own, axis=1), present)
+        return SlotKeys(tf.gather(self._table_of, slot), tf.gather_nd(keys, present), bags, size, weights)
 
     def pool(self, rows: tf.Tensor, places: tf.Tensor, tokens: SlotKeys) -> tf.Tensor:
         """float32 [B, F x width], where token i has the row `places[i]`. An empty list gives zeros."""
@@ -46,6 +57,8 @@ class SlotLayout:
         if tokens.bags is None:
             return tf.reshape(tf.gather(rows, places), [-1, count * self.width])
         bags = tokens.batch_size * count
+        if tokens.weights is not None:
+            rows, places = tf.gather(rows, places) * tokens.weights[:, None], tf.range(tf.size(places))
         sums = tf.sparse.segment_sum(rows, places, tokens.bags, num_segments=bags)
         lengths = tf.math.unsorted_segment_sum(tf.ones_like(tokens.bags, tf.float32), tokens.bags, bags)
         divisors = tf.where(self._averaged, tf.maximum(tf.reshape(lengths, [-1, count, 1]), 1.0), 1.0)

@@ -6,7 +6,7 @@ and gradients of the global batch, so all copies admit, train and evict alike.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
@@ -24,12 +24,16 @@ def on_the_host(build: Callable[[], Result]) -> Result:
         return thread.submit(on_cpu).result()
 
 
-def with_global_batch(function: Callable[[tf.Tensor], Result], share: tf.Tensor) -> Result:
+def with_global_batch(function: Callable[[Any], Result], share: Any) -> Result:
     """Called in each replica with its rows. Calls `function` once a worker, with the rows of all replicas."""
     context = tf.distribute.get_replica_context()
     if context.num_replicas_in_sync == 1:
         return function(share)
-    return context.merge_call(lambda strategy, shares: function(strategy.gather(shares, axis=0)), (share,))
+
+    def gathered(strategy: tf.distribute.Strategy, shares: Any) -> Result:
+        return function(tf.nest.map_structure(lambda rows: strategy.gather(rows, axis=0), shares))
+
+    return context.merge_call(gathered, (share,))
 
 
 def own_share(rows: tf.Tensor) -> tf.Tensor:

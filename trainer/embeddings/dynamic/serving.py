@@ -17,7 +17,7 @@ def read_values(
 ) -> tf.Tensor:
     values = []
     for layout, (index, weights) in zip(layouts, stores, strict=True):
-        tokens = layout.tokens(batch["keys"])
+        tokens = layout.tokens(batch)
         rows = tf.gather(weights, index.find(tf.stack([tokens.tables, tokens.keys], axis=1))[:, ROW])
         values.append(layout.pool(rows, tf.range(tf.shape(rows)[0]), tokens))
     return in_order(values, layouts)
