@@ -9,11 +9,13 @@ from clickrank.config.load import remember
 from clickrank.errors import ClickrankError, HeldError
 from clickrank.runs import lifecycle
 from clickrank.runs.gating import new_release
+from clickrank.runs.release_profile import store_release_profile
 from clickrank.runs.summary import StepResult
 from clickrank.runs.training_job import STATE_DIR, TrainingJob
 from clickrank.storage import store
 from components.step import Step, StepComponent
 from components.trainer import JOB_FILE
+from transforms.scorer import Scorer
 
 
 class PusherStep(Step):
@@ -38,6 +40,7 @@ class PusherStep(Step):
         for source in (model_dir, job.output_dir, posixpath.dirname(job.features_dir)):
             if not store.is_whole(source):
                 raise ClickrankError(f"{source} was damaged during the run. Run the same command again.")
+        store_release_profile(self.splits, ledger.archive(release), Scorer(model_dir, shared=True).score)
         if lifecycle.was_stopped(plan.workdir, plan.run_id):
             raise ClickrankError("The run was stopped.")
         version = ledger.push(release).version

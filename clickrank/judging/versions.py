@@ -42,6 +42,17 @@ class VersionComparison(BaseModel):
     click_rate_change: Estimate | None = None
     """On a share: what the second version's answers did to the clicks."""
 
+    @property
+    def sentence(self) -> str:
+        """The figure that says most, of those that are known."""
+        if change := self.click_rate_change or self.log_loss_change:
+            name = "click rate" if self.click_rate_change else "log loss"
+            figure = f"{name} {change.value:+.4f} ({change.low:+.4f} to {change.high:+.4f})"
+        else:
+            figure = f"{self.second.rows:,} rows, too few or without labels yet"
+        place = "in shadow of" if self.mode == "shadow" else "beside"
+        return f"version {self.second.version} {place} {self.live.version}: {figure}"
+
 
 def compare_versions(
     rows: pa.Table, clicked: np.ndarray | None = None, share_key: str | None = None

@@ -57,13 +57,15 @@ def notify(summary: RunSummary, config: Config) -> None:
 
 def report(summary: RunSummary, config: Config) -> None:
     """Writes the run's report. Trouble with it becomes a note."""
-    ledger, releases, served = Ledger(config), [], []
+    ledger, releases, served, traffic = Ledger(config), [], [], None
     try:
         from clickrank.runs.report import write_report
+        from clickrank.runs.traffic import review_traffic
 
         with contextlib.suppress(ClickrankError):
             releases, served = ledger.releases(_REPORTED_RELEASES), served_history(config, ledger)
-        write_report(summary, releases, ledger.workdir.report(summary.run_id), served)
+            traffic = review_traffic(config)
+        write_report(summary, releases, ledger.workdir.report(summary.run_id), served, traffic)
     except Exception as error:
         _log.exception("The report could not be written")
         summary.notes.append(f"The report could not be written: {error}")

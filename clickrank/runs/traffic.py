@@ -41,9 +41,18 @@ class TrafficReview(BaseModel):
     notes: list[str] = []
 
     @property
-    def findings(self) -> list[str]:
-        """A sentence for each column that differs."""
-        return [column.finding for column in self.columns if column.finding]
+    def alerts(self) -> list[str]:
+        """One for each column that differs."""
+        remedy = "Check what the clients send. If it changes by nature, list it in checks.ignore."
+        return [f"{column.finding} {remedy}" for column in self.columns if column.finding]
+
+    def lines(self) -> list[str]:
+        """The rest, in short."""
+        lines = []
+        if self.newest:
+            verdict = ", like the training rows" if self.columns and not self.alerts else ""
+            lines.append(f"the last {self.requests:,}, up to {self.newest:%Y-%m-%d %H:%M} UTC{verdict}")
+        return [*lines, *(pair.sentence for pair in self.versions), *self.notes]
 
 
 def review_traffic(config: Config) -> TrafficReview | None:

@@ -37,6 +37,7 @@ def report(
     from clickrank.releases.ledger import Ledger
     from clickrank.runs.health import served_history
     from clickrank.runs.report import write_report
+    from clickrank.runs.traffic import review_traffic
     from clickrank_app.terminal.outputs import check_out, starts_like
 
     if run is not None and version is not None:
@@ -49,8 +50,10 @@ def report(
     if out is not None and target != kept:
         check_out(out, "report.html", starts_like(_REPORT), force)
     # The summary of a run that has not ended may be newer than its report.
-    if summary.status == "running" or not storage.is_file(kept):
-        write_report(summary, ledger.releases(), target, served_history(config, ledger))
+    # So may the request log, which only the newest run's report follows.
+    traffic = review_traffic(config) if run is None and version is None else None
+    if summary.status == "running" or traffic or not storage.is_file(kept):
+        write_report(summary, ledger.releases(), target, served_history(config, ledger), traffic)
     elif target != kept:
         storage.copy(kept, target)
     if json:

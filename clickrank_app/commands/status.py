@@ -90,6 +90,7 @@ def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
     from clickrank.judging.period_verdicts import history_length
     from clickrank.releases.verdicts import Verdicts
     from clickrank.runs import health
+    from clickrank.runs.traffic import review_traffic
 
     live, runs, verdicts = ledger.live(), health.last_runs(ledger), Verdicts(ledger.workdir)
     recent = verdicts.recent(history_length(config))
@@ -100,6 +101,8 @@ def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
     alerts = health.alerts(config, ledger, runs)
     if not live:
         alerts.append("Nothing is live. To see why: clickrank report.")
+    if traffic := review_traffic(config):
+        alerts += traffic.alerts
     age = health.data_age_hours(config, live) if live else None
     return {
         "name": config.name,
@@ -116,11 +119,14 @@ def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
         "last_run": runs[-1].model_dump(mode="json", include={"run_id", "started", "status", "reasons"})
         if runs
         else None,
+        "skewed": [column.name for column in traffic.columns if column.finding] if traffic else [],
+        "requests": traffic and traffic.model_dump(mode="json"),
         "alerts": alerts,
     }
 
 
 def _print_status(found: dict[str, Any]) -> None:
+    from clickrank.runs.traffic import TrafficReview
     from clickrank_app.terminal.profile_table import visible
 
     lines = []
@@ -145,6 +151,8 @@ def _print_status(found: dict[str, Any]) -> None:
     lines += [
         ("quarantined", f"{name}. {reasons[0]}") for name, reasons in found["quarantine_reasons"].items()
     ]
+    if found["requests"]:
+        lines += [("requests", line) for line in TrafficReview.model_validate(found["requests"]).lines()]
     lines += [("needs you", alert) for alert in found["alerts"]]
     for label, text in lines:
         print(f"{label:<14}{visible(text)}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from clickrank_app.server.rows import Rows, concatenate
 
 _log = logging.getLogger(__name__)
 _BATCH_BYTES = 64 << 20
+_QUIET_CALLS, _QUICK_ROWS, _QUICK_SECONDS = 8, 1000, 0.02
 
 
 class _Waiting(NamedTuple):
@@ -26,13 +28,17 @@ class _Waiting(NamedTuple):
 
 
 class Batcher:
-    """Belongs to one event loop. The model runs in a thread beside it."""
+    """Belongs to one event loop. The model runs in a thread beside it, so that parsing goes on meanwhile.
+
+    While requests come one at a time and are quickly scored, there is nothing to parse meanwhile. The loop
+    then calls the model itself, which saves a lone client two changes of thread.
+    """
 
     def __init__(self, limits: ServingConfig, metrics: Metrics) -> None:
         self._limits = limits
         self._metrics = metrics
         self._queue: deque[_Waiting] = deque()
-        self._queued_rows = 0
+        self._queued_rows = self._quiet_calls = 0
         self._working: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, "model")
 
@@ -65,7 +71,13 @@ class Batcher:
         loop = asyncio.get_running_loop()
         while taken := self._take():
             parts = [waiting.rows for waiting in taken]
-            results = await loop.run_in_executor(self._thread, self._run, taken[0].score, parts)
+            started = time.perf_counter()
+            if self._quiet_calls >= _QUIET_CALLS and len(parts) == 1 and len(parts[0]) <= _QUICK_ROWS:
+                results = self._run(taken[0].score, parts)
+            else:
+                results = await loop.run_in_executor(self._thread, self._run, taken[0].score, parts)
+            quiet = len(parts) == 1 and not self._queue and time.perf_counter() - started < _QUICK_SECONDS
+            self._quiet_calls = self._quiet_calls + 1 if quiet else 0
             for waiting, result in zip(taken, results, strict=True):
                 if waiting.answer.cancelled():
                     continue

@@ -1,6 +1,9 @@
 """Parses the body of a REST `:predict`, in TensorFlow Serving's row or column form."""
 
 import codecs
+import contextlib
+import functools
+import operator
 from collections.abc import Set
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -24,6 +27,8 @@ class JsonRequest(NamedTuple):
     """Where its form expects the scores."""
     ignored: Set[str]
     """The body's keys that mean nothing to the server."""
+    decoded: object
+    """The whole body. Freeing it takes a tenth of a large request's time, so the caller chooses when."""
 
 
 def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonRequest:
@@ -42,7 +47,9 @@ def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonReques
             raise BadRequest(f'{signature} takes no "context". Put its columns in each tf.Example.')
         values = with_context(values, _context(context, names))
     top_k, request_id = checked_top_k(fields.get("top_k")), usable_id(fields.get("request_id"))
-    return JsonRequest(Request(signature, values, rows, top_k, request_id), key, fields.keys() - _KEYS)
+    return JsonRequest(
+        Request(signature, values, rows, top_k, request_id), key, fields.keys() - _KEYS, fields
+    )
 
 
 def _context(context: Any, names: InputNames) -> dict[str, Values]:
@@ -62,6 +69,14 @@ def _row_form(fields: dict[str, Any], names: InputNames, max_rows: int) -> tuple
     if set(map(type, instances)) != {dict}:
         at, row = next((at, row) for at, row in enumerate(instances) if not isinstance(row, dict))
         raise BadRequest(f"instances[{at}] must be an object of named columns; received {shown(row)}.")
+    first = list(instances[0])
+    if len(first) > 1 and len(set(map(len, instances))) == 1:
+        with contextlib.suppress(
+            KeyError
+        ):  # As a rule all rows have the same columns, which is twice as quick.
+            flat: list[Any] = functools.reduce(operator.iadd, map(operator.itemgetter(*first), instances), [])
+            columns = names.resolve(first)
+            return {columns[name]: flat[at :: len(first)] for at, name in enumerate(first)}, rows
     columns = names.resolve(set().union(*instances))
     return {column: list(map(dict.get, instances, repeat(name))) for name, column in columns.items()}, rows
 

@@ -28,32 +28,31 @@ class PackedScorer:
         )
         specs = signature.structured_input_signature[1]
 
-        def score(
-            text: tf.Tensor, offsets: tf.Tensor, places: tf.Tensor, numbers: tf.Tensor, *others: tf.Tensor
-        ) -> tf.Tensor:
-            tokens = tf.raw_ops.Substr(input=text[None], pos=offsets[:-1], len=offsets[1:] - offsets[:-1])
-            values = [*tf.unstack(tf.gather(tokens, places)), *tf.unstack(numbers), *others]
+        def score(text: tf.Tensor, spans: tf.Tensor, numbers: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
+            starts, ends = tf.unstack(tf.reshape(spans, [2, -1]))
+            tokens = tf.raw_ops.Substr(input=text[None], pos=starts, len=ends - starts)
+            columns = tf.unstack(tf.reshape(tokens, tf.shape(spans)[1:]), len(layout.tokens))
+            values = [*columns, *tf.unstack(numbers), *others]
             return signature(**dict(zip(packed + whole, values, strict=True)))[OUTPUT]
 
         self._score = tf.function(score, autograph=False).get_concrete_function(
             tf.TensorSpec([], tf.string),
-            tf.TensorSpec([None], tf.int32),
-            tf.TensorSpec([len(layout.tokens), None], tf.int32),
+            tf.TensorSpec([2, len(layout.tokens), None], tf.int32),
             tf.TensorSpec([len(layout.numbers), None], tf.float32),
             *(specs[key] for key in whole),
         )
 
     def __call__(self, rows: Rows) -> np.ndarray:
-        tokens = rows.tokens.fill_null("") if rows.tokens.null_count else rows.tokens
-        _, offset_buffer, text = tokens.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int32, len(tokens) + 1, 4 * tokens.offset)
-        shared = tf.constant(text.to_pybytes() if text else b""), tf.constant(offsets)
+        _, offset_buffer, buffer = rows.tokens.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int32, len(rows.tokens) + 1, 4 * rows.tokens.offset)
+        spans = np.stack([offsets[:-1], offsets[1:]]).take(rows.places, axis=1)
+        text = tf.constant(buffer.to_pybytes() if buffer else b"")
         scores = []
         for start in range(0, len(rows), _BATCH_ROWS):
             part = slice(start, start + _BATCH_ROWS)
-            own = [tf.constant(rows.places[:, part]), tf.constant(rows.numbers[:, part])]
+            own = [tf.constant(spans[..., part]), tf.constant(rows.numbers[:, part])]
             if rows.others:
                 batch = pa.record_batch([array[part] for array in rows.others], names=rows.layout.others)
                 own += raw_tensors(batch, self._others).values()
-            scores.append(self._score(*shared, *own).numpy())
+            scores.append(self._score(text, *own).numpy())
         return scores[0] if len(scores) == 1 else np.concatenate(scores)

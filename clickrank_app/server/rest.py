@@ -107,7 +107,7 @@ class _Routes:
         body = await self._body(request)
         lineup = self._service.lineup(request.match_info.get("name"))
         pinned = lineup.pinned(request.match_info.get("version"))
-        parsed, key, ignored = parse_json_request(body, lineup, limits.max_rows)
+        parsed, key, ignored, decoded = parse_json_request(body, lineup, limits.max_rows)
         self._name_once(ignored)
         if parsed.id is None and "X-Request-Id" in request.headers:
             parsed = parsed._replace(id=usable_id(request.headers["X-Request-Id"]))
@@ -117,6 +117,7 @@ class _Routes:
             fields["indices"] = answer.indices.tolist()
         if answer.request_id and limits.request_log.path:
             fields["request_id"] = answer.request_id
+        asyncio.get_running_loop().call_soon(_free, parsed, decoded)
         return _json(fields)
 
     def _name_once(self, ignored: Set[str]) -> None:
@@ -175,6 +176,10 @@ async def _around_handlers(request: web.Request, handler: _Handler) -> web.Strea
     finally:
         if isinstance(connection, Connection):
             connection.request_ended()
+
+
+def _free(*_objects: object) -> None:
+    """The loop holds a callback's arguments until it has run, which is after the answer is sent."""
 
 
 def _refuse(error: Exception) -> web.Response:

@@ -28,7 +28,7 @@ class RowLayout:
 class Rows:
     layout: RowLayout
     tokens: pa.Array
-    """Strings; null for a missing one."""
+    """Strings; null, with no bytes under it, for a missing one."""
     places: np.ndarray
     """int32 [token columns, rows]: where in `tokens` each row's token is."""
     numbers: np.ndarray

@@ -1,10 +1,13 @@
 """Turns a request's values into what the same values would mean in a log."""
 
 import base64
+import contextlib
 import functools
 import logging
-from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain
+import operator
+import string
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from types import NoneType
 from typing import Any
 
@@ -25,6 +28,9 @@ PaddedTokens = Mapping[str, str | None]
 
 _NUMBER_TYPES = {int, float, bool, NoneType}
 _TEXT_TYPES = {str, NoneType}
+_PLAIN_BYTES = f"{string.ascii_letters}{string.digits}_".encode()
+_RESPELT = (b"rue", b"RUE", b"alse", b"ALSE", b"NaN", b"nan", b"00000")
+"""Parts of truth values, of missing ones, and of dates in milliseconds."""
 _LARGEST = float(np.finfo(np.float32).max)
 _LARGEST_EXACT = 2.0**53
 
@@ -50,14 +56,11 @@ def from_b64(name: str, value: Any) -> Any:
 
 def numbers(columns: Mapping[str, Values]) -> np.ndarray:
     """The columns end to end, as float32. NaN is a missing number, as in the export; infinity is refused."""
-    flat = list(chain.from_iterable(columns.values()))
-    try:
-        if _NUMBER_TYPES.issuperset(map(type, flat)):
-            wide = np.array(flat, np.float64)
-            if not (np.abs(wide) > _LARGEST).any():
-                return wide.astype(np.float32)
-    except OverflowError:
-        pass  # The slow way names the column.
+    with contextlib.suppress(TypeError, ValueError):  # The slow way names the column.
+        # Of the values that JSON has, Arrow takes only a number, a truth value or null for a number.
+        wide = pa.array(_joined(columns.values()), pa.float64()).to_numpy(zero_copy_only=False)
+        if not (np.abs(wide) > _LARGEST).any():
+            return wide.astype(np.float32)
     return np.array([_number(name, value) for name in columns for value in columns[name]], np.float32)
 
 
@@ -65,10 +68,12 @@ def tokens(columns: Mapping[str, Values], like: Column, padded: PaddedTokens) ->
     """The columns end to end, as the reader would read them under the settings of `like`."""
     try:
         # Of the values that JSON has, Arrow takes only a string or null for a string.
-        text = pa.array(list(chain.from_iterable(columns.values())), pa.string())
+        text = pa.array(_joined(columns.values()), pa.string())
     except (TypeError, ValueError):
         spelt = (_spell(name, values, like, padded) for name, values in columns.items())
-        text = pa.array(list(chain.from_iterable(spelt)), pa.string())
+        text = pa.array(_joined(spelt), pa.string())
+    if _is_plain(text):
+        return text
     faults = Faults(len(text))
     read = as_tokens(text, like, faults)
     if faults.bad.any():
@@ -77,7 +82,7 @@ def tokens(columns: Mapping[str, Values], like: Column, padded: PaddedTokens) ->
     if not _warned.issuperset(faults.warnings):
         _warn_once(columns, text, like)
         _warned.update(faults.warnings)
-    return read
+    return read.take(np.arange(len(read))) if read.null_count else read  # Which leaves no bytes under a null.
 
 
 def whole_column(column: Column, values: Values, padded: PaddedTokens) -> list[pa.Array]:
@@ -94,6 +99,19 @@ def whole_column(column: Column, values: Values, padded: PaddedTokens) -> list[p
         return arrays
     # The model would drop the rest anyway. Cut here, one long list cannot pad out a whole batch.
     return [pc.list_slice(array, 0, column.max_length, return_fixed_size_list=False) for array in arrays]
+
+
+def _joined(parts: Iterable[Values]) -> list[Any]:
+    return functools.reduce(operator.iadd, parts, [])
+
+
+def _is_plain(text: pa.Array) -> bool:
+    """Whether the reader would surely leave these tokens alone. Asking it takes a fifth of a request."""
+    _, offset_buffer, buffer = text.buffers()
+    offsets, content = np.frombuffer(offset_buffer, np.int32, len(text) + 1), buffer.to_pybytes()
+    if content.translate(None, _PLAIN_BYTES) or any(map(content.__contains__, _RESPELT)):
+        return False
+    return np.count_nonzero(offsets[1:] == offsets[:-1]) == text.null_count
 
 
 def _warn_once(columns: Mapping[str, Values], text: pa.Array, like: Column) -> None:
@@ -195,12 +213,12 @@ def _vectors(column: Column, values: Values) -> pa.Array:
     vectors = _lists(column.name, rule, values, [None] * column.width)
     if set(map(len, vectors)) != {column.width}:
         raise _wrong(column.name, rule, next(vector for vector in vectors if len(vector) != column.width))
-    flat = numbers({column.name: list(chain.from_iterable(vectors))})
+    flat = numbers({column.name: _joined(vectors)})
     return pa.FixedSizeListArray.from_arrays(pa.array(flat), column.width)
 
 
 def _weighted_lists(column: Column, lists: Sequence[list[Any]], padded: PaddedTokens) -> list[pa.Array]:
-    items = pa.array(_spell(column.name, list(chain.from_iterable(lists)), column, padded), pa.string())
+    items = pa.array(_spell(column.name, _joined(lists), column, padded), pa.string())
     faults, offsets = Faults(len(lists)), np.cumsum([0, *map(len, lists)], dtype=np.int32)
     arrays = as_token_lists(pa.ListArray.from_arrays(offsets, items), column, faults)
     if faults.bad.any():
@@ -210,7 +228,7 @@ def _weighted_lists(column: Column, lists: Sequence[list[Any]], padded: PaddedTo
 
 
 def _token_lists(column: Column, lists: Sequence[list[Any]], padded: PaddedTokens) -> pa.Array:
-    items = tokens({column.name: list(chain.from_iterable(lists))}, column, padded)
+    items = tokens({column.name: _joined(lists)}, column, padded)
     offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
     if items.null_count:
         present = items.is_valid().to_numpy(zero_copy_only=False)

@@ -1,5 +1,6 @@
 """The report's plots, as inline SVG."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +11,7 @@ import leather
 from markupsafe import Markup
 
 from clickrank.judging.results import Curves, Evaluation, Served
+from clickrank.judging.skew.distributions import SCORE_BOUNDS
 from clickrank.releases.record import Release
 from clickrank.runs.report.figures import metric_name
 from clickrank.runs.training_job import HistoryPoint
@@ -81,6 +83,17 @@ def served_plots(history: Sequence[Served], *, by_version: bool = True) -> list[
                     lines[line].append((served.version if by_version else at + 1, value))
         plots += _plot(f"Served {metric_name(name)}", "Version" if by_version else "Period", None, lines)
     return plots
+
+
+def score_plots(served: Sequence[float], training: Sequence[float]) -> list[Plot]:
+    """Each holds the share of scores in each bin of `SCORE_BOUNDS`, or nothing."""
+    shares = {"requests": served, "training": training}
+    last = max((at for side in shares.values() for at, share in enumerate(side) if share), default=0)
+    lines = {
+        name: list(zip(SCORE_BOUNDS[: last + 1], itertools.accumulate(side), strict=False))
+        for name, side in shares.items()
+    }
+    return _plot("Scores", "Probability", "Share of rows up to it", lines)
 
 
 def _most_often_new(history: Sequence[Served]) -> str | None:

@@ -14,6 +14,7 @@ from clickrank.judging.results import Check, Served
 from clickrank.releases.record import Release
 from clickrank.runs.report import charts, figures
 from clickrank.runs.summary import RunSummary
+from clickrank.runs.traffic import TrafficReview
 
 _MOST_RELEASES = 60
 
@@ -32,17 +33,28 @@ class _CheckGroup:
 
 
 def write_report(
-    summary: RunSummary, releases: list[Release], uri: str, served: Sequence[Served] = ()
+    summary: RunSummary,
+    releases: list[Release],
+    uri: str,
+    served: Sequence[Served] = (),
+    traffic: TrafficReview | None = None,
 ) -> None:
     """Writes the report of a run, however far it came. `releases` is the ledger, oldest first.
 
-    `served` holds the served figures of the recent periods.
+    `served` holds the served figures of the recent periods, and `traffic` what the request log says.
     """
     # A file name that is not UTF-8 reaches us with lone surrogates.
-    storage.write_bytes(uri, render_report(summary, releases, served).encode(errors="backslashreplace"))
+    storage.write_bytes(
+        uri, render_report(summary, releases, served, traffic).encode(errors="backslashreplace")
+    )
 
 
-def render_report(summary: RunSummary, releases: list[Release], served: Sequence[Served] = ()) -> str:
+def render_report(
+    summary: RunSummary,
+    releases: list[Release],
+    served: Sequence[Served] = (),
+    traffic: TrafficReview | None = None,
+) -> str:
     evaluation, training = summary.evaluation, summary.training
     recent = releases[-_MOST_RELEASES:]
     importance = evaluation.importance if evaluation else {}
@@ -55,6 +67,10 @@ def render_report(summary: RunSummary, releases: list[Release], served: Sequence
         release_plots=charts.release_plots(recent),
         served=summary.served[-24:],
         served_plots=charts.served_plots(served),
+        traffic=traffic,
+        traffic_plots=charts.score_plots(traffic.score_shares, traffic.training_score_shares)
+        if traffic
+        else [],
         check_groups=_grouped(summary.data_checks),
         importance=sorted(
             ((column, rise) for column, rise in importance.items() if math.isfinite(rise)),

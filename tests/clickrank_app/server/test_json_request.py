@@ -149,6 +149,12 @@ def test_nan_is_a_missing_number_as_it_is_for_tensorflow_serving():
     assert parse(b'{"inputs": {"price": [NaN, 2]}}')["price"].to_pylist() == [None, 2]
 
 
+def test_rows_may_order_and_choose_their_columns_freely():
+    rows = [{"price": 1, "age": 2}, {"age": 4, "price": 3}]
+    assert parse({"instances": rows}).select(["price", "age"]).to_pylist() == rows
+    assert parse({"instances": [*rows, {"price": 5, "site": "a"}]})["site"].to_pylist() == [None, None, "a"]
+
+
 def test_a_byte_order_mark_is_skipped():
     assert parse(b'\xef\xbb\xbf{"inputs": {"price": [2]}}')["price"].to_pylist() == [2]
 
