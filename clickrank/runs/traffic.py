@@ -1,7 +1,7 @@
 """What the request log says of the live release: skew, and how a second version compares."""
 
 import itertools
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow.compute as pc
@@ -20,6 +20,7 @@ from clickrank.releases.ledger import Ledger
 _SKEW_ROWS, _LABELLED_ROWS = 100_000, 1_000_000
 _MOST_FILES = 500
 _MOST_COMPARISONS = 3
+_OLDEST = timedelta(days=3)
 
 
 class TrafficReview(BaseModel):
@@ -74,7 +75,10 @@ def review_traffic(config: Config) -> TrafficReview | None:
 
     requests, scores = request_log.request_numbers(rows), rows[request_log.SCORE].to_numpy()
     review.rows, review.requests = len(rows), int(requests[-1]) + 1
-    review.newest = pc.max(rows[request_log.TIME]).as_py()
+    review.newest = newest = pc.max(rows[request_log.TIME]).as_py()
+    if datetime.now(UTC) - newest > _OLDEST:
+        review.notes.append("Nothing has been logged for days, so nothing is compared.")
+        return review
     review.mean_score, review.score_shares = float(scores.mean()), (score_counts(scores) / len(rows)).tolist()
     figures = load_figures(ledger.model_dir(live), ledger.archive(live))
     review.columns = find_skew(rows, requests, figures, config.checks.ignore)

@@ -14,7 +14,7 @@ from clickrank.logs.periods.statistics import values_of
 
 MIN_VALUES = 30
 _FEW_REQUESTS, _MANY_REQUESTS = 100, 1000
-"""A fault that has just begun is lost among older rows, so the newest requests are also judged alone."""
+"""Only the newest requests are judged, so that a finding comes and goes with its fault."""
 _MAX_FOREIGN_SHARE = 0.05
 _MAX_MISSING_CHANGE = 0.2
 _MAX_UNKNOWN_RISE = 0.25
@@ -54,10 +54,10 @@ def find_skew(
     found = []
     for name, counts in count_columns(rows, figures.profile.columns, figures.known).items():
         finding = None
-        for newest in sorted({total, min(total, _MANY_REQUESTS), min(total, _FEW_REQUESTS)}, reverse=True):
+        for newest in sorted({min(total, _MANY_REQUESTS), min(total, _FEW_REQUESTS)}, reverse=True):
             window = rows.select([name]).slice(int(np.searchsorted(requests, total - newest)))
             # A few requests may come from one place or one hour. Only values foreign to training count then.
-            broad = newest in (total, _MANY_REQUESTS)
+            broad = newest == min(total, _MANY_REQUESTS)
             if text := next(_differences(window, newest, figures, broad, name in ignore), None):
                 finding = f"Column {name!r} differs from training in the last {newest:,} requests: {text}."
                 break

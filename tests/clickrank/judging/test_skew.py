@@ -88,6 +88,11 @@ def test_a_fault_that_has_just_begun_shows_among_many_good_requests(figures, cas
     assert findings(rows, figures, ignore=[name]) == {}
 
 
+def test_a_fault_that_was_mended_is_soon_forgotten(figures):
+    broken = changed(traffic(2, 5000, start=2), "user", pc.utf8_upper)
+    assert findings(pa.concat_tables([broken, traffic(3, 1000, start=3)]), figures) == {}
+
+
 def test_a_column_that_the_log_lacks_is_not_judged_nor_is_a_release_without_a_profile(figures):
     rows = traffic(2, 500)
     assert "user" not in [c.name for c in find_skew(rows.drop_columns("user"), np.arange(500), figures)]
