@@ -11,6 +11,7 @@ from clickrank.config.load import remember, validate
 from clickrank.errors import DataError
 from clickrank.logs.periods.parsing import require_within_budget
 from clickrank.runs import lifecycle
+from clickrank.runs.new_columns import may_lack
 from clickrank.runs.periods import UnindexedError
 from clickrank.runs.plan import RunPlan
 from clickrank.runs.splits import Splits, as_planned, split_one_log
@@ -58,7 +59,9 @@ class ExampleGenStep(Step):
             manifest = plan.parsed(key).manifest
             require_within_budget(manifest, config.data)
             if any(period.role != "seen" and key in period.sources for period in plan.periods):
-                notes += [f"{text} ({count:,} values)" for text, count in manifest.warnings.items()]
+                told = tuple(f"{name} is not in this file" for name in may_lack(key, config))  # By the plan.
+                warnings = (item for item in manifest.warnings.items() if not item[0].startswith(told))
+                notes += [f"{text} ({count:,} values)" for text, count in warnings]
         splits = as_planned(plan)
         if not plan.has_days:
             splits, division = split_one_log(plan)

@@ -12,6 +12,7 @@ from clickrank.logs.periods.fingerprint import LogFile
 from clickrank.logs.periods.parsed_log import Manifest, ParsedLog
 from clickrank.logs.periods.routing import Route
 from clickrank.logs.reader import Chunk, NoRowsError, Parsed
+from clickrank.runs.new_columns import may_lack
 from clickrank.runs.periods import PeriodFiles, by_period, index_folder, parsed_log
 from clickrank.runs.splits import Division
 from clickrank.storage import store
@@ -34,7 +35,8 @@ def parse(
     size, chunks = max(int(config.beam.chunk_mb * (1 << 20)), 1), {}
     for key, files in missing.items():
         with _tolerating(parsed_log(config, key), tolerant):
-            chunks[key] = plan_log([file.uri for file in files], config.data, chunk_bytes=size)
+            uris = [file.uri for file in files]
+            chunks[key] = plan_log(uris, config.data, chunk_bytes=size, may_lack=may_lack(key, config))
     if items := [
         (parsed_log(config, key), *numbered) for key in chunks for numbered in enumerate(chunks[key])
     ]:

@@ -32,6 +32,8 @@ class Arrival:
     learnt: bool = False
     """Whether the live model has trained on this very export. It is then only measured."""
     served: Served | None = None
+    lacks: tuple[str, ...] = ()
+    """Columns that joined the log after it. It sets no norm for them."""
 
 
 @dataclass
@@ -205,4 +207,5 @@ class Judge:
 def _measure(arrival: Arrival, others: Sequence[Arrival], config: Config) -> Figures:
     earlier = [other.log for other in others if start_of(other.name) < start_of(arrival.name)]
     later = [other.log for other in others if start_of(other.name) > start_of(arrival.name)]
-    return measure(arrival.log, earlier, config.data, later)
+    figures = measure(arrival.log, earlier, config.data, later)
+    return {name: figure for name, figure in figures.items() if name.partition("/")[2] not in arrival.lacks}

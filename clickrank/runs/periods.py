@@ -16,6 +16,7 @@ from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.periods.window import Window, choose_periods, choose_window, now_hour, require_fresh
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import keys
+from clickrank.runs.new_columns import key_of, lacking_columns
 from clickrank.storage import store
 from clickrank.storage.workdir import Workdir
 
@@ -36,6 +37,8 @@ class PeriodFiles(BaseModel, frozen=True):
     """If the time column cuts it out of larger files: the key of each, and the parts that hold its rows."""
     partial: bool = False
     """Whether the files begin or end within it."""
+    lacks: tuple[str, ...] = ()
+    """Input columns that joined the log after its files were written, and count as missing in it."""
 
     @property
     def start(self) -> int:
@@ -84,18 +87,27 @@ def find_periods(config: Config, ledger: Ledger) -> tuple[list[PeriodFiles], lis
     window = choose_window(config.data.path, config.window, config.task.time, apart_from=ledger.serving.root)
     found, notes = identify(window.files, config.data, ledger.workdir), list(window.notes)
     if window.by_time:
-        return _cut_by_time(config, window, _once(list(found.values()), notes), notes), notes
+        periods = _cut_by_time(config, window, _once(list(found.values()), notes), notes)
+        return periods, notes + _on_new_columns(periods)
     groups: list[tuple[str | None, list[str]]] = [*window.days.items()] or [(None, window.undated)]
-    periods = []
-    for name, uris in groups:
-        files = _once([found[uri] for uri in uris], notes)
+    periods, distinct = [], [_once([found[uri] for uri in uris], notes) for _, uris in groups]
+    for (name, _), files, lacks in zip(groups, distinct, lacking_columns(distinct, config), strict=True):
         fingerprint = store.digest([file.content for file in files])
         periods.append(
             PeriodFiles(
-                day=name, files=files, fingerprint=fingerprint, key=keys.parsed_key(files, config.data)
+                day=name, files=files, fingerprint=fingerprint, key=key_of(files, lacks, config), lacks=lacks
             )
         )
-    return periods, notes
+    return periods, notes + _on_new_columns(periods)
+
+
+def _on_new_columns(periods: list[PeriodFiles]) -> list[str]:
+    notes = []
+    for column in dict.fromkeys(column for period in periods for column in period.lacks):
+        first, *later = (period.day for period in periods if column in period.lacks)
+        span = f"{first} to {later[-1]}" if later else first
+        notes.append(f"The column {column} is not in the files of {span}, so it counts as missing there.")
+    return notes
 
 
 def _once(files: list[LogFile], notes: list[str]) -> list[LogFile]:
@@ -113,7 +125,11 @@ def _once(files: list[LogFile], notes: list[str]) -> list[LogFile]:
 def _cut_by_time(config: Config, window: Window, files: list[LogFile], notes: list[str]) -> list[PeriodFiles]:
     path, settings, hours = str(config.data.path), config.window, config.window.hours
     assert config.task.time
-    zone, by_key = config.task.time.zone, {keys.parsed_key([file], config.data): file for file in files}
+    zone, lacks = (
+        config.task.time.zone,
+        dict(zip(files, lacking_columns([[f] for f in files], config), strict=True)),
+    )
+    by_key = {key_of([file], lacks[file], config): file for file in files}
     if unindexed := {k: [file] for k, file in by_key.items() if not store.is_whole(index_folder(config, k))}:
         raise UnindexedError(unindexed, config)
     shares: dict[int, list[tuple[str, Share]]] = defaultdict(list)
@@ -161,6 +177,7 @@ def _cut_by_time(config: Config, window: Window, files: list[LogFile], notes: li
                 fingerprint=store.digest(rows[start], events),
                 key=store.digest(start, content, keys.parsed_key([], config.data), keys.code("pieces")),
                 cut_from=parts,
+                lacks=tuple(dict.fromkeys(column for key in parts for column in lacks[by_key[key]])),
                 partial=start == min(shares)
                 or latest < start + 0.9 * hours - settings.label_delay_seconds / 3600,
             )

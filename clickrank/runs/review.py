@@ -59,6 +59,7 @@ class Review:
                 period.partial,
                 learnt=bool(live and has_seen(live, period)),
                 served=served.get(str(period.day)),
+                lacks=period.lacks,
             )
             for period in self._periods
         ]

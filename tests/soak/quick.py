@@ -19,6 +19,7 @@ from clickrank.logs.periods.parsed_log import Manifest
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import announcement, lifecycle
 from clickrank.runs.gating import new_release, pass_gate
+from clickrank.runs.new_columns import may_lack
 from clickrank.runs.periods import parsed_log
 from clickrank.runs.review import Review
 from clickrank.runs.summary import StepResult
@@ -166,7 +167,8 @@ def _parse(period, plan):
     if store.reuse_or_clear(log.folder):
         return
     try:
-        chunks = reader.plan_log([file.uri for file in period.files], plan.config.data)
+        uris = [file.uri for file in period.files]
+        chunks = reader.plan_log(uris, plan.config.data, may_lack=may_lack(period.key, plan.config))
         for number, chunk in enumerate(chunks):
             parsing.store_chunk(log, number, chunk.uri, reader.read_chunk(chunk))
         log.finish(parsing.assemble(log, len(chunks), plan.config.data))

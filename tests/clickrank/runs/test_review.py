@@ -253,3 +253,14 @@ def test_too_few_rows_to_judge_wait_for_the_next_run(life):
     result = announcement.result_of(summary, life.config)
     assert [(served["name"], served["version"]) for served in result["served"]] == [("day_5", 2)]
     assert (result["trained_through"], result["labels"]) == ("day_5", {"click": result["metrics"]})
+
+
+@BOTH_MODES
+def test_a_column_that_older_periods_lack_is_no_fault_in_the_first_that_has_it(tmp_path, newest):
+    life = Life(tmp_path, 0, sets=[f"window.learn_newest={newest}"])
+    for _ in range(4):
+        life.deliver({".csv": csv(life.next_rows().drop(columns="site"))})
+    for _ in range(2):
+        summary = life.clean_day()
+        assert (summary.status, summary.quarantined) == ("released", {})
+    assert "The column site is not in the files of day_0 to day_3" in " ".join(summary.notes)
