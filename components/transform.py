@@ -83,11 +83,9 @@ class TransformStep(Step):
         return self.platform.ledger().archive(self.plan.parent).features if self.plan.parent else None
 
     def _dense_scaling(self) -> dense.DenseScaling:
-        if (
-            features_dir := self._parent_features()
-        ):  # The weights that carry over were fitted to this scaling.
-            return dense.DenseScaling.load(storage.join(features_dir, dense.FILE_NAME))
-        return dense.fit(self.config, pa.concat_tables(log.sample for log in self.splits.logs("train")))
+        parent = self._parent_features()
+        earlier = dense.DenseScaling.load(storage.join(parent, dense.FILE_NAME)) if parent else None
+        return dense.fit(self.config, (log.sample for log in self.splits.logs("seen", "train")), earlier)
 
     def _template(self, scaling: dense.DenseScaling) -> str:
         """The store's entry for the graph less its vocabularies, which spares a warm start its tracing."""

@@ -1,15 +1,37 @@
-"""Whether a config can continue the weights that another one trained."""
+"""Whether a config can continue the weights that another one trained.
 
+Inputs may come and go, and tables may grow. What an input that stays means, and the layers, may not change.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
+from clickrank.config.features import DenseEncoding
 from clickrank.config.model import largest
-from clickrank.config.model_rules import bucket_tables, dynamic_tables, token_widths
+from clickrank.config.model_rules import bucket_tables, dynamic_tables, token_tables, token_widths
 from clickrank.config.root import Config
+from clickrank.schema.columns import Column
+
+_BUCKETS = ""
+"""Stands for the tables of all buckets, which have one width. No other table has this name."""
+_KEYS_OF_ENCODING = {
+    "vocabulary": ("unknown_buckets",),
+    "hex_modulo": ("unknown_buckets", "modulo"),
+    "hash": ("hash_buckets",),
+    "identity": ("size",),
+    "dynamic": ("table",),
+}
 
 
 def conflicts_with(live: Config, new: Config) -> list[str]:
     """Each setting that stands in the way, in words."""
-    return _feature_conflicts(live, new) + warm_start_conflicts(live, new)
+    return [*_feature_conflicts(live, new), *warm_start_conflicts(live, new)]
+
+
+def dropped_inputs(live: Config, new: Config) -> list[str]:
+    """The columns that `live`'s model reads, and `new`'s does not."""
+    kept = {column.name for column in new.inputs.columns}
+    return [column.name for column in live.inputs.columns if column.name not in kept]
 
 
 def warm_start_conflicts(live: Config, new: Config) -> list[str]:
@@ -20,6 +42,10 @@ def warm_start_conflicts(live: Config, new: Config) -> list[str]:
         for key, value in after.items()
         if key in before and before[key] != value
     ]
+    if live.model.deep and new.model.deep:
+        conflicts += dict.fromkeys(_table_conflicts(live, new))
+    if len(dropped_inputs(live, new)) == len(live.inputs.columns):
+        conflicts.append("data.columns has none of its inputs")
     parts = {"dense": new.model.deep, "embedding": new.model.deep, "linear": new.model.linear}
     for key in (f"{part}_optimizer" for part, exists in parts.items() if exists):
         was, now = getattr(live.training, key).name, getattr(new.training, key).name
@@ -29,40 +55,73 @@ def warm_start_conflicts(live: Config, new: Config) -> list[str]:
     return conflicts
 
 
-def _feature_conflicts(live: Config, new: Config) -> list[str]:
-    def shapes(config: Config) -> list[tuple[object, ...]]:
-        return [(c.name, c.kind, c.width, c.is_canonical, c.weight_separator) for c in config.inputs.columns]
+def _feature_conflicts(live: Config, new: Config) -> Iterator[str]:
+    counters = live.counter_layout, new.counter_layout
+    if counters[0] and counters[1] and counters[0].smoothing != counters[1].smoothing:
+        yield f"counters.smoothing was {counters[0].smoothing:g}, and is now {counters[1].smoothing:g}"
+    earlier = {column.name: column for column in live.inputs.columns}
+    for column in new.inputs.columns:
+        if not (old := earlier.get(column.name)):
+            continue
+        before, after = _meaning(live, old), _meaning(new, column)
+        for key in ["kind"] if old.kind != column.kind else (key for key in after if key in before):
+            was, now = before[key], after[key]
+            change = f"{key} of column {column.name} was {was} and is {now}"
+            if key == "hash_buckets":
+                yield from [f"{change}, which is no multiple of that"] if now % was else []
+            elif now < was if key == "size" else now != was:
+                yield change
 
-    if shapes(live) != shapes(new):
-        return ["data.columns has other inputs"]
-    if live.counter_layout != new.counter_layout:
-        return ["it has other counters"]
-    conflicts = []
-    for column in new.data.inputs:
-        before, after = (
-            config.features.for_column(column).model_dump(exclude={"min_count", "top_k"})
-            for config in (live, new)
-        )
-        conflicts += [
-            f"{key} of column {column.name} was {before[key]} and is {after[key]}"
-            for key in after
-            if before[key] != after[key]
-        ]
-    return conflicts
+
+def _meaning(config: Config, column: Column) -> dict[str, Any]:
+    """The settings that decide what the model gets for a value of the column."""
+    read = column.model_dump(include={"kind", "width", "weight_separator"})
+    read["canonical"] = column.is_canonical
+    if column.kind == "time":
+        return read
+    encoding = config.features.for_column(column)
+    if isinstance(encoding, DenseEncoding):
+        return read | encoding.model_dump()
+    pooling = ["combiner"] * (column.kind == "multi_hot")
+    return read | encoding.model_dump(include={"encoding", *_KEYS_OF_ENCODING[encoding.encoding], *pooling})
+
+
+def _table_conflicts(live: Config, new: Config) -> Iterator[str]:
+    before, dynamic = _widths(live), dynamic_tables(new)
+    for name, width in _widths(new).items():
+        settings = new.dynamic.for_table(name) if name in dynamic else None
+        if width < before.get(name, 0):
+            own = settings and (settings.width or live.dynamic.for_table(name).width)
+            key = f"the dynamic.width of {name}" if own else "model.embedding_dim"
+            yield f"{key} was {before[name]}, and is now {width}"
+        elif not (settings and settings.default):
+            continue
+        elif name in before and width > before[name] and new.model.interaction == "dot":
+            yield f"{name} is wider, and its dynamic.default of {settings.default:g} would enter the products"
+        elif name not in before and settings.initializer in (0, "zeros"):
+            yield f"the new table {name} could not learn, with a dynamic.default and an initializer of zero"
+
+
+def _widths(config: Config) -> dict[str, int]:
+    widths = dict(zip(token_tables(config), token_widths(config), strict=True))
+    has_buckets = bucket_tables(config) or config.data.time or config.counter_layout
+    return widths | ({_BUCKETS: largest(config.model.embedding_dim)} if has_buckets else {})
 
 
 def _shaping_settings(config: Config) -> dict[str, Any]:
-    """What decides which weights exist, and what they mean."""
+    """What decides which layers exist, and what their weights mean."""
     model = config.model
     settings: dict[str, Any] = {"deep": model.deep, "linear": model.linear}
     if model.deep and model.linear:
         settings["combine"] = model.combine
     if model.deep:
         settings |= model.model_dump(mode="json", include={"interaction", "top_mlp", "embedding_layer"})
-        widths = token_widths(config) + [largest(model.embedding_dim)] * bool(bucket_tables(config))
-        settings["embedding_dim"] = widths[0] if len(set(widths)) == 1 else widths
-        if config.data.of_kind("dense"):
+        if config.data.of_kind("dense") or config.counter_layout:
             settings |= {"bottom_mlp": model.bottom_layers, "concat_dense": model.concat_dense}
+            if model.interaction == "dot":  # Its last layer grows with the embeddings.
+                settings["bottom_mlp"] = (
+                    f"[{', '.join(map(str, [*model.bottom_layers[:-1], 'embedding_dim']))}]"
+                )
         if model.interaction == "dot":
             settings["skip_gather"] = model.skip_gather
         if model.interaction == "multi_layer_dcn":

@@ -16,7 +16,11 @@ from trainer.models.click_model import ClickModel
 from trainer.optimizers.pace import Pace
 
 FILE_NAME = "state.json"
-_SECTIONS = {"data": {"columns"}, "features": True, "model": True, "dynamic": True, "training": True}
+_SECTIONS = {
+    **dict.fromkeys(("features", "counters", "model", "dynamic", "training"), True),
+    "data": {"columns"},
+    "window": {"learn_newest"},
+}
 
 
 class SavedState(Document):

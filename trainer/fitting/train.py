@@ -100,13 +100,13 @@ def _start(
     if not earlier:
         return model, Progress()
     if cluster.is_plain:
-        return model, Progress(carried_over=carry_over(model, spec, job.features_dir, earlier))
+        return model, Progress(carried_over=carry_over(model, job.config, spec, job.features_dir, earlier))
     # Mirrored and sharded tables cannot be filled row by row, but any of them can read a checkpoint.
     with tempfile.TemporaryDirectory(prefix="clickrank-") as folder:
         with tf.device("CPU:0"):
             staged = new_model()
             staged.build()
-            carried_over = carry_over(staged, spec, job.features_dir, earlier)
+            carried_over = carry_over(staged, job.config, spec, job.features_dir, earlier)
             staged.save(storage.join(folder, PREFIX))
         del staged
         with cluster.scope():

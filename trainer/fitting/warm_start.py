@@ -1,17 +1,20 @@
 """Starts a model from an earlier one. A vocabulary's rows follow their tokens, not their numbers."""
 
 import numpy as np
-import tensorflow as tf
 
 from clickrank import storage
+from clickrank.config import Config
 from clickrank.config.continuity import warm_start_conflicts
 from clickrank.errors import ConfigError
 from clickrank.runs.training_job import TrainingJob
-from clickrank.schema.feature_spec import FeatureSpec, Table, load_keys
+from clickrank.schema.feature_spec import Feature, FeatureSpec, Table, load_keys
 from trainer.embeddings.interface import RowSources
+from trainer.fitting.dense_carry_over import carry_dense_weights, seeded_table
 from trainer.fitting.state import FILE_NAME, SavedState, load_model, read_state
 from trainer.models.click_model import ClickModel
-from trainer.optimizers.keras_private import Optimizer
+from trainer.models.wiring import Wiring
+
+_UNKNOWN_ID = 1
 
 
 def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState] | tuple[None, None]:
@@ -30,65 +33,70 @@ def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState]
     return folder, state
 
 
-def carry_over(model: ClickModel, spec: FeatureSpec, features_dir: str, folder: str) -> float:
+def carry_over(model: ClickModel, config: Config, spec: FeatureSpec, features_dir: str, folder: str) -> float:
     """Fills `model` from the state in `folder`, and returns the share of its rows found there."""
     previous, (state, before) = load_model(folder, optimizers=True), read_state(folder)
-    sources, known = _row_sources(before, folder, spec, features_dir)
-    for key, tables in model.tables.items():
-        tables.carry_over(previous.tables[key], sources)
-    model.prior.assign(previous.prior)
-    for name, weights in model.dense_weights().items():
-        optimizer, old = model.optimizers[name], previous.optimizers[name]
-        pairs = list(zip(weights, previous.dense_weights()[name], strict=True))
-        if type(optimizer) is type(old):
-            slots = optimizer.get_slot_names()
-            pairs += [(optimizer.get_slot(new, s), old.get_slot(was, s)) for new, was in pairs for s in slots]
-            pairs += zip(_scalars(optimizer), _scalars(old), strict=True)
-        for variable, earlier in pairs:
-            variable.assign(earlier)
-        optimizer.iterations.assign(state.steps)
+    sources, known = row_sources(before, folder, spec, features_dir)
+    take_weights(Wiring(previous, state.config, before), Wiring(model, config, spec), sources, state.steps)
     dynamic = sum(sizes["size"] for sizes in model.statistics().values())
     rows = sum(table.rows for table in spec.tables) + dynamic
     return (known + dynamic) / rows if rows else 1.0
 
 
-def _scalars(optimizer: Optimizer) -> list[tf.Variable]:
-    """State that belongs to no weight, such as Nadam's product of momenta."""
-    return [
-        variable
-        for variable in optimizer.variables()
-        if not variable.shape.rank and variable.dtype.is_floating
-    ]
+def take_weights(old: Wiring, new: Wiring, sources: RowSources, steps: int) -> None:
+    """Gives the new model the old one's scores, whatever inputs or widths it has gained."""
+    seeded = seeded_table(old, new)
+    for key, tables in new.model.tables.items():
+        tables.carry_over(old.model.tables.get(key), sources, steps=steps, seeded=seeded)
+    new.model.prior.assign(old.model.prior)
+    carry_dense_weights(old, new, steps)
+
+
+def row_sources(
+    before: FeatureSpec, old_dir: str, after: FeatureSpec, new_dir: str
+) -> tuple[RowSources, int]:
+    """Where the rows of each continued static table come from, and how many had a row of their own."""
+    earlier = {(table.name, table.kind): (at, table) for at, table in enumerate(before.tables)}
+    sources, known = {}, 0
+    for at, new in enumerate(after.tables):
+        if new.kind == "dynamic" or (new.name, new.kind) not in earlier:
+            continue
+        was_at, old = earlier[new.name, new.kind]
+        rows = np.arange(new.rows)
+        if new.kind == "vocabulary":
+            rows = _follow_tokens(new, load_keys(old_dir, was_at), load_keys(new_dir, at))
+        elif new.kind == "hash":  # A token's bucket among k x n, modulo n, is its bucket among n.
+            rows[new.reserved :] = new.reserved + np.arange(new.own_rows) % old.own_rows
+        elif new.kind == "identity":
+            rows[old.rows :] = _UNKNOWN_ID
+        elif old.rows != new.rows:  # Buckets that were fitted anew. Only the missing value's stays.
+            rows = rows[: new.reserved]
+        sources[new.name] = rows
+        known += new.reserved + int(np.count_nonzero(rows >= new.reserved))
+    return sources, known
 
 
 def _layout_conflicts(before: FeatureSpec, after: FeatureSpec) -> list[str]:
-    def layout(spec: FeatureSpec) -> object:
-        return spec.dense_width, [(f.name, f.table, f.multi_hot) for f in spec.features]
+    def described(spec: FeatureSpec, feature: Feature) -> str:
+        table = spec.table(feature.table)
+        return f"{'a list' if feature.multi_hot else 'one value'} in the {table.kind} table {table.name!r}"
 
-    if layout(before) != layout(after):
-        return ["its input columns differ"]
+    was = {feature.name: described(before, feature) for feature in before.features}
+    earlier = {(table.name, table.kind): table for table in before.tables}
     return [
+        f"{feature.name} was {was[feature.name]}, and is now {now}"
+        for feature in after.features
+        if (now := described(after, feature)) != was.get(feature.name, now)
+    ] + [
         f"table {new.name!r} was {old.kind} with {old.rows:,} rows, and is now {new.kind} with {new.rows:,}"
-        for old, new in zip(before.tables, after.tables, strict=True)
-        if (old.kind, old.reserved) != (new.kind, new.reserved)
-        or (new.kind in ("hash", "identity") and old.rows != new.rows)
+        for new in after.tables
+        if (old := earlier.get((new.name, new.kind)))
+        and (
+            old.reserved != new.reserved
+            or (new.kind == "hash" and new.own_rows % old.own_rows)
+            or (new.kind == "identity" and new.rows < old.rows)
+        )
     ]
-
-
-def _row_sources(
-    before: FeatureSpec, old_dir: str, after: FeatureSpec, new_dir: str
-) -> tuple[RowSources, int]:
-    sources, known = {}, 0
-    for at, (old, new) in enumerate(zip(before.tables, after.tables, strict=True)):
-        if new.kind == "vocabulary":
-            rows = _follow_tokens(new, load_keys(old_dir, at), load_keys(new_dir, at))
-            sources[new.name] = rows
-            known += new.reserved + int(np.count_nonzero(rows >= new.reserved))
-        elif new.kind != "dynamic" and old.rows == new.rows:
-            # Only an initial checkpoint can come with other buckets. Those then start afresh.
-            sources[new.name] = np.arange(new.rows)
-            known += new.rows
-    return sources, known
 
 
 def _follow_tokens(table: Table, old_keys: np.ndarray, new_keys: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import tensorflow as tf
 from clickrank.config import Config
 from clickrank.schema.batch import Batch
 from clickrank.schema.feature_spec import FeatureSpec
+from trainer.embeddings.interface import Embeddings
 from trainer.embeddings.parts import back_end, plan_parts
 from trainer.models.network import RankingNetwork
 from trainer.optimizers.keras_private import create_state
@@ -49,6 +50,10 @@ class ClickModel(tf.Module):
             self.linear["kernel"] = tf.Variable(tf.zeros([spec.dense_width, 1]), name="linear_kernel")
         settings = optimizer_settings(config)
         self.optimizers = {name: new_optimizer(settings[name], pace) for name in self.dense_weights() if pace}
+
+    def tables_of(self, part: str) -> list[Embeddings]:
+        """The back ends of `embeddings` or `linear`, in the order in which their values are joined."""
+        return [self.tables[key] for key in self._keys[part]]
 
     def dense_weights(self) -> dict[str, list[tf.Variable]]:
         """The weights outside the tables, by the optimizer that trains them."""

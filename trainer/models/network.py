@@ -39,6 +39,23 @@ class RankingNetwork(tfrs.experimental.models.Ranking):
         shapes = {"dense": dense_width, "embeddings": sum(widths)}
         self({name: tf.zeros([1, width]) for name, width in shapes.items() if width})
 
+    # TFRS keeps its sublayers private. A warm start needs them to tell which weight reads which input.
+    @property
+    def bottom_layers(self) -> list[keras.layers.Dense]:
+        return list(getattr(self._bottom_stack, "_sublayers", ()))
+
+    @property
+    def cross_layers(self) -> list[tuple[keras.layers.Dense | None, keras.layers.Dense]]:
+        """Each layer's projection down, if it has a low rank, and the one up to the input's width."""
+        layer = self._feature_interaction
+        if isinstance(layer, _interactions.MultiLayerDCN):
+            return list(zip(layer._dense_u_kernels, layer._dense_v_kernels, strict=True))
+        return [(None, layer._dense)] if isinstance(layer, _interactions.Cross) else []
+
+    @property
+    def top_layers(self) -> list[keras.layers.Dense]:
+        return list(self._top_stack._sublayers)
+
     def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         vectors: list[tf.Tensor] = []
         if "embeddings" in inputs:

@@ -1,6 +1,7 @@
 """Dense values: scaling and buckets, fitted on a sample of the training rows and applied in the graph."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,8 @@ class DenseSlot(BaseModel):
     deviation: float = 1
     bounds: list[float] | None = None
     """Inclusive upper bounds of all buckets but the last. None: it has no buckets."""
+    is_fitted: bool = True
+    """False if the rows held no value to fit it to. A warm start then tries again."""
 
 
 class DenseScaling(Document):
@@ -60,18 +63,28 @@ class DenseEncoder(Encoder):
         return Encoded(scale(values, slots), [(bucketed, bucket_ids(values, slots))] if bucketed else [])
 
 
-def fit(config: Config, sample: pa.Table) -> DenseScaling:
+def fit(config: Config, samples: Iterable[pa.Table], earlier: DenseScaling | None = None) -> DenseScaling:
+    """The scaling of each dense column, from samples of the training rows.
+
+    What `earlier` has fitted stays, since weights have learnt it. If that is all, no sample is read.
+    """
+    kept = {slot.name: slot for slot in (earlier.slots if earlier else ()) if slot.is_fitted}
+    sample = functools.cache(lambda: pa.concat_tables(samples))
     slots = []
     for column in config.data.of_kind("dense"):
-        values = sample[column.name] if column.width == 1 else pc.list_flatten(sample[column.name])
-        for index, numbers in enumerate(values.to_numpy().reshape(-1, column.width).T):
-            name = column.name if column.width == 1 else f"{column.name}[{index}]"
-            slots.append(_fit_slot(name, numbers[np.isfinite(numbers)], config.features.for_dense(column)))
+        names = [column.name] if column.width == 1 else [f"{column.name}[{i}]" for i in range(column.width)]
+        if not all(name in kept for name in names):
+            values = sample()[column.name] if column.width == 1 else pc.list_flatten(sample()[column.name])
+            for name, numbers in zip(names, values.to_numpy().reshape(-1, column.width).T, strict=True):
+                encoding = config.features.for_dense(column)
+                slots.append(kept.get(name) or _fit_slot(name, numbers[np.isfinite(numbers)], encoding))
+        else:
+            slots += [kept[name] for name in names]
     return DenseScaling(slots=slots)
 
 
 def _fit_slot(name: str, numbers: np.ndarray, encoding: DenseEncoding) -> DenseSlot:
-    slot = DenseSlot(name=name, scaling=encoding.scaling)
+    slot = DenseSlot(name=name, scaling=encoding.scaling, is_fitted=bool(numbers.size))
     if encoding.scaling in ("log", "standard") and numbers.size:
         wide = numbers.astype(np.float64)
         scaled = np.sign(wide) * np.log1p(np.abs(wide)) if encoding.scaling == "log" else wide

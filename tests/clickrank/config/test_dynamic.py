@@ -46,8 +46,9 @@ def test_strategies_with_host_tables_are_accepted(strategy):
     assert dynamic(f"training.strategy={strategy}").training.strategy == strategy
 
 
-def test_a_warm_start_may_change_the_limits_but_not_the_width_or_the_default():
+def test_a_warm_start_may_change_the_limits_but_not_narrow_a_table_or_change_its_default():
     assert not warm_start_conflicts(dynamic(), dynamic("dynamic={max_rows: 9, admit_after: 7, max_age: 5}"))
     assert warm_start_conflicts(dynamic(), dynamic("dynamic.tables.C1.width=5"))
+    assert not warm_start_conflicts(dynamic(), dynamic("dynamic.tables.C1.width=9"))
     (conflict,) = warm_start_conflicts(dynamic(), dynamic("dynamic.tables.C2.default=1"))
     assert "dynamic.default of C2 was 0" in conflict

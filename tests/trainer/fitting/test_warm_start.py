@@ -86,13 +86,25 @@ def test_an_initial_checkpoint_is_a_state_folder(tmp_path, live):
     np.testing.assert_array_equal(scores(job, rows), scores(live, rows))
 
 
+def test_a_saved_model_with_the_first_releases_spec_gains_a_column(tmp_path, live):
+    assert not make_spec().dense_names
+    spec = make_spec(MULTI_HOT).model_copy(update={"dense_names": ["price", "price is missing"]})
+    job = make_job(tmp_path, columns=MULTI_HOT, spec=spec, after=live, training=NO_STEPS)
+    assert train(job).carried_over == pytest.approx(58 / 88)
+    rows = make_rows(spec, 200, seed=1)
+    without_tags = rows | {"ids": rows["ids"][:, [0, 1, 5]]}
+    np.testing.assert_allclose(scores(job, rows), scores(live, without_tags), atol=1e-6)
+
+
 def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, live):
     training, larger = {"initial_checkpoint": f"{live.output_dir}/state"}, make_spec().model_copy(deep=True)
     larger.table("ad").rows = 99
+    listed = make_spec()
+    listed.features[1] = listed.features[1].model_copy(update={"multi_hot": True})
     for settings, message in [
         ({"model": {"embedding_dim": 2}}, r"model\.embedding_dim was 4, and is now 2"),
         ({"spec": larger}, "table 'ad' was hash with 41 rows"),
-        ({"columns": MULTI_HOT}, "its input columns differ"),
+        ({"spec": listed}, "ad was one value in the hash table 'ad', and is now a list"),
         ({"training": {"initial_checkpoint": str(tmp_path)}}, r"has no state\.json"),
     ]:
         with pytest.raises(ConfigError, match=rf"training\.initial_checkpoint: .*{message}"):

@@ -87,7 +87,7 @@ class Fitted:
         self.vocabularies = dict(
             zip([column.name for column in columns], shortlists.vocabularies(), strict=True)
         )
-        scaling = dense.fit(CONFIG, pa.table(days[0]))
+        scaling = dense.fit(CONFIG, [pa.table(days[0])])
         sizes = {name: len(tokens) for name, tokens in self.vocabularies.items()}
         preprocessing = Preprocessing(CONFIG, sizes, f"{folder}/keys", scaling)
         self.spec = preprocessing.spec
