@@ -53,6 +53,8 @@ class Release(Document):
     """A digest of the settings that shape the model."""
     decided_by: str | None = None
     """A column that all but decides its scores, if the gate was made to allow that."""
+    leans_on: list[str] = []
+    """If its AUC is high enough to hide a leak: the columns that each give it over half of its lift."""
 
     @property
     def origin(self) -> int:

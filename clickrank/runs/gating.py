@@ -17,6 +17,7 @@ from clickrank.runs.summary import RunSummary, StepResult
 
 _POOLED_PERIODS = 14
 _COPIED = 0.3
+_MAY_HIDE_A_LEAK = 0.85
 
 
 def pass_gate(
@@ -83,7 +84,15 @@ def new_release(splits: Splits, summary: RunSummary) -> Release:
         decided_by=next(
             (c.subject for c in summary.gate if c.name == "max_column_auc" and not c.passed), None
         ),
+        leans_on=leaning_on(summary.evaluation.auc_without) if summary.evaluation else [],
     )
+
+
+def leaning_on(auc_without: Mapping[str, float]) -> list[str]:
+    """A release's `leans_on`, from its AUC with each column shuffled, and under `""` with none."""
+    whole = auc_without.get("", 0.5)
+    halved = [name for name, auc in auc_without.items() if auc - 0.5 < (whole - 0.5) / 2]
+    return halved if whole >= _MAY_HIDE_A_LEAK else []
 
 
 def _saw_rows(splits: Splits, ledger: Ledger) -> tuple[bool, bool]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clickrank.config import Config
-from clickrank.config.continuity import conflicts_with
+from clickrank.config.continuity import conflicts_with, dropped_inputs
 from clickrank.errors import ConfigError
 from clickrank.logs.periods.names import start_of
 from clickrank.releases.ledger import Ledger
@@ -127,6 +127,13 @@ class Lineage:
             conflicts = [f"its files in {archive.folder} are damaged"]
         if parent.decided_by:
             return f"version {parent.version} leans on the column {parent.decided_by}"
+        dropped = dropped_inputs(archive.config(), self.config) if archive.can_continue() else []
+        if leaned := [name for name in dropped if name in parent.leans_on]:
+            return f"version {parent.version} leans on the column {leaned[0]}, which is gone"
+        # The first release did not look for leaks. Its AUC may show one, and a dropped input be the cure.
+        auc, limit = parent.metrics.get("auc") or 0, self.config.gate.max_column_auc
+        if dropped and limit and auc >= limit:
+            return f"version {parent.version} has AUC {auc:.4f}, and may lean on {', '.join(dropped[:5])}"
         obstacle = f"version {parent.version} cannot be continued: {'; '.join(conflicts[:5])}"
         if conflicts and self.config.warm_start.on_incompatible == "error":
             raise ConfigError(
