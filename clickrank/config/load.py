@@ -23,6 +23,7 @@ _PATH_KEYS = (
     *(("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint")),
     *(("serving", key) for key in ("token_file", "tls_certificate", "tls_key")),
     ("serving", "request_log", "path"),
+    ("tuning", "trials_dir"),
 )
 
 
@@ -81,11 +82,22 @@ def validate(settings: Mapping[str, Any], source: str | None = None) -> Config:
 
 
 def remember(config: Config) -> None:
-    """Stores the config in its work folder, less what holds for one run only. A user's file stays."""
-    settings = config.model_dump(mode="json", exclude={"window": {"as_of"}, "gate": {"override"}})
-    settings |= {"format_version": FORMAT, "workdir": "."}
-    if (workdir := Workdir(config.workdir)).may_replace_config():
-        storage.write_bytes(workdir.config, CONFIG_HEADING + dump_yaml(settings).encode())
+    """Stores the lasting settings in the work folder, unless they are for `once`. A user's file stays."""
+    if not config.once and (workdir := Workdir(config.workdir)).may_replace_config():
+        storage.write_bytes(workdir.config, CONFIG_HEADING + dump_yaml(lasting_settings(config)).encode())
+
+
+def remembered_config(workdir: str) -> Config | None:
+    """The config that the work folder alone stands for, if it has one."""
+    return load_config(workdir=workdir, remembered=True) if storage.is_file(Workdir(workdir).config) else None
+
+
+def lasting_settings(config: Config) -> dict[str, Any]:
+    """The config as plain values, less what holds for one run only, and less its work folder's place."""
+    settings = config.model_dump(
+        mode="json", exclude={"once": True, "window": {"as_of"}, "gate": {"override"}}
+    )
+    return settings | {"format_version": FORMAT, "workdir": "."}
 
 
 def _read(path: str) -> dict[str, Any]:

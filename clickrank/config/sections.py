@@ -12,6 +12,7 @@ from clickrank.config.model import ModelConfig
 from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
 from clickrank.config.serving import ServingConfig
 from clickrank.config.training import TrainingConfig
+from clickrank.config.tuning import TuningConfig
 from clickrank.config.vertex import VertexConfig
 from clickrank.schema.counters import CounterLayout
 from clickrank.schema.section import Section
@@ -34,6 +35,8 @@ class Sections(Section):
     """The settings that this file starts from."""
     workdir: str = Field(DEFAULT_WORKDIR, min_length=1)
     """The folder, local or `gs://`, for the ledger, the day store and the pipeline's artifacts."""
+    once: bool = False
+    """The work folder does not remember this config. `run --once` sets it."""
     data: DataConfig = DataConfig()
     window: WindowConfig = WindowConfig()
     checks: ChecksConfig = ChecksConfig()
@@ -42,6 +45,7 @@ class Sections(Section):
     model: ModelConfig = ModelConfig()
     dynamic: DynamicConfig = DynamicConfig()
     training: TrainingConfig = TrainingConfig()
+    tuning: TuningConfig = TuningConfig()
     warm_start: WarmStartConfig = WarmStartConfig()
     gate: GateConfig = GateConfig()
     release: ReleaseConfig = ReleaseConfig()

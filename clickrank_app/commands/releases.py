@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clickrank import progress
-from clickrank.errors import InputError
+from clickrank.errors import ClickrankError, InputError
 from clickrank_app.terminal import options
 
 if TYPE_CHECKING:
@@ -75,14 +75,20 @@ def rollback(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Make an earlier model live at once, under a new, highest version number."""
+    """Make an earlier model live at once, under a new, highest version number.
+
+    Later runs train with that model's recipe again.
+    """
     from clickrank.storage.locks import holding_archives
 
     config, ledger = open_work_folder(config_file, workdir, sets)
     with holding_archives(config.workdir), progress.listening(progress.Printer()):
         live = ledger.rollback(version, reason)
+        notes = _restore_recipe(ledger, live)
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
     if as_json:
-        options.print_json(_describe(live, ledger, True))
+        options.print_json(_describe(live, ledger, True) | {"notes": notes})
     else:
         print(
             f"The model of version {live.origin} is live as version {live.version}: {ledger.model_dir(live)}"
@@ -128,6 +134,31 @@ def open_work_folder(
         raise InputError(f"{config.workdir} is no work folder: nothing has run there. Pass --workdir DIR.")
     ledger.workdir.require_own()
     return config, ledger
+
+
+def _restore_recipe(ledger: "Ledger", live: "Release") -> list[str]:
+    """Makes the live model's recipe the remembered one, and returns what the user must know of that.
+
+    The rollback has happened by now, so trouble here is only a note.
+    """
+    from clickrank.config.load import remember, remembered_config
+    from clickrank.config.recipes import differences, with_recipe
+
+    try:
+        if not (now := remembered_config(ledger.workdir.root)):
+            return []
+        restored = with_recipe(now, ledger.archive(live).config())
+        if not (changes := "; ".join(map(str, differences(now, restored)))):
+            return []
+        if not ledger.workdir.may_replace_config():
+            return [f"For the recipe of version {live.origin}, change {ledger.workdir.config}: {changes}"]
+        remember(restored)
+    except (ClickrankError, OSError) as error:
+        return [f"The recipe of version {live.origin} could not be restored: {error}"]
+    return [
+        f"The recipe of version {live.origin} is restored: {changes}",
+        "If your runs are given a config file, make the same change there.",
+    ]
 
 
 def _describe(release: "Release", ledger: "Ledger", live: bool) -> dict[str, Any]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from clickrank.config import Config
     from clickrank.runs.summary import RunSummary
 
+_MOST_LISTED = 20
 Override = Annotated[
     str | None, typer.Option("--override", metavar="REASON", help="Release even if the gate says no.")
 ]
@@ -45,17 +46,19 @@ def run(
     sets: options.Sets = None,
     as_of: options.AsOf = None,
     override: Override = None,
+    once: Annotated[bool, typer.Option("--once", help="Do not remember this run's settings.")] = False,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Train on the logs, and release the model if it passes the gate.
 
     With no CONFIG: Criteo's layout and the default preset. With neither CONFIG nor --data: the config
-    that the work folder remembers.
+    that the work folder remembers, which a release replaces with its own.
     """
     from clickrank_app.terminal.interruption import on_interruption
 
     sets = [*(sets or []), *([] if override is None else [f"gate.override={override}"])]
+    sets += ["once=true"] * once
 
     def stopped(signal_name: str) -> None:
         print(f"error: {_stopped(signal_name)}", file=sys.stderr, flush=True)
@@ -80,7 +83,9 @@ def run(
             )
             if not config.data.path:
                 raise ConfigError("data.path: no logs are named. Pass --data PATH, or a config that sets it.")
+            before = _remembered(config.workdir)
             summary, log = _run(config, run_id, not config_file and bool(data or preset), as_json, verbose)
+            summary.notes += _what_is_remembered(config, before, sets)
         except Exception as error:
             print_failure(error, config, run_id, as_json)
             raise
@@ -136,6 +141,32 @@ def _run(
                 config, run_id, importing=quiet.loading_frameworks, from_defaults=from_defaults
             )
     return summary, log
+
+
+def _remembered(workdir: str) -> "Config | None":
+    """None also if it cannot be read, which need not stop a run that was given its config."""
+    from clickrank.config.load import remembered_config
+
+    with contextlib.suppress(ClickrankError, OSError):
+        return remembered_config(workdir)
+    return None
+
+
+def _what_is_remembered(config: "Config", before: "Config | None", sets: list[str]) -> list[str]:
+    """A note on the settings that later runs will take from this one, if there are any."""
+    from clickrank.config.recipes import differences
+
+    if config.once or not (after := _remembered(config.workdir)):
+        return []
+    if before:
+        settings = [str(change) for change in differences(before, after)]
+    else:
+        keys = (item.partition("=")[0].strip() for item in sets)
+        settings = [key for key in keys if key not in ("gate.override", "window.as_of", "once")]
+    if not settings:
+        return []
+    listed = "; ".join(settings[:_MOST_LISTED]) + "; and more" * (len(settings) > _MOST_LISTED)
+    return [f"Remembered for later runs without a CONFIG: {listed}. With --once, a run remembers nothing."]
 
 
 def _stopped(signal_name: str) -> ClickrankError:

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from clickrank.config import Config
-from clickrank.config.load import remember
+from clickrank.config.load import remember, remembered_config
+from clickrank.config.recipes import with_values
 from clickrank.releases.ledger import Ledger
 from clickrank.storage.locks import exclusive
 from clickrank_app.cli import main
@@ -83,3 +84,16 @@ def test_run_that_cannot_begin_prints_one_json_value(tmp_path, clickrank):
         assert (result["status"], result["report"]) == ("failed", None)
         assert words in result["reasons"][0]
         assert words in printed.err
+
+
+def test_rollback_restores_the_recipe_and_keeps_how_runs_operate(ledger, clickrank, tmp_path):
+    (tmp_path / "empty").mkdir()
+    archive, empty = ledger.archive(ledger.get(2)), str(tmp_path / "empty")
+    archive.fill(empty, empty, empty, Config(workdir="/moved", once=True, training={"seed": 2}))
+    now = remembered_config(ledger.workdir.root)
+    remember(with_values(now, {"training.epochs": 9, "release.webhook": "http://localhost/new"}))
+    assert "training.epochs: 9.0 -> null" in clickrank("rollback", "--set", "gate.min_auc=0.9").err
+    expected = with_values(now, {"training.seed": 2, "release.webhook": "http://localhost/new"})
+    assert remembered_config(ledger.workdir.root) == expected
+    assert "could not be restored" in clickrank("rollback", "1").err
+    assert history(ledger) == "abcba"

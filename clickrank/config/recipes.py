@@ -1,0 +1,128 @@
+"""A recipe is the part of a config that shapes the model. The rest says where and how a run operates."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from clickrank.config.load import lasting_settings, validate
+from clickrank.config.optimizer import names_another_optimizer
+from clickrank.config.root import Config
+
+_SECTIONS = ("preset", "features", "counters", "model", "dynamic", "training", "warm_start", "tuning")
+_WINDOW = ("period", "learn_newest", "holdout", "holdout_fraction", "train_days", "eval_fraction")
+_MACHINE = ("strategy", "devices", "tpu", "memory_limit_gb")
+_COLUMNS = ("data", "columns")
+
+
+class Change(BaseModel, frozen=True):
+    """One setting that differs between two configs. A column is named, and is null where it is absent."""
+
+    path: tuple[str, ...]
+    before: Any
+    after: Any
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.path)
+
+    def __str__(self) -> str:
+        return f"{self.key}: {as_text(self.before)} -> {as_text(self.after)}"
+
+
+def as_text(value: Any) -> str:
+    """A setting's value, as `--set` takes it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def differences(before: Config, after: Config) -> list[Change]:
+    """The lasting settings that differ. A webhook's address is its password, and is left out."""
+    trees = [lasting_settings(config) for config in (before, after)]
+    for tree, config in zip(trees, (before, after), strict=True):
+        tree["data"]["columns"] = {column.pop("name"): column for column in short_columns(config)}
+    changes = list(_differences(trees[0], trees[1], ()))
+    secret = ("release", "webhook")
+    return [
+        Change(path=secret, before=c.before and "(an address)", after=c.after and "(a new address)")
+        if c.path == secret
+        else c
+        for c in changes
+    ]
+
+
+def short_columns(config: Config) -> list[dict[str, Any]]:
+    """`data.columns` as a person would write them."""
+    return [column.model_dump(mode="json", exclude_defaults=True) for column in config.data.columns]
+
+
+def as_settings(changes: Sequence[Change], config: Config) -> dict[str, Any]:
+    """The part of a config file that makes these changes, given the config that has them."""
+    tree: dict[str, Any] = {}
+    for change in changes:
+        is_column = change.path[:2] == _COLUMNS
+        *sections, key = _COLUMNS if is_column else change.path
+        place = tree
+        for section in sections:
+            place = place.setdefault(section, {})
+        place[key] = short_columns(config) if is_column else change.after
+    return tree
+
+
+def with_recipe(config: Config, recipe: Config) -> Config:
+    """`config` with the recipe of another. Its paths, name, file layout, checks, gate and serving stay."""
+    settings, theirs = config.model_dump(mode="json"), recipe.model_dump(mode="json")
+    machine = {key: settings["training"][key] for key in _MACHINE}
+    settings |= {section: theirs[section] for section in _SECTIONS}
+    if recipe.model.embedding_layer == config.model.embedding_layer:  # A TPU's layer needs its TPU.
+        settings["training"] |= machine
+    settings["window"] |= {key: theirs["window"][key] for key in _WINDOW}
+    settings["data"]["columns"] = _columns(settings["data"]["columns"], theirs["data"]["columns"])
+    inputs = {column.name for column in recipe.data.inputs}
+    sliceable = {column.name for column in recipe.data.of_kind("categorical", "slice")}
+    sliceable |= {c["name"] for c in settings["data"]["columns"] if c["kind"] == "slice"}
+    settings["checks"]["ignore"] = [name for name in config.checks.ignore if name in inputs]
+    settings["gate"]["slices"] = [name for name in config.gate.slices if name in sliceable]
+    return validate(settings)
+
+
+def with_values(config: Config, values: Mapping[str, Any]) -> Config:
+    """`config` with a value for each dotted key, checked anew. Raises `ConfigError` if they do not fit."""
+    settings = config.model_dump(mode="json")
+    for key, value in sorted(values.items(), key=lambda item: not item[0].endswith("optimizer.name")):
+        *sections, name = key.split(".")
+        place = settings
+        for section in sections:
+            if not isinstance(place.get(section), dict):
+                place[section] = {}
+            place = place[section]
+        if names_another_optimizer(place, {name: value}):
+            place.clear()
+        place[name] = value
+    return validate(settings)
+
+
+def _columns(now: list[dict[str, Any]], recipe: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The recipe's columns. One that the logs have gained since keeps its place, and is not learnt from."""
+    by_name = {column["name"]: column for column in recipe}
+    gained = {
+        c["name"]: c if c["kind"] == "slice" else {"name": c["name"], "kind": "ignore"}
+        for c in now
+        if c["name"] not in by_name
+    }
+    if [column["name"] for column in now if column["name"] in by_name] != list(by_name):
+        return recipe
+    return [(by_name | gained)[column["name"]] for column in now]
+
+
+def _differences(before: Any, after: Any, path: tuple[str, ...]) -> Iterator[Change]:
+    if before == after:
+        return
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        yield Change(path=path, before=before, after=after)
+    elif path and names_another_optimizer(before, after):
+        was, now = ({k: v for k, v in side.items() if v is not None} for side in (before, after))
+        yield Change(path=path, before=was, after=now)
+    else:
+        for key in before | after:
+            yield from _differences(before.get(key), after.get(key), (*path, key))
