@@ -24,6 +24,7 @@ RUNTIME = [
     "leather>=0.4",
     "markupsafe>=2.1",
     "numpy>=2,<3",
+    "optuna>=5,<6",
     "packaging>=22",
     "pandas>=2,<3",
     "prometheus-client>=0.20",
@@ -53,6 +54,7 @@ DEVELOPMENT = [
     "hypothesis",
     "import-linter",
     "lightgbm",
+    "mlflow-skinny",
     "mypy",
     "pytest",
     "pytest-xdist",
@@ -74,7 +76,7 @@ setup(
         "clickrank_app.installation": ["requirements/*.txt"],
     },
     install_requires=RUNTIME,
-    extras_require={"dev": DEVELOPMENT},
+    extras_require={"dev": DEVELOPMENT, "mlflow": ["mlflow-skinny>=3"]},
     entry_points={
         "console_scripts": [
             "clickrank = clickrank_app.cli:main",

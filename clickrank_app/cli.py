@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 COMMANDS = (
     "run",
     "backtest",
+    "experiments",
+    "tune",
     "status",
     "inspect",
     "init",

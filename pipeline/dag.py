@@ -42,8 +42,12 @@ def build_pipeline(
     *,
     extend: Extend | None = None,
     records: str | None = None,
+    until: str = "Pusher",
 ) -> Pipeline:
-    """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, or the work folder."""
+    """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, or the work folder.
+
+    The steps behind `until` are left out.
+    """
     given = {name: value for name, value in vars(parameters or RunParameters()).items() if value != ""}
     platform = platform_name(config)
     example_gen = ExampleGen(platform=platform, config=config.model_dump_json(), **given)
@@ -51,7 +55,8 @@ def build_pipeline(
     checks = DataChecks(platform=platform, examples=examples)
     examples = checks.outputs["checked_examples"]
     transform = Transform(platform=platform, examples=examples, anomalies=checks.outputs["anomalies"])
-    trainer = Trainer(platform=platform, examples=examples, **transform.outputs)
+    fitting = _fitting(config, platform=platform, examples=examples, **transform.outputs)
+    trainer = fitting[-1]
     model = trainer.outputs["model"]
     evaluator = Evaluator(
         platform=platform,
@@ -60,7 +65,8 @@ def build_pipeline(
         transform_graph=transform.outputs["transform_graph"],
     )
     pusher = Pusher(platform=platform, examples=examples, model=model, blessing=evaluator.outputs["blessing"])
-    steps = {step.id: step for step in (example_gen, checks, transform, trainer, evaluator, pusher)}
+    steps = {step.id: step for step in (example_gen, checks, transform, *fitting, evaluator, pusher)}
+    steps = dict(list(steps.items())[: list(steps).index(until) + 1])
 
     home = Workdir(records or config.workdir)
     local = storage.can(home.root).open_by_path
@@ -73,3 +79,16 @@ def build_pipeline(
         components=[*steps.values(), *(extend(steps) if extend else [])],
         enable_cache=False,  # The steps have their own: see clickrank.storage.store.
     )
+
+
+def _fitting(config: Config, **inputs: object) -> list[BaseNode]:
+    """The Trainer, behind the Tuner if the config asks for one."""
+    if not config.tuning.enabled:
+        return [Trainer(**inputs)]
+    from components.tuner import TunedTrainer, Tuner  # Other runs need not load Optuna.
+
+    tuner = Tuner(**inputs)
+    return [
+        tuner,
+        TunedTrainer(**inputs, hyperparameters=tuner.outputs["best_hyperparameters"]).with_id("Trainer"),
+    ]

@@ -46,7 +46,7 @@ def load_config(
 
     Args:
         path: A YAML file. Relative paths in it are relative to its folder.
-        sets: `dotted.key=value` items; the value is YAML.
+        sets: `dotted.key=value` items; the value is YAML. `data.columns.NAME` changes a column, or adds it.
         remembered: Without `path`, start from the config of the work folder's last run, if it has one.
     """
     if path is None and remembered:
@@ -152,6 +152,10 @@ def _assign(tree: Any, keys: list[str], value: Any, dotted: str) -> Any:
         return [
             _assign(item, rest, value, dotted) if at == int(key) else item for at, item in enumerate(tree)
         ]
+    if isinstance(tree, list) and not key.isdecimal() and dotted.strip().startswith(f"data.columns.{key}"):
+        names = [item.get("name") if isinstance(item, dict) else None for item in tree]
+        columns, at = (tree, names.index(key)) if key in names else ([*tree, {"name": key}], len(tree))
+        return _assign(columns, [str(at), *rest], value, dotted)
     if not isinstance(tree, dict | None) or len(keys) > 16:
         raise ConfigError(f"{dotted}: there is no section that could hold {key!r}.")
     tree = tree or {}

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from clickrank.schema.section import Section
 
-StepName = Literal["ExampleGen", "DataChecks", "Transform", "Trainer", "Evaluator", "Pusher"]
+StepName = Literal["ExampleGen", "DataChecks", "Transform", "Tuner", "Trainer", "Evaluator", "Pusher"]
 Image = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._:/-]*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$")]
 MachineType = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
 ServiceAccount = Annotated[str, Field(pattern=r"^[a-z0-9-]+@[a-z0-9.-]+\.gserviceaccount\.com$")]

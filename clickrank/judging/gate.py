@@ -12,6 +12,8 @@ from clickrank.judging.results import Check, Comparison, Estimate, Evaluation
 _NEVER_OVERRIDDEN = ("finite_scores", "both_classes")
 _ROUTINE = 1.7
 """Widens an interval of 95% to 99.9%. A routine update is tested each period, so noise has many chances."""
+_CHANGED_RECIPE = 1.3
+"""Widens it to 99%, where any harm at all holds the model."""
 _SUDDEN_GAIN = {True: 0.07, False: 0.15}
 """Of AUC over the baseline's at its own gate, by whether the update is routine."""
 _SAME_CLICK_RATE = 1.25
@@ -35,6 +37,8 @@ class Circumstances:
     """The lower end of the AUC with which recent releases have served, pooled over their periods."""
     column_aucs: Mapping[str, float] = field(default_factory=dict)
     """Of each input column alone."""
+    changed_recipe: bool = False
+    """Whether the live model is known to have had other settings."""
 
 
 def judge(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> list[Check]:
@@ -48,6 +52,8 @@ def judge(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> l
     )
     width = _ROUTINE if facts.routine else 1
     checks += [*_calibration(newest, config, "", width), *_harm(newest, config, "", width)]
+    if facts.changed_recipe:
+        checks += _worse_recipe(overall, config)
     if holdout and reserve:
         checks += _on_the_reserve(holdout, reserve, config)
     if evaluation.as_served:
@@ -173,6 +179,15 @@ def _harm(piece: Comparison, config: GateConfig, subject: str, width: float = 1)
         yield _at_most(
             f"max_{name}", text, harm, harm.value - width * (harm.value - harm.low), config, subject
         )
+
+
+def _worse_recipe(overall: Comparison, config: GateConfig) -> Iterator[Check]:
+    """The default limits spare a routine update. A change may lose only what a raised limit allows."""
+    for name, text, harm in _harms(overall):
+        key, least = f"max_{name}", harm.value - _CHANGED_RECIPE * (harm.value - harm.low)
+        if 0 < least <= getattr(config, key) <= getattr(GateConfig(), key):
+            message = f"{text}: the changed recipe is surely worse. Judge it with `clickrank experiment`."
+            yield Check(name="worse_recipe", passed=False, value=least, limit=0, message=message)
 
 
 def _on_the_reserve(holdout: Comparison, reserve: Comparison, config: GateConfig) -> Iterator[Check]:

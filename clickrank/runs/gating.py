@@ -40,6 +40,7 @@ def pass_gate(
         live_auc=baseline.metrics.get("auc") if baseline else None,
         served_auc=_served_auc(splits) if baseline and plan.has_days else None,
         column_aucs=column_aucs,
+        changed_recipe=bool(baseline and baseline.settings not in ("", plan.fingerprints["config"])),
     )
     checks = gate.judge(evaluation, facts, settings)
     failed = gate.blocking(checks, settings.override)

@@ -81,6 +81,7 @@ def recipe(config: Config) -> str:
         config.training.model_dump(mode="json", exclude=_ONLY_WATCH_TRAINING | {"initial_checkpoint"}),
         (config.warm_start.enabled, stamps),
         config.window.learn_newest and (config.window.holdout, config.window.holdout_fraction, task.group),
+        *[config.tuning] * config.tuning.enabled,
     )
 
 

@@ -19,7 +19,7 @@ from clickrank.storage.workdir import Workdir
 _log = logging.getLogger(__name__)
 _RECENT_RUNS = 20
 _FULL_DISK = ("No space left on device", "Disk quota exceeded", "disk is full")
-_ORDER = ("Plan", "ExampleGen", "DataChecks", "Transform", "Trainer", "Evaluator", "Pusher", "Stop")
+_ORDER = ("Plan", "ExampleGen", "DataChecks", "Transform", "Tuner", "Trainer", "Evaluator", "Pusher", "Stop")
 ALREADY_ENDED = StepResult(status="unchanged", remark="nothing new")
 """For the first step of a run whose plan has ended it."""
 

@@ -8,11 +8,16 @@ from clickrank.errors import InputError
 
 CONFIG_HEADING = b"# Written by clickrank, which replaces this file with the settings of each release.\n"
 FIRST_RELEASE_CONFIG = re.compile(rb"format_version: 1\nname: .*\npreset: .*\nworkdir: \.\n")
+_EXPERIMENTS = "clickrank-experiments"
+"""No user's folder has this name, and it may be there before the first run."""
 _OWN_NAMES = (
+    _EXPERIMENTS,
     *("config.yaml", "ledger", "releases", "serving", "store", "runs", "pipeline", "scoring", "dataflow"),
     *("metadata.sqlite", "metadata.sqlite.damaged", "metadata.sqlite-journal", "run.lock", "releases.lock"),
 )
-_SIGN_OF_USE = re.compile(r"(.*)/(run\.lock|ledger/\d{6}\.json|runs/[^/]+/summary\.json)")
+_SIGN_OF_USE = re.compile(
+    r"(.*)/(run\.lock|ledger/\d{6}\.json|runs/[^/]+/summary\.json|clickrank-experiments/.+)"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,10 @@ class Workdir:
     def runs(self) -> str:
         return storage.join(self.root, "runs")
 
+    @property
+    def experiments(self) -> str:
+        return storage.join(self.root, _EXPERIMENTS)
+
     def run(self, run_id: str) -> str:
         return storage.join(self.runs, run_id)
 
@@ -70,7 +79,9 @@ class Workdir:
             return
         if any(self._is_a_run(name) for name in storage.children(self.runs)):
             return
-        paths = {name: storage.join(self.root, name) for name in names if name in _OWN_NAMES}
+        paths = {
+            name: storage.join(self.root, name) for name in names if name in set(_OWN_NAMES) - {_EXPERIMENTS}
+        }
         if taken := [name for name, path in paths.items() if storage.is_file(path) or storage.children(path)]:
             raise InputError(
                 f"{self.root} is no work folder, and holds {', '.join(taken)}, which clickrank would use for "

@@ -12,6 +12,8 @@ from clickrank.judging.results import Comparison
 from clickrank.runs.report import charts
 from clickrank.runs.report.page import template
 from clickrank_app.backtesting.result import Backtest
+from clickrank_app.experiments.output import cost_in_words, judged_on
+from clickrank_app.experiments.record import Experiment
 
 PAGE_START = rb"<!DOCTYPE html>\n<!-- clickrank backtest -->"
 
@@ -57,10 +59,16 @@ def print_table(result: Backtest) -> None:
             print(f"{period.status}: {period.name}: {period.reasons[0]}", file=sys.stderr)
 
 
-def page(result: Backtest) -> str:
+def page(result: Backtest, experiment: Experiment | None = None) -> str:
+    """With `experiment`, the page also holds the comparison with the baseline."""
     served = [period.served for period in result.periods if period.served]
     return template("backtest.html").render(
-        result=result, served=served, plots=charts.served_plots(served, by_version=False)
+        result=result,
+        experiment=experiment,
+        judged_on=judged_on,
+        cost_in_words=cost_in_words,
+        served=served,
+        plots=charts.served_plots(served, by_version=False),
     )
 
 

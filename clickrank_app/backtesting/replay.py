@@ -1,8 +1,7 @@
 """Runs the pipeline once for each period, in one process and in a scratch work folder."""
 
-import contextlib
-import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -18,28 +17,22 @@ from clickrank.runs.summary import RunSummary
 from clickrank.storage.parquet import read_table
 from clickrank.storage.workdir import Workdir
 from clickrank_app.backtesting.result import Backtest, ReplayedPeriod
+from clickrank_app.experiments.partial_run import cost_of
+from clickrank_app.experiments.record import Cost
+from clickrank_app.experiments.scratch import Scratch, with_window
 from components.evaluation import NOVELTY
 from components.parsing import index, parse
 from components.platform import Platform
 from pipeline.runners.local.run import run_locked
 
 
-@contextlib.contextmanager
-def scratch_config(config: Config) -> Iterator[Config]:
-    """The config in a temporary work folder, with no webhook, cloud or override."""
-    with tempfile.TemporaryDirectory(prefix="clickrank-") as folder:
-        yield config.model_copy(
-            update={
-                "workdir": folder,
-                "vertex": None,
-                "release": config.release.model_copy(update={"serving_dir": None, "webhook": None}),
-                "gate": config.gate.model_copy(update={"override": None}),
-            }
-        )
-
-
-def with_window(config: Config, **changes: object) -> Config:
-    return config.model_copy(update={"window": config.window.model_copy(update=changes)})
+@dataclass(frozen=True)
+class Replayed:
+    result: Backtest
+    scores: dict[str, list[str]]
+    """By period: the files with each row's served score. They go with the scratch folder."""
+    costs: list[Cost]
+    """Of each run that released."""
 
 
 def last_periods(config: Config, count: int) -> list[str]:
@@ -60,71 +53,60 @@ def last_periods(config: Config, count: int) -> list[str]:
             index(list(unindexed.files), wide, Platform(wide).beam_args())
 
 
-def replay(config: Config, count: int, on_period: Callable[[int, int, str], None]) -> Backtest:
+def replay(
+    config: Config, count: int, scratch: Scratch, on_period: Callable[[int, int, str], None]
+) -> Replayed:
     """Starts cold just before the last `count` periods, and then runs as each arrives.
 
     `on_period` gets the number of runs that have ended, the number in all, and the next period's name.
     """
-    with scratch_config(config) as scratch:
-        names = last_periods(scratch, count + 2)
-        needed = count + (1 if config.window.learn_newest else 2)
-        if len(names) < needed:
-            raise InputError(
-                f"--periods {count}: {config.data.path} holds {len(names)} period(s). With those that train "
-                f"the first model it takes {needed}. Ask for fewer, or name a log with periods or times."
-            )
-        replayed, scores = [], _ServedScores(scratch)
-        for done, name in enumerate(names[-count - 1 :]):
-            on_period(done, count + 1, name)
-            summary = run_locked(with_window(scratch, as_of=name), lifecycle.new_run_id())
-            if summary.status == "failed":
-                error = InputError if summary.exit_code == InputError.exit_code else ClickrankError
-                raise error(f"The run for {name} failed: " + "\n".join(summary.reasons))
-            served = summary.served[-1] if summary.served else None
-            replayed.append(
-                ReplayedPeriod(
-                    served.period if served else name,
-                    summary.status,
-                    summary.reasons,
-                    summary.seconds,
-                    served,
-                )
-            )
-            scores.take(summary)
-            pruning.prune(scratch, Ledger(scratch))
-        pooled = scores.pooled()
-    return Backtest(
-        config.name,
-        replayed[0],
-        replayed[1:],
-        pooled.overall if pooled else None,
-        pooled.slices if pooled else [],
-    )
-
-
-class _ServedScores:
-    """Keeps each row's served score on disk, since a pooled AUC cannot be had from the periods' figures."""
-
-    def __init__(self, config: Config) -> None:
-        self._config, self._folder = config, storage.join(config.workdir, "served")
-        counters = config.counter_layout.counters if config.counter_layout else ()
-        self._slices = {names[0]: NOVELTY for names in counters if len(names) == 1}
-
-    def take(self, summary: RunSummary) -> None:
-        artifacts = storage.join(Workdir(self._config.workdir).pipeline_root, "DataChecks", "anomalies")
-        for at, name in enumerate(name for name in storage.walk(artifacts) if "/served/predictions/" in name):
-            storage.copy(
-                storage.join(artifacts, name), storage.join(self._folder, f"{summary.run_id}-{at}"), link=True
-            )
-
-    def pooled(self) -> Evaluation | None:
-        def tables() -> Iterator[pa.Table]:
-            for name in storage.children(self._folder):
-                table = read_table(storage.join(self._folder, name))
-                yield table.drop_columns([name for name in table.column_names if name == "live"])
-
-        return (
-            comparison.compare(tables, self._slices, self._config.gate)
-            if storage.children(self._folder)
-            else None
+    config = scratch.config(config)
+    scratch.link_store("days")
+    names = last_periods(config, count + 2)
+    needed = count + (1 if config.window.learn_newest else 2)
+    if len(names) < needed:
+        raise InputError(
+            f"--periods {count}: {config.data.path} holds {len(names)} period(s). With those that train "
+            f"the first model it takes {needed}. Ask for fewer, or name a log with periods or times."
         )
+    replayed, scores, costs, ledger = [], {}, [], Ledger(config)
+    for done, name in enumerate(names[-count - 1 :]):
+        on_period(done, count + 1, name)
+        scratch.link_store("days", "counts")  # Again, since `prune` takes what the last run did not use.
+        summary = run_locked(with_window(config, as_of=name), lifecycle.new_run_id())
+        if summary.status == "failed":
+            error = InputError if summary.exit_code == InputError.exit_code else ClickrankError
+            raise error(f"The run for {name} failed: " + "\n".join(summary.reasons))
+        served = summary.served[-1] if summary.served else None
+        period = served.period if served else name
+        replayed.append(ReplayedPeriod(period, summary.status, summary.reasons, summary.seconds, served))
+        if served:
+            scores[period] = _keep_scores(config, summary)
+        if summary.status == "released" and summary.version:
+            costs.append(cost_of(summary, ledger.serving.path(summary.version)))
+        pruning.prune(config, ledger)
+    pooled = _pooled(config, [uri for uris in scores.values() for uri in uris])
+    overall, tokens = (pooled.overall, pooled.slices) if pooled else (None, [])
+    return Replayed(Backtest(config.name, replayed[0], replayed[1:], overall, tokens), scores, costs)
+
+
+def _keep_scores(config: Config, summary: RunSummary) -> list[str]:
+    """Keeps each row's served score on disk, since a pooled AUC cannot be had from the periods' figures."""
+    artifacts = storage.join(Workdir(config.workdir).pipeline_root, "DataChecks", "anomalies")
+    names = [name for name in storage.walk(artifacts) if "/served/predictions/" in name]
+    targets = {
+        storage.join(artifacts, name): storage.join(config.workdir, "served", f"{summary.run_id}-{at}")
+        for at, name in enumerate(names)
+    }
+    storage.copy_files(targets, link=True)
+    return list(targets.values())
+
+
+def _pooled(config: Config, uris: list[str]) -> Evaluation | None:
+    def tables() -> Iterator[pa.Table]:
+        for table in map(read_table, uris):
+            yield table.drop_columns([name for name in table.column_names if name == "live"])
+
+    counters = config.counter_layout.counters if config.counter_layout else ()
+    slices = {names[0]: NOVELTY for names in counters if len(names) == 1}
+    return comparison.compare(tables, slices, config.gate) if uris else None

@@ -15,6 +15,7 @@ from clickrank.releases.ledger import Ledger
 from clickrank.schema.counters import NEW
 from clickrank_app.backtesting import output
 from clickrank_app.backtesting.replay import replay
+from clickrank_app.experiments.scratch import open_scratch
 from components.evaluation import read_counts
 from pipeline.local import run
 from transforms.scorer import Scorer
@@ -139,7 +140,8 @@ def test_a_request_holds_raw_columns_only(site):
 
 def test_a_backtest_agrees_with_the_real_runs_and_touches_nothing(site):
     before = storage.walk(site.config.workdir)
-    result = replay(site.config, 2, lambda *_: None)
+    with open_scratch(site.config.workdir) as scratch:
+        result = replay(site.config, 2, scratch, lambda *_: None).result
     assert storage.walk(site.config.workdir) == before
     found = json.loads(json.dumps(result.as_json()))
     assert [(period["name"], period["status"]) for period in found["periods"]] == [

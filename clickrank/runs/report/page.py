@@ -1,7 +1,6 @@
 """Fills the report's templates from a run's summary."""
 
 import functools
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from clickrank import storage
 from clickrank.judging.results import Check, Served
 from clickrank.releases.record import Release
 from clickrank.runs.report import charts, figures
+from clickrank.runs.report.worth import column_worths
 from clickrank.runs.summary import RunSummary
 from clickrank.runs.traffic import TrafficReview
 
@@ -57,7 +57,8 @@ def render_report(
 ) -> str:
     evaluation, training = summary.evaluation, summary.training
     recent = releases[-_MOST_RELEASES:]
-    importance = evaluation.importance if evaluation else {}
+    columns = summary.config.get("data", {}).get("columns", [])
+    times = {column["name"] for column in columns if column["kind"] == "time"}  # They also cut the periods.
     return template("report.html").render(
         run=summary,
         name=summary.config.get("name", "clickrank"),
@@ -72,10 +73,7 @@ def render_report(
         if traffic
         else [],
         check_groups=_grouped(summary.data_checks),
-        importance=sorted(
-            ((column, rise) for column, rise in importance.items() if math.isfinite(rise)),
-            key=lambda item: -item[1],
-        ),
+        importance=column_worths(evaluation, times) if evaluation else [],
         releases=recent[::-1],
         earlier_releases=len(releases) - len(recent),
         config=_config_text(summary.config),

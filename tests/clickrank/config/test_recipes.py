@@ -49,3 +49,9 @@ def test_values_act_as_set_does():
     assert with_values(config(), values) == config(*(f"{key}={values[key]}" for key in reversed(values)))
     with pytest.raises(ConfigError, match="Did you mean epochs"):
         with_values(config(), {"training.epoch": 1})
+
+
+def test_set_changes_a_column_by_its_name_or_adds_it():
+    changed = config(COLUMNS % "", "data.columns.site.kind=ignore", "data.columns.tab.kind=dense")
+    assert [(c.name, c.kind) for c in changed.data.columns[1:]] == [("site", "ignore"), ("tab", "dense")]
+    assert len(config("data.columns.C9.kind=ignore").data.inputs) == 38

@@ -34,6 +34,17 @@ def test_a_worse_model_is_held():
     assert failures(LABELS, blurred(0.4, 1), GOOD) == {"max_auc_drop", "max_log_loss_rise"}
 
 
+def test_a_changed_recipe_that_is_surely_worse_is_held_however_little():
+    _, logits, labels = world(400_000)
+    scores = labels, blurred(0.06, 1, logits), sigmoid(logits)
+    assert failures(*scores) == set()
+    assert failures(*scores, changed_recipe=True) == {"worse_recipe"}
+    assert failures(*scores, changed_recipe=True, override="it is smaller") == set()
+    allowed = GateConfig(max_auc_drop=0.005, max_log_loss_rise=0.01)
+    assert failures(*scores, changed_recipe=True, gate=allowed) == set()
+    assert failures(LABELS, blurred(0.2, 1), blurred(0.2, 2), changed_recipe=True) == set()
+
+
 def test_rows_too_few_to_rule_out_harm_pass_nothing():
     few = slice(150)
     assert "max_possible_auc_drop" in failures(LABELS[few], blurred(0.8, 1)[few], blurred(0.8, 2)[few])

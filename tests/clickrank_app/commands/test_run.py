@@ -5,8 +5,9 @@ import json
 import pytest
 
 from clickrank.config import load_config
-from clickrank.config.load import remember
+from clickrank.config.load import remember, remembered_config
 from clickrank.storage.workdir import Workdir
+from clickrank_app.commands.run import _what_is_remembered
 from tests.command import clickrank
 
 
@@ -51,3 +52,16 @@ def test_json_is_one_line_whatever_is_wrong(tmp_path, arguments, cause):
     result = json.loads(line)
     assert result["status"] == "failed"
     assert cause in result["reasons"][0]
+
+
+def test_a_run_names_what_it_remembers_and_once_remembers_nothing(tmp_path):
+    def notes(*sets):
+        before, config = remembered_config(str(tmp_path)), load_config(workdir=str(tmp_path), sets=sets)
+        remember(config)
+        return " ".join(_what_is_remembered(config, before, list(sets)))
+
+    assert "CONFIG: training.seed." in notes("training.seed=1", "gate.override=why")
+    assert "training.seed: 1 -> 2." in notes("training.seed=2")
+    kept = contents(tmp_path)
+    assert notes("training.seed=2") == notes("training.seed=3", "once=true") == ""
+    assert contents(tmp_path) == kept

@@ -63,6 +63,16 @@ def test_a_change_is_coloured_only_when_it_is_sure():
     assert '<span class="">-0.0056' in page
 
 
+def test_a_column_could_go_only_if_neither_figure_needs_it():
+    evaluation = sample_run.summary().evaluation
+    evaluation.importance = {"site": 0.02, "ranks": 0.0, "idle": 0.00001, "hour": 0.0}
+    evaluation.auc_without = {"": 0.76, "site": 0.7, "ranks": 0.755, "idle": 0.7601, "hour": 0.76}
+    config = {"data": {"columns": [{"name": "hour", "kind": "time"}]}}
+    text = text_of(render_report(sample_run.summary(evaluation=evaluation, config=config), []))
+    assert "site +0.0200 -0.0600" in text
+    assert "does as well without idle ." in text
+
+
 def test_a_diverged_model_is_reported_without_figures():
     nan = Estimate(value=math.nan, low=math.nan, high=math.nan)
     evaluation = Evaluation(

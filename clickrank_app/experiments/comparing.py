@@ -1,0 +1,79 @@
+"""Trains two recipes cold on the same periods, and compares them on rows that neither has seen."""
+
+from clickrank import progress, storage
+from clickrank.config import Config
+from clickrank.errors import ClickrankError, HeldError
+from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.releases.verdicts import Overrule, Verdicts
+from clickrank.runs.splits import Splits
+from clickrank_app.experiments import statistics
+from clickrank_app.experiments.holdout import JudgingRows, choose_slices, score
+from clickrank_app.experiments.partial_run import cost_of, run_until
+from clickrank_app.experiments.record import Cost, Experiment
+from clickrank_app.experiments.scratch import Scratch
+from clickrank_app.experiments.sides import Sides, with_seed
+
+
+def prepare(scratch: Scratch, baseline: Config) -> JudgingRows:
+    """Fills the scratch folder from the real one, and chooses the rows that judge."""
+    scratch.link_store("days", "counts", "transforms", "models")
+    scratch.copy_verdicts()
+    progress.current().message("Choosing the rows that judge.")
+    rows = JudgingRows.choose(scratch.config(baseline))
+    _fix_verdicts(rows.survey)
+    return rows
+
+
+def conduct(sides: Sides, seeds: int, scratch: Scratch, rows: JudgingRows) -> Experiment:
+    """The experiment, not yet saved. Each side trains once with each of `seeds` seeds."""
+    candidate, baseline = scratch.config(sides.candidate), scratch.config(sides.baseline)
+    theirs, ours = rows.read_by(baseline), rows.read_by(candidate)
+    slices, evaluations = choose_slices(candidate, ours), []
+    costs: dict[str, list[Cost]] = {"baseline": [], "change": []}
+
+    def scores(side: str, config: Config, logs: list[ParsedLog], seed: int) -> list[str]:
+        progress.current().message(
+            f"Training the {side}" + f", seed {seed + 1} of {seeds}" * (seeds > 1) + "."
+        )
+        run = run_until(rows.hidden_from(with_seed(config, seed)), "Trainer")
+        _fix_verdicts(run.splits())
+        costs[side].append(cost_of(run.summary, run.model_dir))
+        folder = storage.join(run.records, "scores")
+        return score(run.model_dir, logs, config, slices if side == "change" else {}, folder)
+
+    experiment = Experiment(**vars(sides), periods=rows.periods, seeds=seeds, verdict="worse", reasons=[])
+    for seed in range(seeds):
+        try:
+            before = scores("baseline", baseline, theirs, seed)
+        except HeldError as error:
+            raise ClickrankError(f"The baseline, {sides.baseline_name}, cannot be trained. {error}") from None
+        try:
+            after = scores("change", candidate, ours, seed)
+        except HeldError as error:
+            return experiment.model_copy(update={"reasons": [str(error)]})
+        evaluations.append(statistics.compare_files(after, before, slices, candidate.gate))
+    evaluation = statistics.over_seeds(evaluations)
+    verdict, reasons = statistics.conclude(evaluation, seeds, candidate.gate)
+    if any(change.path[0] == "warm_start" for change in experiment.changes):
+        reasons.append("Both started cold, so only `backtest --against` shows what warm_start does.")
+    return experiment.model_copy(
+        update={
+            "verdict": verdict,
+            "reasons": reasons,
+            "evaluation": evaluation,
+            "candidate_cost": Cost.mean(costs["change"]),
+            "baseline_cost": Cost.mean(costs["baseline"]),
+        }
+    )
+
+
+def _fix_verdicts(splits: Splits) -> None:
+    """Other columns could give a period another verdict, and the sides would then learn from other rows."""
+    verdicts = Verdicts(splits.plan.workdir)
+    for period, role in {s.period.day: (s.period, s.role) for s in splits.segments}.values():
+        fixed = verdicts.overrules.get(str(period.day))
+        if period.day and not (fixed and fixed.fingerprint == period.fingerprint):
+            trusted, reason = role != "quarantined", "as for the baseline"
+            verdicts.add(
+                Overrule(period=period.day, fingerprint=period.fingerprint, trusted=trusted, reason=reason)
+            )
