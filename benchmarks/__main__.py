@@ -17,6 +17,8 @@ BENCHMARKS = (
     "vocabulary",
     "daily",
     "quality",
+    "planted",
+    "movielens",
     "scaling",
     "served",
     "pipeline",

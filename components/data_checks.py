@@ -84,6 +84,7 @@ class DataChecksStep(Step):
                 overall=found[name].overall,
                 older_version=older.version if older and "live" in models else None,
                 tokens=found[name].tokens,
+                labels=found[name].by_label(self.config.task.label.name),
             )
             for period in periods
             for name in [str(period.day)]

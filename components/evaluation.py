@@ -1,6 +1,6 @@
 """The Beam pipeline that scores raw rows with one or two exports, and compares them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,15 +12,17 @@ from pydantic import TypeAdapter
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError
-from clickrank.judging.metrics import comparison
+from clickrank.judging.metrics import comparison, grouped
+from clickrank.judging.metrics.scored import scored_columns
 from clickrank.judging.results import Evaluation
 from clickrank.logs.periods.parsed_log import GROUP_ROWS, ParsedLog
 from clickrank.logs.periods.routing import group_hashes
-from clickrank.logs.reader.parsed import arrow_type
+from clickrank.logs.periods.sketch import row_hashes
+from clickrank.logs.reader.parsed import missing_values
 from clickrank.schema.counters import NEW
 from clickrank.storage.parquet import read_table, write_table
 from components.beam_options import for_each, run_beam
-from transforms.scorer import Scorer, score_with_each
+from transforms.scorer import Scorer, predict_with_each
 
 NOVELTY = ["known", "new"]
 _RESULTS = TypeAdapter(dict[str, Evaluation])
@@ -74,13 +76,14 @@ class Scoring:
             )
             influences = scored | "Influences" >> beam.FlatMap(_variances, self.all_slices, totals)
             variances = beam.pvalue.AsDict(influences | "Add" >> beam.CombinePerKey(sum))
+            in_groups = self._in_groups(scored, len(groups))
             _ = (
                 pipeline
                 | "Once" >> beam.Impulse()
-                | "Compare" >> beam.Map(_write, result, totals, variances, self.config)
+                | "Compare" >> beam.Map(_write, result, totals, variances, self.config, *in_groups)
             )
         found = _RESULTS.validate_json(storage.read_bytes(result))
-        for evaluation in found.values():
+        for evaluation in (one for first in found.values() for one in (first, *first.labels.values())):
             pieces = evaluation.slices
             evaluation.slices = [piece for piece in pieces if piece.column in self.slices]
             counted = (piece for piece in pieces if piece.column not in self.slices)
@@ -88,6 +91,20 @@ class Scoring:
                 piece.model_copy(update={"column": str(piece.column)[1:]}) for piece in counted
             ]
         return found
+
+    def _in_groups(self, scored: beam.PCollection, row_groups: int) -> list[beam.pvalue.AsDict]:
+        """The sums behind grouped AUC and NDCG as a side input, or none for a log without groups."""
+        if not self.config.group_by:
+            return []
+        count = -(-row_groups * GROUP_ROWS // grouped.PARTITION_ROWS)
+        sums = (
+            scored
+            | "Deal by group" >> beam.FlatMap(_partitions, count)
+            | "Gather groups" >> beam.GroupByKey()
+            | "Rank in groups" >> beam.FlatMap(_group_sums, self.config.gate.ndcg_k)
+            | "Add groups" >> beam.CombinePerKey(sum)
+        )
+        return [beam.pvalue.AsDict(sums)]
 
 
 def load_fault(model_dir: str) -> str | None:
@@ -116,38 +133,35 @@ def _as_it_reads(rows: pa.RecordBatch, scorer: Scorer, config: Config) -> pa.Rec
     """The rows for an older model: a column that it has lost is missing, as it would be in serving."""
     columns, lost = dict(zip(rows.schema.names, rows.columns, strict=True)), lost_columns(scorer, config)
     for column in (column for column in scorer.columns if column.name in lost):
-        columns[column.name] = pa.nulls(len(rows), arrow_type(column))
-        if column.width > 1:
-            columns[column.name] = pa.FixedSizeListArray.from_arrays(
-                np.full(len(rows) * column.width, np.nan, np.float32), column.width
-            )
+        columns |= missing_values(column, len(rows))
     return pa.record_batch(columns) if lost else rows
 
 
-def _probabilities(
+def _predictions(
     rows: pa.RecordBatch, scorers: list[Scorer], counts: np.ndarray | None, config: Config
 ) -> list[np.ndarray]:
+    """Each model's [outputs, rows]."""
     if counts is None and not any(lost_columns(scorer, config) for scorer in scorers):
-        return list(score_with_each(scorers, rows))
+        return predict_with_each(scorers, rows)
     scores = []
     for scorer in scorers:
         own = _as_it_reads(rows, scorer, config)
         if counts is None or not scorer.counters or not (layout := config.counter_layout):
-            scores.append(scorer.score(own))
+            scores.append(scorer.predict(own))
         else:
             given = (
                 counts
                 if scorer.counters == layout
                 else scorer.counters.take_from(counts, layout, scorer.counts(own))
             )
-            scores.append(scorer.score_with_counts(own, given))
+            scores.append(scorer.predict_with_counts(own, given))
     return scores
 
 
 def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str, ...]]:
     (number, (uri, group, sets, counts_uri)), config = item, scoring.config
     table = read_table(uri, group=group).combine_chunks()
-    rows, columns = table.to_batches()[0], config.task.targets(table)
+    rows = table.to_batches()[0]
     scorers = [Scorer(model_dir, shared=True) for model_dir in scoring.models.values()]
     if as_served := sets == ("as_served",):
         scorers, counts = scorers[:1], None
@@ -158,7 +172,14 @@ def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str
         counts = scorers[0].counts(_as_it_reads(rows, scorers[0], config))
     else:
         counts = None
-    columns |= zip(scoring.models, _probabilities(rows, scorers, counts, config), strict=False)
+    predicted = zip(scoring.models, scorers, _predictions(rows, scorers, counts, config), strict=False)
+    by_label = {
+        model: [None if at is None else outputs[at] for at in scorer.outputs.places(config.data.labels)]
+        for model, scorer, outputs in predicted
+    }
+    columns = scored_columns(config.task, table, by_label)
+    if (name := config.group_by) and not as_served:
+        columns["within"] = row_hashes(table.select([name])) * table[name].is_valid().to_numpy()
     if config.task.group:
         columns["group"] = np.unique(group_hashes(table, config.task, 0), return_inverse=True)[1].astype(
             np.int32
@@ -181,7 +202,7 @@ def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str
 def _tally(item: tuple[str, tuple[str, ...]], slices: dict[str, list[str]]) -> Iterator[tuple[Any, Any]]:
     uri, sets = item
     for key, histograms in comparison.tally(read_table(uri), _slices_of(sets[0], slices)):
-        yield from (((name, *key), histograms) for name in (sets if key == comparison.OVERALL else sets[:1]))
+        yield from (((name, *key), histograms) for name in (sets if key.column is None else sets[:1]))
 
 
 def _variances(
@@ -195,6 +216,21 @@ def _variances(
             yield (name, *key), squares
 
 
+def _partitions(item: tuple[str, tuple[str, ...]], count: int) -> Iterator[tuple[tuple[str, int], bytes]]:
+    for number, rows in grouped.partitions(read_table(item[0]), count):
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), rows.schema) as writer:
+            writer.write_table(rows)
+        yield (item[1][0], number), sink.getvalue().to_pybytes()
+
+
+def _group_sums(
+    item: tuple[tuple[str, int], Iterable[bytes]], ndcg_k: int | None
+) -> Iterator[tuple[Any, Any]]:
+    key, pieces = item
+    partition = pa.concat_tables(pa.ipc.open_stream(piece).read_all() for piece in pieces)
+    yield from (((key[0], label), sums) for label, sums in grouped.group_sums(partition, ndcg_k))
+
+
 def _slices_of(name: str, slices: dict[str, list[str]]) -> dict[str, list[str]]:
     return {} if name == "as_served" else slices
 
@@ -204,11 +240,21 @@ def _of_set(by_key: dict[Any, Any], name: str) -> dict[Any, Any]:
 
 
 def _write(
-    _start: bytes, uri: str, totals: dict[Any, Any], variances: dict[Any, np.ndarray], config: Config
+    _start: bytes,
+    uri: str,
+    totals: dict[Any, Any],
+    variances: dict[Any, np.ndarray],
+    config: Config,
+    in_groups: dict[Any, np.ndarray] | None = None,
 ) -> None:
     names = {key[0] for key in totals}
     found = {
-        name: comparison.summarize(_of_set(totals, name), _of_set(variances, name), config.gate)
+        name: comparison.summarize(
+            _of_set(totals, name),
+            _of_set(variances, name),
+            config.gate,
+            {key[0]: sums for key, sums in _of_set(in_groups or {}, name).items()},
+        )
         for name in names
     }
     storage.write_bytes(uri, _RESULTS.dump_json(found, indent=1))

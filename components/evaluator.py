@@ -53,8 +53,12 @@ class EvaluatorStep(Step):
         evaluation = found["all"]
         for name in {"holdout", "reserve", "as_served"} & set(found):
             setattr(evaluation, name, found[name].overall)
+            for label, own in evaluation.labels.items():
+                setattr(own, name, found[name].labels[label].overall)
         if not evaluation.overall.candidate.not_finite:
             evaluation.importance, evaluation.auc_without = importance.result()
+        for label in (label for label in config.task.further if not label.numeric):
+            evaluation.labels[label.name].column_aucs = column_aucs(sample, config.data, label)
         result = pass_gate(self.splits, ledger, evaluation, column_aucs(sample, config.data), live_fault)
 
         blessed = result.status == "running"
@@ -95,9 +99,7 @@ class EvaluatorStep(Step):
                 counts[:, layout.place(counter)] = counts[order, layout.place(counter)]
             return scorer.score_with_counts(rows, counts)
 
-        return permutation_importance(
-            sample, self.config.task.label.name, [c.name for c in scorer.columns], score
-        )
+        return permutation_importance(sample, self.config.task, [c.name for c in scorer.columns], score)
 
 
 class Evaluator(StepComponent, step=EvaluatorStep):

@@ -17,6 +17,7 @@ from clickrank.runs.plan import RunPlan
 from clickrank.runs.splits import Splits, as_planned, split_one_log
 from clickrank.runs.summary import StepResult
 from components.parsing import cut_out, divide, index, parse
+from components.side_tables import join_periods
 from components.step import Step, StepComponent
 from components.tfdv_files import write_schema, write_statistics
 
@@ -62,6 +63,9 @@ class ExampleGenStep(Step):
                 told = tuple(f"{name} is not in this file" for name in may_lack(key, config))  # By the plan.
                 warnings = (item for item in manifest.warnings.items() if not item[0].startswith(told))
                 notes += [f"{text} ({count:,} values)" for text, count in warnings]
+        notes += join_periods(plan, beam_args)
+        parsed |= {period.key for period in plan.periods if period.log_key in parsed}
+        snapshots = [*plan.carried, *(snapshot for period in plan.periods for snapshot in period.snapshots)]
         splits = as_planned(plan)
         if not plan.has_days:
             splits, division = split_one_log(plan)
@@ -77,7 +81,11 @@ class ExampleGenStep(Step):
         return StepResult(
             days=days,
             notes=notes,
-            store_keys=[*sources, *(segment.key for segment in splits.segments)],
+            store_keys=[
+                *sources,
+                *(p.log_key for p in plan.periods),
+                *(x.key for x in [*splits.segments, *snapshots]),
+            ],
             reused=not parsed,
             remark="{train:,} rows train, {eval:,} evaluate, {bad:,} bad".format(
                 **StepResult(days=days).rows

@@ -77,19 +77,19 @@ def index(keys: Sequence[str], config: Config, beam_args: list[str]) -> None:
 def cut_out(periods: Sequence[PeriodFiles], config: Config, beam_args: list[str]) -> set[str]:
     """Makes the periods that the store lacks from their parsed files, and returns their keys."""
     missing = [
-        p for p in periods if p.cut_from and not store.reuse_or_clear(parsed_log(config, p.key).folder)
+        p for p in periods if p.cut_from and not store.reuse_or_clear(parsed_log(config, p.log_key).folder)
     ]
     targets: dict[tuple[str, int], dict[int, ParsedLog]] = {}
     for period in missing:
         for place in ((key, part) for key, parts in period.cut_from.items() for part in parts):
-            targets.setdefault(place, {})[period.start] = parsed_log(config, period.key)
+            targets.setdefault(place, {})[period.start] = parsed_log(config, period.log_key)
     time, router = config.task.time, by_period(config)
     routes = [
         Route(parsed_log(config, key).files[part], 0, router, to, time.name if time else None)
         for (key, part), to in targets.items()
     ]
-    _follow(routes, [parsed_log(config, period.key) for period in missing], beam_args)
-    return {period.key for period in missing}
+    _follow(routes, [parsed_log(config, period.log_key) for period in missing], beam_args)
+    return {period.log_key for period in missing}
 
 
 def divide(divisions: Sequence[Division], beam_args: list[str]) -> None:

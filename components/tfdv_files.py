@@ -82,18 +82,19 @@ def _add_tokens(
 def write_schema(data: DataConfig, uri: str) -> None:
     """The types come from the config, never from the values."""
     types = {
-        "label": schema_pb2.INT,
+        "label": schema_pb2.FLOAT,
         "time": schema_pb2.INT,
         "dense": schema_pb2.FLOAT,
         "weight": schema_pb2.FLOAT,
     }
     schema = schema_pb2.Schema()
-    for column in data.columns:
+    for column in data.all_columns:
         if column.kind != "ignore":
-            feature = schema.feature.add(name=column.name, type=types.get(column.kind, schema_pb2.BYTES))
-            if column.kind in ("label", "weight"):
+            kind = schema_pb2.INT if column.is_binary else types.get(column.kind, schema_pb2.BYTES)
+            feature = schema.feature.add(name=column.name, type=kind)
+            if column.kind == "weight" or data.labels == [column]:
                 feature.presence.min_fraction = 1
-            if column.kind != "multi_hot":
+            if not column.is_list:
                 feature.value_count.max = column.width
     storage.write_bytes(uri, text_format.MessageToString(schema).encode())
 

@@ -16,11 +16,14 @@ from clickrank.runs.training_job import (
     WarmStart,
 )
 from clickrank.storage import store
+from clickrank.storage.parquet import read_table
 from components.counters import FOLDER
+from components.side_tables import snapshot_uri
 from components.step import Step, StepComponent
 from components.transform import Transformed
 from trainer.export import export
 from transforms.graph.served_counters import ServedCounters
+from transforms.graph.served_side_tables import ServedSideTable
 from transforms.loaded import load
 
 JOB_FILE = "job.json"
@@ -53,7 +56,7 @@ class TrainerStep(Step):
             counters = ServedCounters(layout, storage.join(entry, FOLDER)) if layout else None
             # Saving copies the graph's vocabulary file, and says nothing if a download has gone by then.
             with storage.downloaded(storage.join(self.stored("transform_graph"), "transform_fn")) as graph:
-                export(job, load(graph), model_dir, counters)
+                export(job, load(graph), model_dir, counters, self._side_tables())
         self.expose("model", model_dir, below="Format-Serving")
         self.expose("model_run", storage.join(job.output_dir, TENSORBOARD_DIR))
         note = f"{result.steps:,} steps of {result.batch_size:,} rows"
@@ -63,13 +66,21 @@ class TrainerStep(Step):
             training=result, store_keys=[posixpath.basename(folder)], reused=reused, remark=note
         )
 
+    def _side_tables(self) -> list[ServedSideTable]:
+        tables = self.config.data.side_tables
+        return [
+            ServedSideTable(tables[snapshot.table], read_table(snapshot_uri(self.config, snapshot)))
+            for snapshot in self.plan.carried
+        ]
+
     def _job(self) -> TrainingJob:
         plan, config = self.plan, self.config
         transformed = posixpath.dirname(self.stored("transformed_examples"))
         parent = plan.parent
         settings = plan.fingerprints["config"], config.training  # The entry also holds logs and checkpoints.
+        carried = [snapshot.key for snapshot in plan.carried]
         key = store.digest(
-            posixpath.basename(transformed), settings, parent and parent.archive, keys.code("models")
+            posixpath.basename(transformed), settings, carried, parent and parent.archive, keys.code("models")
         )
         shards = Transformed.load(storage.join(transformed, "transformed.json")).shards
         return TrainingJob(

@@ -49,7 +49,12 @@ class TransformStep(Step):
         rows = [(s.key, s.role, s.judges) for s in self.splits.segments if s.role != "quarantined"]
         counted_from = plan.parent.archive if plan.parent and self.config.counter_layout else None
         key = store.digest(
-            rows, keys.feature_settings(self.config), scaling, counted_from, keys.code("transforms")
+            rows,
+            keys.feature_settings(self.config),
+            scaling,
+            counted_from,
+            keys.code("transforms"),
+            self.config.task.labels,
         )
         folder = storage.join(plan.workdir.store, "transforms", key)
         manifest = storage.join(folder, "transformed.json")
@@ -145,9 +150,7 @@ class TransformStep(Step):
         counts = np.full((len(sample), layout.width), NO_HISTORY, np.float32) if layout else None
         ids = transform_graph.apply_graph(storage.join(folder, "graph"), sample, config, counts).get("ids")
         reports = []
-        for column, feature in zip(
-            config.data.of_kind("categorical", "multi_hot"), spec.features, strict=False
-        ):
+        for column, feature in zip(config.data.token_columns, spec.features, strict=False):
             table = spec.table(feature.table)
             encoding = config.features.for_tokens(column).encoding
             reports.append(TableReport(column=column.name, encoding=encoding, rows=table.rows))

@@ -45,7 +45,8 @@ def objective_for(job: TrainingJob, folder: str, train: Callable[[str], None]) -
                 inputs = (
                     {k: tf.constant(v) for k, v in p.read().items() if k not in _TARGETS} for p in validation
                 )
-                return np.concatenate([model(batch).numpy() for batch in inputs])
+                scores = np.concatenate([model(batch).numpy() for batch in inputs])
+                return scores if scores.ndim == 1 else scores[:, 0]
             finally:
                 storage.remove(output_dir)
                 keras.backend.clear_session()

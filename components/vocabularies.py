@@ -7,12 +7,19 @@ from clickrank.runs import keys
 from clickrank.runs.splits import Splits
 from clickrank.storage import store
 from components.beam_options import for_each, run_beam
-from transforms.counting.tokens import MOST_SHARES, CountedColumn, DayCounts, counted_columns, partitions_for
+from transforms.counting.tokens import (
+    MOST_SHARES,
+    CountedColumn,
+    DayCounts,
+    counted_columns,
+    counted_tables,
+    partitions_for,
+)
 from transforms.counting.vocabulary import Shortlists
 
 
 def find_vocabularies(splits: Splits, beam_args: list[str], scratch: str) -> dict[str, pa.Table]:
-    """By column: `key`, `token` and `count`, commonest first, over the window's training days."""
+    """By table: `key`, `token` and `count`, commonest first, over the window's training days."""
     plan, config = splits.plan, splits.plan.config
     columns = counted_columns(config)
     if not columns:
@@ -29,8 +36,10 @@ def find_vocabularies(splits: Splits, beam_args: list[str], scratch: str) -> dic
         for day in days
     ]
     new = {of: day for of, day in zip(counts, days, strict=True) if not store.reuse_or_clear(of.folder)}
-    by_name = {column.name: column for column in config.data.inputs}
-    encodings = [config.features.for_tokens(by_name[column.name]) for column in columns]
+    by_name, tables = {column.name: column for column in config.data.inputs}, counted_tables(columns)
+    encodings = {
+        column.table: config.features.for_tokens(by_name[column.name]) for column in columns
+    }.values()
     shortlists = Shortlists(scratch, counts, [e.min_count for e in encodings], [e.top_k for e in encodings])
 
     shares = [(of, at, day.files[at :: of.shares]) for of, day in new.items() for at in range(of.shares)]
@@ -45,7 +54,7 @@ def find_vocabularies(splits: Splits, beam_args: list[str], scratch: str) -> dic
         store.seal(of.folder)
     vocabularies = shortlists.vocabularies()
     storage.remove(scratch)
-    return {column.name: tokens for column, tokens in zip(columns, vocabularies, strict=True)}
+    return dict(zip(tables, vocabularies, strict=True))
 
 
 def _count(item: tuple[DayCounts, int, list[str]], columns: list[CountedColumn]) -> None:

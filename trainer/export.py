@@ -1,6 +1,7 @@
 """Saves the trained network behind the transform graph, as one SavedModel that takes raw columns."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -10,27 +11,48 @@ from clickrank import storage
 from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.batch import DTYPES
 from clickrank.schema.counters import COUNTS
-from clickrank.schema.signature import INPUTS_FILE, OUTPUT, RawForm
+from clickrank.schema.signature import INPUTS_FILE, OUTPUTS_FILE, RawForm
 from clickrank.storage import store
 from trainer.fitting.train import load_scorer
+from trainer.outputs import named_outputs
 from trainer.spelling import respelt
 
 
-def export(job: TrainingJob, transform_graph: Any, model_dir: str, counters: tf.Module | None = None) -> None:
-    """`transform_graph` is tf.Transform's loaded SavedModel. `counters` maps raw columns to their counts.
+def export(
+    job: TrainingJob,
+    transform_graph: Any,
+    model_dir: str,
+    counters: tf.Module | None = None,
+    side_tables: Sequence[tf.Module] = (),
+) -> None:
+    """`transform_graph` is tf.Transform's loaded SavedModel. `counters` maps raw columns to their counts,
+    and each of `side_tables` maps them to further columns.
 
     With counters, the export also has the functions `counts(raw)` and `score_with_counts(raw, counts)`,
-    through which the gate gives older rows the counts of their own time.
+    through which the gate gives older rows the counts of their own time. The second gives the network's
+    own result: [B] for one label, and [B, K] for K.
     """
-    inputs = job.config.inputs
+    inputs, outputs = job.config.inputs, job.config.outputs
     keys, forms = inputs.keys(), inputs.forms()
     specs = {key: tf.TensorSpec([None, *form.shape], form.dtype, key) for key, form in forms.items()}
     module = tf.Module()
-    module.transform, module.network = transform_graph, load_scorer(job)
+    module.transform, module.network, module.side_tables = (
+        transform_graph,
+        load_scorer(job),
+        list(side_tables),
+    )
+
+    def by_name(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        columns = {name: raw[key] for name, key in keys.items()}
+        return columns | {name: x for table in module.side_tables for name, x in table(columns).items()}
 
     def score_raw(raw: dict[str, tf.Tensor], counts: tf.Tensor | None = None) -> tf.Tensor:
-        lists = {key: _ragged(x) for key, x in raw.items() if forms[key].is_list}
-        features = module.transform.transform_fn(raw | lists | ({} if counts is None else {COUNTS: counts}))
+        columns, graph = by_name(raw), job.config.graph_inputs
+        given = {
+            key: _ragged(columns[column.name]) if column.is_list else columns[column.name]
+            for column, key in zip(graph.columns, graph.keys().values(), strict=True)
+        }
+        features = module.transform.transform_fn(given | ({} if counts is None else {COUNTS: counts}))
         return module.network({name: tf.cast(x, DTYPES[name]) for name, x in features.items()})
 
     # Without a fixed signature, a loaded function would be traced again for each number of rows.
@@ -38,11 +60,12 @@ def export(job: TrainingJob, transform_graph: Any, model_dir: str, counters: tf.
     score = tf.function(score_raw, input_signature=[specs, counts_spec], autograph=False)
 
     def count(raw: dict[str, tf.Tensor]) -> tf.Tensor:
-        return module.counters({name: raw[key] for name, key in keys.items()})
+        return module.counters(by_name(raw))
 
     def score_columns(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         raw = raw | respelt({keys[c.name]: raw[keys[c.name]] for c in inputs.columns if c.is_canonical})
-        return {OUTPUT: score(raw, count(raw)) if counters else score_raw(raw)}
+        predictions = score(raw, count(raw)) if counters else score_raw(raw)
+        return named_outputs(outputs, predictions, by_name(raw))
 
     def score_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         parsed = tf.io.parse_example(examples, {name: _feature(forms[key]) for name, key in keys.items()})
@@ -65,6 +88,7 @@ def export(job: TrainingJob, transform_graph: Any, model_dir: str, counters: tf.
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(module, local, signatures, options)
         inputs.save(os.path.join(local, INPUTS_FILE))
+        outputs.save(os.path.join(local, OUTPUTS_FILE))
         _write_warm_up(
             job.config.name, forms, os.path.join(local, "assets.extra", "tf_serving_warmup_requests")
         )

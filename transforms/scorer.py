@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
-from clickrank.schema.signature import INPUTS_FILE, OUTPUT, ModelInputs
+from clickrank.schema.signature import INPUTS_FILE, ModelInputs, ModelOutputs
 from transforms.loaded import load, load_shared
 from transforms.tensors import raw_tensors
 
@@ -23,40 +23,57 @@ class Scorer:
         except (FileNotFoundError, NotADirectoryError) as error:
             raise ClickrankError(f"{model_dir} is no whole clickrank model: {error}") from None
         self.columns, self.counters = self._inputs.columns, self._inputs.counters
+        self.outputs = ModelOutputs.of_export(model_dir)
         self.signature = self._model.signatures["serving_default"]
 
     def tensors(self, rows: pa.RecordBatch) -> dict[str, tf.Tensor]:
         return raw_tensors(rows, self._inputs)
 
     def score(self, rows: pa.RecordBatch) -> np.ndarray:
-        """Probabilities, for a batch in the reader's schema."""
-        return score_with_each([self], rows)[0]
+        """The first label's probabilities, for a batch in the reader's schema."""
+        return self.predict(rows)[0]
+
+    def predict(self, rows: pa.RecordBatch) -> np.ndarray:
+        """[outputs, rows], in the order of `outputs.names`."""
+        return predict_with_each([self], rows)[0]
 
     def counts(self, rows: pa.RecordBatch) -> np.ndarray:
         """What the export's counters know of the rows' ids. Only for a model with `counters`."""
         return self._model.counts(self.tensors(rows)).numpy()
 
     def score_with_counts(self, rows: pa.RecordBatch, counts: np.ndarray) -> np.ndarray:
-        """Probabilities, with these counts in place of the export's own."""
+        """`score`, with these counts in place of the export's own."""
+        return self.predict_with_counts(rows, counts)[0]
+
+    def predict_with_counts(self, rows: pa.RecordBatch, counts: np.ndarray) -> np.ndarray:
+        """[labels, rows], with these counts in place of the export's own."""
         pieces = [
             self._model.score_with_counts(
                 self.tensors(rows.slice(at, _BATCH_ROWS)), tf.constant(counts[at : at + _BATCH_ROWS])
             )
             for at in range(0, len(rows), _BATCH_ROWS)
         ]
-        return np.concatenate(pieces)
+        return np.concatenate(pieces).reshape(len(rows), -1).T
 
     def score_examples(self, serialized: list[bytes]) -> np.ndarray:
-        examples = tf.constant(serialized, tf.string)
-        return self._model.signatures["serving_examples"](examples=examples)[OUTPUT].numpy()
+        """`score`, for serialized tf.Examples."""
+        return self.predict_examples(serialized)[0]
+
+    def predict_examples(self, serialized: list[bytes]) -> np.ndarray:
+        """`predict`, for serialized tf.Examples."""
+        found = self._model.signatures["serving_examples"](examples=tf.constant(serialized, tf.string))
+        return np.stack([found[name].numpy() for name in self.outputs.names])
 
 
-def score_with_each(scorers: list[Scorer], rows: pa.RecordBatch) -> np.ndarray:
-    """[scorers, rows] probabilities. Models that read the same columns share their tensors."""
-    scores = np.empty((len(scorers), len(rows)), np.float32)
+def predict_with_each(scorers: list[Scorer], rows: pa.RecordBatch) -> list[np.ndarray]:
+    """Each scorer's [outputs, rows]. Models that read the same columns share their tensors."""
+    results = [np.empty((len(scorer.outputs.names), len(rows)), np.float32) for scorer in scorers]
     for start in range(0, len(rows), _BATCH_ROWS):
         for at, scorer in enumerate(scorers):
             if not at or scorer.columns != scorers[at - 1].columns:
                 tensors = scorer.tensors(rows.slice(start, _BATCH_ROWS))
-            scores[at, start : start + _BATCH_ROWS] = scorer.signature(**tensors)[OUTPUT].numpy()
-    return scores
+            found = scorer.signature(**tensors)
+            results[at][:, start : start + _BATCH_ROWS] = [
+                found[name].numpy() for name in scorer.outputs.names
+            ]
+    return results

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
+from clickrank.logs.reader.parsed import shortened
 from clickrank.schema.columns import Column
 from clickrank.schema.signature import ModelInputs, raw_form
 
@@ -58,13 +59,13 @@ def _number_tensor(numbers: pa.Array) -> tf.Tensor:
 
 def _matrix(lists: pa.Array, column: Column) -> tf.Tensor:
     if raw_form(column).is_list:
-        return _padded(lists, column.max_length)
+        return _padded(shortened(lists, column))
     return tf.reshape(_number_tensor(lists.flatten()), [len(lists), column.width])
 
 
-def _padded(lists: pa.ListArray, most: int) -> tf.Tensor:
+def _padded(lists: pa.ListArray) -> tf.Tensor:
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-    slots = np.arange(max(min(lengths.max(initial=0), most), 1))
+    slots = np.arange(lengths.max(initial=1))
     places = (np.cumsum(lengths) - lengths)[:, None] + slots
     tokens = lists.flatten().take(pa.array(places.ravel(), mask=(slots >= lengths[:, None]).ravel()))
     return tf.reshape(string_tensor(tokens), places.shape)

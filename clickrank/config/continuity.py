@@ -1,6 +1,7 @@
 """Whether a config can continue the weights that another one trained.
 
-Inputs may come and go, and tables may grow. What an input that stays means, and the layers, may not change.
+Inputs and labels may come and go, and tables may grow. What an input that stays means, and the layers, may
+not change.
 """
 
 from collections.abc import Iterator
@@ -13,14 +14,7 @@ from clickrank.config.root import Config
 from clickrank.schema.columns import Column
 
 _BUCKETS = ""
-"""Stands for the tables of all buckets, which have one width. No other table has this name."""
-_KEYS_OF_ENCODING = {
-    "vocabulary": ("unknown_buckets",),
-    "hex_modulo": ("unknown_buckets", "modulo"),
-    "hash": ("hash_buckets",),
-    "identity": ("size",),
-    "dynamic": ("table",),
-}
+"""Stands for the tables of all buckets and crosses, which have one width. No other table has this name."""
 
 
 def conflicts_with(live: Config, new: Config) -> list[str]:
@@ -30,8 +24,8 @@ def conflicts_with(live: Config, new: Config) -> list[str]:
 
 def dropped_inputs(live: Config, new: Config) -> list[str]:
     """The columns that `live`'s model reads, and `new`'s does not."""
-    kept = {column.name for column in new.inputs.columns}
-    return [column.name for column in live.inputs.columns if column.name not in kept]
+    kept = {column.name for column in new.graph_inputs.columns}
+    return [column.name for column in live.graph_inputs.columns if column.name not in kept]
 
 
 def warm_start_conflicts(live: Config, new: Config) -> list[str]:
@@ -44,7 +38,7 @@ def warm_start_conflicts(live: Config, new: Config) -> list[str]:
     ]
     if live.model.deep and new.model.deep:
         conflicts += dict.fromkeys(_table_conflicts(live, new))
-    if len(dropped_inputs(live, new)) == len(live.inputs.columns):
+    if len(dropped_inputs(live, new)) == len(live.graph_inputs.columns):
         conflicts.append("data.columns has none of its inputs")
     parts = {"dense": new.model.deep, "embedding": new.model.deep, "linear": new.model.linear}
     for key in (f"{part}_optimizer" for part, exists in parts.items() if exists):
@@ -59,8 +53,12 @@ def _feature_conflicts(live: Config, new: Config) -> Iterator[str]:
     counters = live.counter_layout, new.counter_layout
     if counters[0] and counters[1] and counters[0].smoothing != counters[1].smoothing:
         yield f"counters.smoothing was {counters[0].smoothing:g}, and is now {counters[1].smoothing:g}"
-    earlier = {column.name: column for column in live.inputs.columns}
-    for column in new.inputs.columns:
+    buckets = {cross.name: cross.hash_buckets for cross in live.features.crosses}
+    for cross in new.features.crosses:
+        if cross.hash_buckets % (was := buckets.get(cross.name, 1)):
+            yield f"hash_buckets of {cross.name} was {was} and is {cross.hash_buckets}, which is no multiple"
+    earlier = {column.name: column for column in live.graph_inputs.columns}
+    for column in new.graph_inputs.columns:
         if not (old := earlier.get(column.name)):
             continue
         before, after = _meaning(live, old), _meaning(new, column)
@@ -75,15 +73,15 @@ def _feature_conflicts(live: Config, new: Config) -> Iterator[str]:
 
 def _meaning(config: Config, column: Column) -> dict[str, Any]:
     """The settings that decide what the model gets for a value of the column."""
-    read = column.model_dump(include={"kind", "width", "weight_separator"})
+    read = column.model_dump(include={"kind", "width", "weight_separator", "of", "order"})
     read["canonical"] = column.is_canonical
     if column.kind == "time":
         return read
     encoding = config.features.for_column(column)
     if isinstance(encoding, DenseEncoding):
         return read | encoding.model_dump()
-    pooling = ["combiner"] * (column.kind == "multi_hot")
-    return read | encoding.model_dump(include={"encoding", *_KEYS_OF_ENCODING[encoding.encoding], *pooling})
+    read["table"] = encoding.table or column.name
+    return read | encoding.model_dump(include={*encoding.meaning_keys, *["combiner"] * column.is_list})
 
 
 def _table_conflicts(live: Config, new: Config) -> Iterator[str]:
@@ -104,7 +102,9 @@ def _table_conflicts(live: Config, new: Config) -> Iterator[str]:
 
 def _widths(config: Config) -> dict[str, int]:
     widths = dict(zip(token_tables(config), token_widths(config), strict=True))
-    has_buckets = bucket_tables(config) or config.data.time or config.counter_layout
+    has_buckets = (
+        bucket_tables(config) or config.data.time or config.counter_layout or config.features.crosses
+    )
     return widths | ({_BUCKETS: largest(config.model.embedding_dim)} if has_buckets else {})
 
 
@@ -115,18 +115,25 @@ def _shaping_settings(config: Config) -> dict[str, Any]:
     if model.deep and model.linear:
         settings["combine"] = model.combine
     if model.deep:
-        settings |= model.model_dump(mode="json", include={"interaction", "top_mlp", "embedding_layer"})
+        settings |= model.model_dump(
+            mode="json", include={"interaction", "top_mlp", "batch_norm", "embedding_layer"}
+        )
         if config.data.of_kind("dense") or config.counter_layout:
             settings |= {"bottom_mlp": model.bottom_layers, "concat_dense": model.concat_dense}
             if model.interaction == "dot":  # Its last layer grows with the embeddings.
                 settings["bottom_mlp"] = (
                     f"[{', '.join(map(str, [*model.bottom_layers[:-1], 'embedding_dim']))}]"
                 )
+        if config.data.of_kind("sequence"):
+            settings["attention_units"] = model.attention_units
         if model.interaction == "dot":
             settings["skip_gather"] = model.skip_gather
+        if model.interaction == "mask_net":
+            settings |= {f"mask_net.{key}": value for key, value in model.mask_net}
         if model.interaction == "multi_layer_dcn":
             settings |= {f"dcn.{key}": getattr(model.dcn, key) for key in ("layers", "rank", "use_bias")}
     # The other weights have learnt a dynamic table's default row.
     names = dynamic_tables(config) if model.deep else []
     defaults = {f"the dynamic.default of {name}": config.dynamic.for_table(name).default for name in names}
-    return {f"model.{key}": value for key, value in settings.items()} | defaults
+    sharing = {f"labels.{key}": value for key, value in config.labels.shape.items()}
+    return {f"model.{key}": value for key, value in settings.items()} | defaults | sharing

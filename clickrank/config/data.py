@@ -6,8 +6,11 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from clickrank.schema.columns import CRITEO_COLUMNS, MAX_COLUMNS, Column, Kind
+from clickrank.config.labels import check_labels
+from clickrank.config.side_tables import SideTable, check_side_table
+from clickrank.schema.columns import CRITEO_COLUMNS, INPUT_KINDS, MAX_COLUMNS, TOKEN_INPUTS, Column, Kind
 from clickrank.schema.section import Section
+from clickrank.schema.task import labels_among
 
 
 class DataConfig(Section):
@@ -17,6 +20,8 @@ class DataConfig(Section):
     """A file, a glob, or a folder of files or days."""
     columns: tuple[Column, ...] = Field(CRITEO_COLUMNS, max_length=MAX_COLUMNS)
     """In file order where the log has no header. The default is Criteo's layout."""
+    side_tables: dict[str, SideTable] = {}
+    """Tables of users or items, by a name of your choice."""
     max_bad_fraction: float = Field(0.01, ge=0, le=1)
     """Share of a day's rows that may be set aside as bad."""
     format: Literal["auto", "text", "jsonl", "parquet", "orc", "tfrecord"] = "auto"
@@ -63,15 +68,16 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
-        names = Counter(column.name.strip().casefold() for column in self.columns)
-        names.update(column.weights_name.casefold() for column in self.columns if column.weight_separator)
+        names = Counter(column.name.strip().casefold() for column in self.all_columns)
+        names.update(column.weights_name.casefold() for column in self.all_columns if column.weight_separator)
         if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"columns need names that differ in more than case; {twice[0]!r} is used twice")
-        if (labels := len(self.of_kind("label"))) != 1:
-            raise ValueError(f"columns needs exactly one of kind label; received {labels}")
-        for kind in ("weight", "time", "group"):
+        check_labels(self.columns)
+        for kind in ("weight", "time", "group", "position"):
             if (count := len(self.of_kind(kind))) > 1:
                 raise ValueError(f"columns may hold one of kind {kind}; received {count}")
+        for name, table in self.side_tables.items():
+            check_side_table(name, table, self.columns)
         if not self.inputs:
             raise ValueError("columns needs at least one of kind dense, categorical or multi_hot")
         if self.thousands == (self.decimal or "."):
@@ -96,17 +102,37 @@ class DataConfig(Section):
         )
         return self.model_copy(update={"columns": columns})
 
+    @property
+    def all_columns(self) -> list[Column]:
+        """The log's own, then those of the side tables."""
+        return [*self.columns, *(column for table in self.side_tables.values() for column in table.columns)]
+
     def of_kind(self, *kinds: Kind) -> list[Column]:
-        return [column for column in self.columns if column.kind in kinds]
+        return [column for column in self.all_columns if column.kind in kinds]
 
     @property
     def inputs(self) -> list[Column]:
         """The columns that the model reads."""
-        return self.of_kind("dense", "categorical", "multi_hot")
+        return self.of_kind(*INPUT_KINDS)
+
+    @property
+    def logged_inputs(self) -> list[Column]:
+        """Those of them that the log's own files hold."""
+        return [column for column in self.columns if column.kind in INPUT_KINDS]
+
+    @property
+    def token_columns(self) -> list[Column]:
+        """Those of them that are looked up in a table."""
+        return self.of_kind(*TOKEN_INPUTS)
 
     @property
     def label(self) -> Column:
-        return self.of_kind("label")[0]
+        """The first label."""
+        return self.labels[0]
+
+    @property
+    def labels(self) -> list[Column]:
+        return labels_among(self.columns)
 
     @property
     def weight(self) -> Column | None:

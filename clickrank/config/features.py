@@ -1,11 +1,19 @@
 """The `features` section: how raw columns become model inputs."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
 from clickrank.schema.columns import Column
 from clickrank.schema.section import Section
+
+_KEYS_OF_ENCODING = {
+    "vocabulary": ("unknown_buckets",),
+    "hex_modulo": ("unknown_buckets", "modulo"),
+    "hash": ("hash_buckets",),
+    "identity": ("size",),
+    "dynamic": (),
+}
 
 
 class DenseEncoding(Section):
@@ -37,19 +45,36 @@ class TokenEncoding(Section):
     size: int | None = Field(None, ge=1, lt=(1 << 31) - 2)
     """For `identity`: ids run from 0 to `size` - 1. Others count as unknown."""
     table: str | None = None
-    """For `dynamic`: columns that name the same table share it."""
-    combiner: Literal["mean", "sum"] = "mean"
-    """How a multi-hot column's embeddings are pooled."""
+    """Columns that name the same table share it. The default is the column's own name."""
+    combiner: Literal["mean", "sum", "attention"] = "mean"
+    """How a list's embeddings are pooled. `attention` is for a sequence, and is its default."""
 
     @property
     def has_vocabulary(self) -> bool:
         return self.encoding in ("vocabulary", "hex_modulo")
 
-    @model_validator(mode="after")
-    def _fits_encoding(self) -> Self:
-        if self.table and self.encoding != "dynamic":
-            raise ValueError(f"only dynamic columns share a table; received encoding {self.encoding}")
-        return self
+    @property
+    def meaning_keys(self) -> tuple[str, ...]:
+        """The keys that decide which tokens have the same row, apart from the choice of a vocabulary."""
+        return ("encoding", *_KEYS_OF_ENCODING[self.encoding])
+
+
+class Cross(Section):
+    """Columns whose combined values get rows of their own. `[a, b]` is short for `{columns: [a, b]}`."""
+
+    columns: tuple[str, ...] = Field(min_length=2, max_length=8)
+    """Categorical ones, dense ones by their buckets, and at most one multi-hot column."""
+    hash_buckets: int = Field(100_000, ge=1, lt=(1 << 31) - 1)
+    """Rows of its hashed table."""
+
+    @property
+    def name(self) -> str:
+        return " x ".join(self.columns)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_list(cls, given: Any) -> Any:
+        return {"columns": given} if isinstance(given, list | tuple) else given
 
 
 class FeaturesConfig(Section):
@@ -61,12 +86,18 @@ class FeaturesConfig(Section):
     """For every categorical and multi-hot column."""
     columns: dict[str, dict[str, Any]] = {}
     """By column name: the keys of `dense` or `categorical` that differ for that column."""
+    crosses: tuple[Cross, ...] = ()
 
     def for_dense(self, column: Column) -> DenseEncoding:
         return DenseEncoding.model_validate(self.dense.model_dump() | self.columns.get(column.name, {}))
 
     def for_tokens(self, column: Column) -> TokenEncoding:
-        return TokenEncoding.model_validate(self.categorical.model_dump() | self.columns.get(column.name, {}))
+        """A sequence has the encoding and the table of the column whose tokens it lists."""
+        settings = self.categorical.model_dump()
+        if column.kind == "sequence" and column.of:
+            settings |= self.columns.get(column.of, {})
+            settings |= {"table": settings["table"] or column.of, "combiner": "attention"}
+        return TokenEncoding.model_validate(settings | self.columns.get(column.name, {}))
 
     def for_column(self, column: Column) -> DenseEncoding | TokenEncoding:
         return self.for_dense(column) if column.kind == "dense" else self.for_tokens(column)

@@ -132,7 +132,11 @@ def _inherited_columns(settings: dict[str, Any]) -> list[Any]:
 
 def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
     """Makes the paths absolute, so that they mean the same in every step and on every later day."""
-    for keys in _PATH_KEYS:
+    tables = isinstance(data := settings.get("data"), dict) and data.get("side_tables")
+    side_paths = [
+        ("data", "side_tables", name, "path") for name in (tables if isinstance(tables, dict) else ())
+    ]
+    for keys in (*_PATH_KEYS, *side_paths):
         value: Any = settings
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None

@@ -56,6 +56,17 @@ class DcnConfig(Section):
     """The Keras initializer of the biases."""
 
 
+class MaskNetConfig(Section):
+    """The blocks of the `mask_net` interaction."""
+
+    blocks: int = Field(2, ge=1, le=64)
+    """How many stand side by side."""
+    rank: Size = 48
+    """Of the layer that computes a block's mask."""
+    units: Size = 64
+    """Of a block's output."""
+
+
 class SparseCoreConfig(Section):
     """Limits for the `tpu` embedding layer on a SparseCore. Set all three, or none for TensorFlow's own."""
 
@@ -95,22 +106,29 @@ class ModelConfig(Section):
     combine: Literal["blend", "sum"] = "blend"
     """With both parts: `blend` trains each alone and averages their logits; `sum` trains their sum."""
     deep_share: float | None = Field(None, ge=0, le=1)
-    """The deep part's weight in a blend. The default rises from 0.5 to 1 with the rows trained on."""
-    interaction: Literal["dot", "cross", "multi_layer_dcn"] = "multi_layer_dcn"
-    """`dot` is DLRM's, `cross` one full-rank cross layer, `multi_layer_dcn` DCN-v2's."""
+    """The deep part's weight in a blend. The default rises from 0.3 to 1 with the rows trained on."""
+    interaction: Literal["dot", "cross", "multi_layer_dcn", "mask_net"] = "multi_layer_dcn"
+    """`dot` is DLRM's, `cross` one full-rank cross layer, `multi_layer_dcn` DCN-v2's; or MaskNet's."""
     embedding_dim: PerTable = 8
-    """One width, or one for each token column's table. Dense buckets take the largest."""
+    """One width, or one for each token column's table. Dense buckets and crosses take the largest."""
     embedding_stddev: float | None = Field(0.003, gt=0)
     """The deviation of the embeddings' truncated-normal start. `null` is 1/sqrt(width)."""
     bottom_mlp: tuple[Size, ...] | None = None
     """Layer sizes for the dense values. The default is none, or for `dot` one of the embeddings' width."""
     top_mlp: tuple[Size, ...] = (64, 1)
     """Layer sizes after the interaction. The last is 1."""
+    dropout: float = Field(0, ge=0, lt=1)
+    """Chance that a training row loses a hidden unit of `top_mlp`."""
+    batch_norm: bool = False
+    """Normalise the hidden layers of `top_mlp` over the batch."""
     concat_dense: bool = True
     """Append the bottom MLP's output to the interaction's."""
     skip_gather: bool = True
     """For `dot`: zero the repeated half of the products and keep it, which is faster on a TPU."""
     dcn: DcnConfig = DcnConfig()
+    mask_net: MaskNetConfig = MaskNetConfig()
+    attention_units: int = Field(8, ge=1, le=1024)
+    """Of the hidden layer that compares each item of a `sequence` column with the candidate."""
     embedding_layer: Literal["fused", "partial_tpu", "tpu"] = "fused"
     """`fused` is the fastest off a TPU; the others are TFRS's `PartialTPUEmbedding` and `TPUEmbedding`."""
     size_threshold: int = Field(50_000, ge=-1)

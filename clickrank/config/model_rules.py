@@ -3,12 +3,14 @@
 from pydantic import ValidationError
 
 from clickrank.config.dynamic import DynamicTable
+from clickrank.config.feature_rules import check_features
 from clickrank.config.model import for_each_table, largest
 from clickrank.config.sections import Sections
 
 
 def check_model(config: Sections) -> None:
     """Raises a `ValueError` that starts with the key at fault."""
+    check_features(config)
     _check_dynamic(config)
     model = config.model
     if not (model.deep or model.linear):
@@ -20,11 +22,12 @@ def check_model(config: Sections) -> None:
         _check_shapes(config)
         _check_embedding_layer(config)
     _check_groups(config)
+    _check_regularisation(config)
 
 
 def token_tables(config: Sections) -> dict[str, bool]:
     """The token columns' tables in config order, and whether each is dynamic."""
-    columns = config.data.of_kind("categorical", "multi_hot")
+    columns = config.data.token_columns
     encodings = {column.name: config.features.for_tokens(column) for column in columns}
     return {tokens.table or name: tokens.encoding == "dynamic" for name, tokens in encodings.items()}
 
@@ -67,8 +70,8 @@ def _check_shapes(config: Sections) -> None:
 
 def _check_dot(config: Sections) -> None:
     model, has_dense = config.model, bool(config.data.of_kind("dense"))
-    buckets = bucket_tables(config)
-    if len(config.data.of_kind("categorical", "multi_hot")) + buckets + has_dense < 2:
+    buckets = bucket_tables(config) + len(config.features.crosses)
+    if len(config.data.token_columns) + buckets + has_dense < 2:
         raise ValueError("model.interaction: dot needs two vectors to multiply, but has one. Use cross")
     widths = sorted({*token_widths(config), *([largest(model.embedding_dim)] if buckets else [])})
     if len(widths) > 1:
@@ -122,6 +125,19 @@ def _check_strategy(config: Sections) -> None:
         )
     if training.strategy == "tpu" and training.precision == "mixed_float16":
         raise ValueError("training.precision: a TPU has no float16. Use mixed_bfloat16")
+
+
+def _check_regularisation(config: Sections) -> None:
+    training = config.training
+    for key in ("embedding_l2", "average_weights"):
+        if getattr(training, key) and training.strategy == "tpu":
+            raise ValueError(
+                f"training.{key}: it rewrites whole tables, which a TPU holds in shards. Remove it"
+            )
+    if training.embedding_l2 and training.embedding_optimizer.name == "ftrl":
+        raise ValueError("training.embedding_l2: FTRL would undo it. Set training.embedding_optimizer.l2")
+    if training.average_weights and dynamic_tables(config):
+        raise ValueError("training.average_weights: a dynamic table reuses its rows, so they have no mean")
 
 
 def _check_groups(config: Sections) -> None:

@@ -10,7 +10,17 @@ from clickrank.config.load import lasting_settings, validate
 from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.root import Config
 
-_SECTIONS = ("preset", "features", "counters", "model", "dynamic", "training", "warm_start", "tuning")
+_SECTIONS = (
+    "preset",
+    "features",
+    "counters",
+    "model",
+    "labels",
+    "dynamic",
+    "training",
+    "warm_start",
+    "tuning",
+)
 _WINDOW = ("period", "learn_newest", "holdout", "holdout_fraction", "train_days", "eval_fraction")
 _MACHINE = ("strategy", "devices", "tpu", "memory_limit_gb")
 _COLUMNS = ("data", "columns")
@@ -78,6 +88,7 @@ def with_recipe(config: Config, recipe: Config) -> Config:
         settings["training"] |= machine
     settings["window"] |= {key: theirs["window"][key] for key in _WINDOW}
     settings["data"]["columns"] = _columns(settings["data"]["columns"], theirs["data"]["columns"])
+    settings["data"]["side_tables"] = theirs["data"]["side_tables"]
     inputs = {column.name for column in recipe.data.inputs}
     sliceable = {column.name for column in recipe.data.of_kind("categorical", "slice")}
     sliceable |= {c["name"] for c in settings["data"]["columns"] if c["kind"] == "slice"}

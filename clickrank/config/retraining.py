@@ -1,7 +1,7 @@
 """The sections that make unattended retraining safe: `window`, `checks`, `warm_start`, `gate`, `release`."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -18,6 +18,8 @@ FIRST_RELEASE_LIMITS = {
 }
 """The first release wrote these into each work folder's config, so there they are no choice of the user's."""
 Auto = Literal["auto"]
+BOUNDS = ("min_pr_auc", "min_group_auc", "min_ndcg", "max_normalized_entropy")
+DROPS = ("max_pr_auc_drop", "max_group_auc_drop", "max_ndcg_drop")
 
 
 class WindowConfig(Section):
@@ -128,6 +130,32 @@ class GateConfig(Section):
     """Held if log loss is surely higher than the live model's by more than this share."""
     max_possible_log_loss_rise: float = Field(0.05, ge=0)
     """Held if the rows cannot rule out a rise of this share."""
+    min_pr_auc: float | None = Field(None, ge=0, le=1)
+    """Held if the first label's PR-AUC is surely below this."""
+    min_group_auc: float | None = Field(None, ge=0, le=1)
+    """The same for its AUC within groups."""
+    min_ndcg: float | None = Field(None, ge=0, le=1)
+    """The same for its NDCG."""
+    max_normalized_entropy: float | None = Field(None, gt=0)
+    """Held if its log loss over that of a constant is surely above this."""
+    max_pr_auc_drop: float | None = Field(None, ge=0)
+    """Held if PR-AUC is surely lower than the live model's by more than this."""
+    max_group_auc_drop: float | None = Field(None, ge=0)
+    """The same for AUC within groups."""
+    max_ndcg_drop: float | None = Field(None, ge=0)
+    """The same for NDCG."""
+    group_by: str | None = None
+    """The column whose values are the groups of grouped AUC and NDCG. The default is the `group` column."""
+    ndcg_k: int | None = Field(None, ge=1)
+    """NDCG counts this many of each group's best-scored rows. The default is all."""
+    min_r2: float = Field(0, le=1)
+    """For a numeric label: held if the share of its variance that is explained is surely below this."""
+    max_rmse_rise: float = Field(0.005, ge=0)
+    """For a numeric label: held if RMSE is surely higher than the live model's by more than this share."""
+    labels: dict[str, dict[str, Any]] = {}
+    """By label: limits that replace those above, such as `{like: {min_auc: 0.7}}`."""
+    report_only: tuple[str, ...] = ()
+    """Further labels that are measured, but whose figures hold no release back."""
     confidence: float = Field(0.95, gt=0.5, lt=1)
     """Level of the intervals."""
     slices: tuple[str, ...] = ()
@@ -136,6 +164,11 @@ class GateConfig(Section):
     """A smaller slice is reported but not gated."""
     override: str | None = None
     """Release whatever the gate's limits say, and record this reason. Never remembered."""
+
+    def for_label(self, name: str, *, first: bool) -> "GateConfig":
+        """With the label's own limits. Those that depend on how common a label is are not handed down."""
+        unset = {} if first else dict.fromkeys(BOUNDS)
+        return self.model_validate(self.model_dump() | unset | self.labels.get(name, {}))
 
     @field_validator("calibration")
     @classmethod

@@ -6,6 +6,7 @@ from pydantic import ValidationError, model_validator
 
 from clickrank.config.counters import MAX_COUNTERS
 from clickrank.config.features import TokenEncoding
+from clickrank.config.label_rules import check_label_settings, require_among
 from clickrank.config.model_rules import check_model
 from clickrank.config.sections import Sections
 
@@ -17,21 +18,22 @@ class Config(Sections):
     def _sections_agree(self) -> Self:
         inputs = [column.name for column in self.data.inputs]
         sliceable = [column.name for column in self.data.of_kind("categorical", "slice")]
-        _require_among("features.columns", list(self.features.columns), inputs, "an input column")
-        _require_among("checks.ignore", list(self.checks.ignore), inputs, "an input column")
-        _require_among("gate.slices", list(self.gate.slices), sliceable, "a categorical or slice column")
+        require_among("features.columns", list(self.features.columns), inputs, "an input column")
+        require_among("checks.ignore", list(self.checks.ignore), inputs, "an input column")
+        require_among("gate.slices", list(self.gate.slices), sliceable, "a categorical or slice column")
         self._check_counters()
         self._check_encodings()
+        check_label_settings(self)
         check_model(self)
         return self
 
     def _check_counters(self) -> None:
         categorical = [column.name for column in self.data.of_kind("categorical")]
-        _require_among(
+        require_among(
             "counters.columns", list(self.counters.columns or ()), categorical, "a categorical column"
         )
         paired = [name for pair in self.counters.pairs for name in pair]
-        _require_among("counters.pairs", paired, categorical, "a categorical column")
+        require_among("counters.pairs", paired, categorical, "a categorical column")
         if self.counters.enabled and not self.window.learn_newest:
             raise ValueError(
                 "counters.enabled: counters advance period by period. Set window.learn_newest too"
@@ -52,9 +54,3 @@ class Config(Sections):
                 raise ValueError(f"{where}: {first['msg']} for a {column.kind} column") from None
             if isinstance(encoding, TokenEncoding) and encoding.encoding == "identity" and not encoding.size:
                 raise ValueError(f"{key}.size: the identity encoding needs the number of ids")
-
-
-def _require_among(key: str, names: list[str], known: list[str], what: str) -> None:
-    for name in names:
-        if name not in known:
-            raise ValueError(f"{key}: {name!r} is not {what}. Choose from: {', '.join(known[:60])}")

@@ -8,6 +8,7 @@ from clickrank.config.data import DataConfig
 from clickrank.config.duration import seconds_in
 from clickrank.config.dynamic import DynamicConfig
 from clickrank.config.features import FeaturesConfig
+from clickrank.config.labels import LabelsConfig
 from clickrank.config.model import ModelConfig
 from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
 from clickrank.config.serving import ServingConfig
@@ -16,7 +17,7 @@ from clickrank.config.tuning import TuningConfig
 from clickrank.config.vertex import VertexConfig
 from clickrank.schema.counters import CounterLayout
 from clickrank.schema.section import Section
-from clickrank.schema.signature import ModelInputs
+from clickrank.schema.signature import ModelInputs, ModelOutputs
 from clickrank.schema.task import Task
 
 FORMAT = 2
@@ -43,6 +44,7 @@ class Sections(Section):
     features: FeaturesConfig = FeaturesConfig()
     counters: CountersConfig = CountersConfig()
     model: ModelConfig = ModelConfig()
+    labels: LabelsConfig = LabelsConfig()
     dynamic: DynamicConfig = DynamicConfig()
     training: TrainingConfig = TrainingConfig()
     tuning: TuningConfig = TuningConfig()
@@ -58,9 +60,28 @@ class Sections(Section):
         return Task.of(self.data.columns)
 
     @property
-    def inputs(self) -> ModelInputs:
-        """What the exported model reads: the feature columns, the time, and its own counters."""
+    def group_by(self) -> str | None:
+        """The column whose values are the groups of grouped AUC and NDCG, if there is one."""
+        return self.gate.group_by or (self.data.group.name if self.data.group else None)
+
+    @property
+    def graph_inputs(self) -> ModelInputs:
+        """What the transform graph reads: the feature columns, the time, and the counters."""
         return ModelInputs(columns=self.data.inputs + self.data.of_kind("time"), counters=self.counter_layout)
+
+    @property
+    def inputs(self) -> ModelInputs:
+        """What a request holds: the same, less the columns of the side tables that the export carries."""
+        carried = {
+            c.name for table in self.data.side_tables.values() if table.in_export for c in table.columns
+        }
+        columns = [column for column in self.graph_inputs.columns if column.name not in carried]
+        return ModelInputs(columns=columns, counters=self.counter_layout)
+
+    @property
+    def outputs(self) -> ModelOutputs:
+        """What the exported model gives."""
+        return ModelOutputs(labels=self.data.labels, formula=self.labels.formula)
 
     @property
     def counter_layout(self) -> CounterLayout | None:

@@ -32,7 +32,7 @@ class TrainingConfig(Section):
     batch_size: int | None = Field(None, ge=1, le=1 << 24)
     """Rows a step, over all replicas. The default follows the row count, from 32 to 4,096."""
     epochs: float | None = Field(None, gt=0, le=100_000)
-    """Passes over the rows. One by default; two for a new model on up to 250,000 rows without counters."""
+    """Passes. One by default, or three on a small log: a new model, up to 250,000 rows, no counters."""
     max_steps: int | None = Field(None, ge=0)
     """Stop after this many steps, even within a pass."""
     learning_rate: float | None = Field(None, gt=0)
@@ -53,6 +53,10 @@ class TrainingConfig(Section):
     """Over this last share of the steps, rates fall to zero. Not FTRL's, nor one with a schedule."""
     feature_dropout: float | None = Field(None, ge=0, lt=1)
     """Chance that a training row loses an embedding. The default is 0.2 with several passes, else 0."""
+    embedding_l2: float | None = Field(None, ge=0, le=100)
+    """Decoupled L2: each pass shrinks the embeddings by exp(-this). Default: 0.5 on a small log, else 0."""
+    average_weights: float | None = Field(None, ge=0, le=1)
+    """Export the mean of the weights over this last share of the steps. Default: 0.6 on a small log."""
     label_smoothing: float = Field(0, ge=0, lt=1)
     """Moves the labels this far towards 0.5."""
     negative_sampling_rate: float = Field(1, gt=0, le=1)

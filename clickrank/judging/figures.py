@@ -1,7 +1,7 @@
 """What the data checks measure of a period: from its exact statistics, its sample and its sketch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from clickrank.judging.results import Figures
 from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.periods.statistics import values_of
 from clickrank.schema.columns import Column
+from clickrank.schema.task import Outcome, Task
 
 _MIN_VALUES = 100
 """With fewer independent values on either side, a share says more about chance than about the period."""
@@ -31,16 +32,15 @@ def measure(
     with_labels: bool = True,
 ) -> Figures:
     """The period's figures. Drift and unknown tokens are measured against the others, nearest first."""
-    clicks, labels = log.clicks(data.label.name), log.sample[data.label.name].to_numpy()
+    outcome = Task.of(data.columns).outcome(log.sample, data.label)
     figures = {
         "rows": (math.log(log.rows), 0.0),
-        # Half a click keeps the logarithm finite. The noise is that of a Poisson count.
-        "click_rate": (math.log((clicks + 0.5) / log.rows), (clicks + 0.5) ** -0.5),
+        **dict(_label_figures(log, data)),
         "doubled": (log.sketch.doubled(), 0.0),
     }
     for column in data.inputs:
         found = {"missing": _missing(column, log)}
-        found |= _strengths(column, log.sample[column.name], labels) if with_labels else {}
+        found |= _strengths(column, log.sample[column.name], outcome) if with_labels else {}
         found |= _distribution(column, log, [*earlier, *later])
         # Later periods would know the period's new ids, and the next run has no later periods.
         if later and found.get("turnover", (0, 0))[0] > TURNS_OVER:
@@ -53,11 +53,24 @@ def measure(
     return {name: (round(value, 5), round(error, 5)) for name, (value, error) in figures.items()}
 
 
-def column_aucs(sample: pa.Table, data: DataConfig) -> dict[str, float]:
-    """The AUC of each input column alone."""
-    labels = sample[data.label.name].to_numpy()
-    found = {column.name: _strengths(column, sample[column.name], labels) for column in data.inputs}
+def column_aucs(sample: pa.Table, data: DataConfig, label: Column | None = None) -> dict[str, float]:
+    """The AUC of each input column alone, for `label` or else the first."""
+    outcome = Task.of(data.columns).outcome(sample, label or data.label)
+    found = {column.name: _strengths(column, sample[column.name], outcome) for column in data.inputs}
     return {name: figures["strength"][0] for name, figures in found.items() if figures}
+
+
+def _label_figures(log: ParsedLog, data: DataConfig) -> Iterator[tuple[str, tuple[float, float]]]:
+    """The rate of each label of clicks and, where there are several, how often each is missing."""
+    for label in data.labels:
+        present = log.statistics[label.name].present
+        if present and not label.numeric:
+            # Half a click keeps the logarithm finite. The noise is that of a Poisson count.
+            clicks = log.clicks(label.name) + 0.5
+            rate = math.log(clicks / max(log.impressions(label), 1)), clicks**-0.5
+            yield "click_rate" if label == data.label else f"click_rate/{label.name}", rate
+        if len(data.labels) > 1 and (present or label == data.label):
+            yield f"missing/{label.name}", (1 - present / log.rows, 0.5 * log.rows**-0.5)
 
 
 def _missing(column: Column, log: ParsedLog) -> tuple[float, float]:
@@ -76,24 +89,27 @@ def _run_length(values: pa.ChunkedArray) -> float:
     return max(float(by_chance * len(values) / (changes + 1)), 1.0)
 
 
-def _strengths(column: Column, values: pa.ChunkedArray, labels: np.ndarray) -> Figures:
+def _strengths(column: Column, values: pa.ChunkedArray, outcome: Outcome) -> Figures:
     """The AUC of the column alone, with each half of the rows scored by the other's click rates."""
-    clicks = np.count_nonzero(labels)
-    if min(clicks, len(labels) - clicks) < _MIN_CLICKS:
+    labels, shown = outcome.values.astype(np.float64), outcome.known.astype(np.float64)
+    clicks, others = labels * shown, (1 - labels) * shown
+    if min(clicks.sum(), others.sum()) < _MIN_CLICKS:
         return {}
-    error = math.sqrt(len(labels) / (12 * clicks * (len(labels) - clicks)))
+    # The impressions of one row share its value, so they count as one observation.
+    with_click, without = np.count_nonzero(clicks), np.count_nonzero(others)
+    error = math.sqrt((with_click + without) / (12 * with_click * without))
     codes = _codes(column, values.combine_chunks())
     if not codes.any():
         return {}
     missing, scores = codes == 0, np.empty(len(labels), np.float32)
-    late, rate = np.arange(len(labels)) >= len(labels) // 2, clicks / len(labels)
+    late, rate = np.arange(len(labels)) >= len(labels) // 2, clicks.sum() / shown.sum()
     for half in (late, ~late):
         seen, clicked = (
-            np.bincount(codes[~half], weights, codes.max() + 1) for weights in (None, labels[~half])
+            np.bincount(codes[~half], weights, codes.max() + 1) for weights in (shown[~half], clicks[~half])
         )
         scores[half] = ((clicked + 2 * rate) / (seen + 2))[codes[half]]
-    gap = abs(missing[labels > 0].mean() - missing[labels == 0].mean())
-    strength = ScoreHistogram.of(labels, scores).auc() or 0.5
+    gap = abs(np.average(missing, weights=clicks) - np.average(missing, weights=others))
+    strength = ScoreHistogram.of(labels, scores, shown).auc() or 0.5
     return {"strength": (strength, error), "missing_strength": (0.5 + float(gap) / 2, error)}
 
 

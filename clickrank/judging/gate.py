@@ -10,7 +10,7 @@ from clickrank.judging.results import Check, Comparison, Estimate, Evaluation
 
 # No reason makes a model fit to serve that gives no probabilities, or that nothing was measured on.
 _NEVER_OVERRIDDEN = ("finite_scores", "both_classes")
-_ROUTINE = 1.7
+ROUTINE = 1.7
 """Widens an interval of 95% to 99.9%. A routine update is tested each period, so noise has many chances."""
 _CHANGED_RECIPE = 1.3
 """Widens it to 99%, where any harm at all holds the model."""
@@ -50,7 +50,7 @@ def judge(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> l
         if holdout and reserve and facts.routine and is_gated(holdout.rows, holdout.clicks, config)
         else overall
     )
-    width = _ROUTINE if facts.routine else 1
+    width = ROUTINE if facts.routine else 1
     checks += [*_calibration(newest, config, "", width), *_harm(newest, config, "", width)]
     if facts.changed_recipe:
         checks += _worse_recipe(overall, config)
@@ -59,14 +59,18 @@ def judge(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> l
     if evaluation.as_served:
         checks += _as_served(evaluation.as_served, config)
     for piece in evaluation.slices:
-        if is_gated(piece.rows, piece.clicks, config) and (auc := piece.candidate.auc):
-            # A slice fails only on clear evidence: it has too few rows to prove the absence of harm.
-            subject = f"{piece.column}={piece.value}"
-            checks.append(
-                _at_least("min_auc", f"AUC is {_show(auc)}; its upper end", auc.high, config.min_auc, subject)
-            )
-            checks += [*_calibration(piece, config, subject), *_harm(piece, config, subject)]
-    return [*checks, *_leak(evaluation, facts, config)]
+        if is_gated(piece.rows, piece.clicks, config):
+            checks += on_clear_evidence(piece, config, f"{piece.column}={piece.value}")
+    return [*checks, *leak(evaluation, facts, config)]
+
+
+def on_clear_evidence(
+    piece: Comparison, config: GateConfig, subject: str, width: float = 1
+) -> Iterator[Check]:
+    """The rules for a slice or a further label, which may have too few rows to prove the absence of harm."""
+    if auc := piece.candidate.auc:
+        yield _at_least("min_auc", f"AUC is {show(auc)}; its upper end", auc.high, config.min_auc, subject)
+    yield from (*_calibration(piece, config, subject, width), *_harm(piece, config, subject, width))
 
 
 def blocking(checks: list[Check], override: str | None) -> list[Check]:
@@ -128,10 +132,10 @@ def _proof(overall: Comparison, facts: Circumstances, config: GateConfig) -> Ite
     auc, calibration = overall.candidate.auc, overall.candidate.calibration
     if auc is None or calibration is None:
         return
-    what, low = f"AUC is {_show(auc)}; its lower end", auc.low
+    what, low = f"AUC is {show(auc)}; its lower end", auc.low
     if facts.served_auc and overall.auc_change and facts.served_auc + overall.auc_change.low > low:
         what, low = (
-            f"AUC is {_show(auc)}; with the served figures, at least",
+            f"AUC is {show(auc)}; with the served figures, at least",
             facts.served_auc + overall.auc_change.low,
         )
     yield _at_least("min_auc", what, low, config.min_auc, "", undecided=auc.high >= config.min_auc)
@@ -141,7 +145,7 @@ def _proof(overall: Comparison, facts: Circumstances, config: GateConfig) -> Ite
         passed=factor <= limit,
         value=factor,
         limit=limit,
-        message=f"Predicted over observed clicks is {_show(calibration)}, so it may be off by a factor of "
+        message=f"Predicted over observed clicks is {show(calibration)}, so it may be off by a factor of "
         f"{factor:.2f}; gate.max_possible_miscalibration is {limit:g}.",
         undecided=calibration.low < limit and calibration.high > 1 / limit,
     )
@@ -159,7 +163,7 @@ def _calibration(piece: Comparison, config: GateConfig, subject: str, width: flo
             passed=found.value * factor >= low and found.value / factor <= high,
             value=found.value,
             limit=low if found.value < 1 else high,
-            message=f"{_lead(subject)}Predicted over observed clicks is {_show(found)}; "
+            message=f"{_lead(subject)}Predicted over observed clicks is {show(found)}; "
             f"gate.calibration is {low:g} to {high:g}.",
         )
 
@@ -170,8 +174,8 @@ def _harms(piece: Comparison) -> Iterator[tuple[str, str, Estimate]]:
         change, base = piece.auc_change, piece.live.log_loss.value
         drop = Estimate(value=-change.value, low=-change.high, high=-change.low)
         rise = Estimate(**{end: value / base for end, value in piece.log_loss_change.model_dump().items()})
-        yield "auc_drop", f"AUC changes from the live model's by {_show(change)}", drop
-        yield "log_loss_rise", f"Log loss changes from the live model's by a share of {_show(rise)}", rise
+        yield "auc_drop", f"AUC changes from the live model's by {show(change)}", drop
+        yield "log_loss_rise", f"Log loss changes from the live model's by a share of {show(rise)}", rise
 
 
 def _harm(piece: Comparison, config: GateConfig, subject: str, width: float = 1) -> Iterator[Check]:
@@ -209,11 +213,11 @@ def _as_served(piece: Comparison, config: GateConfig) -> Iterator[Check]:
         name="finite_scores", subject=subject, passed=not broken, value=broken, limit=0, message=message
     )
     if (auc := piece.candidate.auc) and is_gated(piece.rows, piece.clicks, config):
-        what = f"With the export's own counters AUC is {_show(auc)}; its upper end"
+        what = f"With the export's own counters AUC is {show(auc)}; its upper end"
         yield _at_least("min_auc", what, auc.high, config.min_auc, subject)
 
 
-def _leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> Iterator[Check]:
+def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> Iterator[Check]:
     """A failed check's subject is the column."""
     overall, without, limit = evaluation.overall, evaluation.auc_without, config.max_column_auc
     if limit is None or not (auc := overall.candidate.auc) or not facts.column_aucs:
@@ -290,5 +294,5 @@ def _lead(subject: str) -> str:
     return {"": "", "reserve": "On the reserve: ", "as served": ""}.get(subject, f"Slice {subject}: ")
 
 
-def _show(estimate: Estimate) -> str:
+def show(estimate: Estimate) -> str:
     return f"{estimate.value:.4f} ({estimate.low:.4f} to {estimate.high:.4f})"

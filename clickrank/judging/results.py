@@ -1,11 +1,26 @@
 """What the data checks, the metrics and the gate report."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from clickrank.storage.documents import Document
+
+FIGURE_NAMES = {
+    "auc": "AUC",
+    "log_loss": "Log loss",
+    "calibration": "Calibration",
+    "pr_auc": "PR-AUC",
+    "normalized_entropy": "Normalized entropy",
+    "group_auc": "Grouped AUC",
+    "ndcg": "NDCG",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+"""The figures of `Scores`, for people."""
 
 
 class Estimate(BaseModel):
@@ -22,6 +37,8 @@ class Check(BaseModel):
     name: str
     subject: str = ""
     """The day and column, or the slice. Empty for all evaluation rows."""
+    label: str = ""
+    """The further label that it is about, if any."""
     passed: bool
     value: float | None = None
     limit: float | None = None
@@ -38,13 +55,34 @@ class Scores(BaseModel):
     log_loss: Estimate | None = None
     calibration: Estimate | None = None
     """Predicted clicks over observed clicks."""
+    pr_auc: Estimate | None = None
+    """Average precision."""
+    normalized_entropy: Estimate | None = None
+    """Log loss over that of always predicting these rows' click rate."""
+    group_auc: Estimate | None = None
+    """The mean AUC within the groups that have both classes, by their weight."""
+    ndcg: Estimate | None = None
+    """The mean over the groups that have several rows and a click."""
+    rmse: Estimate | None = None
+    """This and the next two are for a numeric label."""
+    mae: Estimate | None = None
+    r2: Estimate | None = None
     not_finite: int = 0
     """Rows whose score was NaN or no probability."""
 
     def figures(self) -> dict[str, float | None]:
-        """The values without their intervals."""
+        """AUC, log loss and calibration, without their intervals."""
         estimates = {"auc": self.auc, "log_loss": self.log_loss, "calibration": self.calibration}
         return {name: estimate.value if estimate else None for name, estimate in estimates.items()}
+
+    def estimates(self) -> dict[str, Estimate]:
+        """Every figure that could be computed."""
+        return {name: found for name, found in self if isinstance(found, Estimate)}
+
+    def all_figures(self) -> dict[str, float | None]:
+        """As the JSON outputs have them. A label of clicks always has the keys of `figures`."""
+        found = {name: estimate.value for name, estimate in self.estimates().items()}
+        return {**({} if self.rmse else self.figures()), **found}
 
 
 class Comparison(BaseModel):
@@ -53,11 +91,17 @@ class Comparison(BaseModel):
     column: str | None = None
     value: str | None = None
     rows: int
+    """Those that have the label. In a log of counts: their impressions."""
     clicks: int
     candidate: Scores
     live: Scores | None = None
     auc_change: Estimate | None = None
     log_loss_change: Estimate | None = None
+    changes: dict[str, Estimate] = {}
+    """Candidate less live model, for the figures of `Scores` other than those two."""
+
+    def change(self, figure: str) -> Estimate | None:
+        return (self.changes | {"auc": self.auc_change, "log_loss": self.log_loss_change}).get(figure)
 
 
 class Curves(BaseModel):
@@ -81,12 +125,20 @@ class Evaluation(BaseModel):
     """By column: the rise in log loss when its values are shuffled among a sample of rows."""
     auc_without: dict[str, float] = {}
     """By column: AUC on that sample with the column shuffled. The key `""` has it with none shuffled."""
+    column_aucs: dict[str, float] = {}
+    """For a further label: the AUC of each input column alone."""
     holdout: Comparison | None = None
     """With `window.learn_newest`: the rows of the periods that are new to the baseline."""
     reserve: Comparison | None = None
     """Those of earlier periods. `overall` pools the two."""
     as_served: Comparison | None = None
     """The newest holdout, with the export's own counters. Elsewhere rows have the counts of their time."""
+    labels: dict[str, "Evaluation"] = {}
+    """The same for each further label. All else here describes the first."""
+
+    def by_label(self, first: str) -> dict[str, Comparison]:
+        """Each label on all rows, given the first one's name."""
+        return {first: self.overall} | {name: found.overall for name, found in self.labels.items()}
 
 
 class Served(BaseModel):
@@ -101,6 +153,8 @@ class Served(BaseModel):
     older_version: int | None = None
     tokens: list[Comparison] = []
     """For each counted column: the rows whose token was `new` to the model, and the `known` ones."""
+    labels: dict[str, Comparison] = {}
+    """Each label that the model predicts, the first among them."""
 
     def as_json(self) -> dict[str, object]:
         tokens: dict[str | None, dict[str | None, object]] = {}
@@ -110,8 +164,13 @@ class Served(BaseModel):
                 **piece.candidate.figures(),
             }
         counts = {"rows": self.overall.rows, "clicks": self.overall.clicks}
-        figures = self.overall.candidate.figures()
-        return {"name": self.period, "version": self.version, **counts, "metrics": figures, "tokens": tokens}
+        figures = {"metrics": self.overall.candidate.all_figures(), "labels": label_figures(self.labels)}
+        return {"name": self.period, "version": self.version, **counts, **figures, "tokens": tokens}
+
+
+def label_figures(labels: Mapping[str, Comparison]) -> dict[str, dict[str, float | None]]:
+    """The `labels` of the JSON outputs."""
+    return {name: piece.candidate.all_figures() for name, piece in labels.items()}
 
 
 Figures = dict[str, tuple[float, float]]

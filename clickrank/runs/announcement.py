@@ -6,6 +6,7 @@ from typing import Any
 
 from clickrank.config import Config
 from clickrank.errors import ClickrankError
+from clickrank.judging.results import Scores, label_figures
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import webhook
 from clickrank.runs.health import served_history
@@ -29,7 +30,7 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
         "failed_step": summary.failed_step,
         "rows": summary.rows,
         "metrics": summary.metrics,
-        "labels": {config.task.label.name: summary.metrics},
+        "labels": _labels(summary, config),
         "trained_through": summary.trained_through,
         "quarantined": list(summary.quarantined),
         "served": [served.as_json() for served in summary.served],
@@ -43,6 +44,12 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
         "seconds": summary.seconds,
         "notes": summary.notes,
     }
+
+
+def _labels(summary: RunSummary, config: Config) -> dict[str, dict[str, float | None]]:
+    """The figures of each label, which are null for a run that ended before its evaluation."""
+    found = label_figures(summary.evaluation.by_label(config.task.label.name)) if summary.evaluation else {}
+    return {label.name: found.get(label.name, Scores().figures()) for label in config.task.labels}
 
 
 def notify(summary: RunSummary, config: Config) -> None:

@@ -22,7 +22,11 @@ _MAKERS = {
         "clickrank/logs/periods/statistics.py transforms/logs.py transforms/tfrecord_log.py",
         "numpy pyarrow tfx-bsl",
     ),
-    "pieces": ("clickrank/logs/periods/by_time.py clickrank/logs/periods/routing.py", "numpy pyarrow"),
+    "pieces": (
+        "clickrank/logs/periods/by_time.py clickrank/logs/periods/routing.py "
+        "clickrank/logs/periods/side_tables.py",
+        "numpy pyarrow",
+    ),
     "counts": ("transforms/counting/tokens.py transforms/keys.py", "pyarrow tensorflow"),
     "transforms": (
         "clickrank/schema transforms/counting transforms/encoders transforms/graph transforms/keys.py "
@@ -66,7 +70,8 @@ def feature_settings(config: Config) -> list[Any]:
     """Each input column with its encoding, then what time and counters add, if anything."""
     settings: list[Any] = [(column, config.features.for_column(column)) for column in config.data.inputs]
     counting = config.counter_layout, config.counters.max_keys, config.counters.mark_new, config.window.hours
-    return settings + config.data.of_kind("time") + ([counting] if config.counter_layout else [])
+    settings += [*config.features.crosses, *config.data.of_kind("time", "position")]
+    return settings + ([counting] if config.counter_layout else [])
 
 
 def recipe(config: Config) -> str:
@@ -80,10 +85,11 @@ def recipe(config: Config) -> str:
         [config.dynamic.for_table(name) for name in dynamic_tables(config)],
         config.training.model_dump(mode="json", exclude=_ONLY_WATCH_TRAINING | {"initial_checkpoint"}),
         (config.warm_start.enabled, stamps),
+        (task.further, config.labels, config.inputs),
         config.window.learn_newest and (config.window.holdout, config.window.holdout_fraction, task.group),
         *[config.tuning] * config.tuning.enabled,
     )
 
 
 def _layout(data: DataConfig) -> dict[str, Any]:
-    return data.model_dump(mode="json", exclude={"path", "columns", "max_bad_fraction"})
+    return data.model_dump(mode="json", exclude={"path", "columns", "side_tables", "max_bad_fraction"})

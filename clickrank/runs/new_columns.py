@@ -16,12 +16,12 @@ _LACKING = "-lacking"
 
 
 def lacking_columns(groups: Sequence[list[LogFile]], config: Config) -> list[tuple[str, ...]]:
-    """For each group of files, oldest first: the input columns that it may lack, and does.
+    """For each group of files, oldest first: the inputs and further labels that it may lack, and does.
 
     It may lack one that no earlier group has, and a later one does. So a column that the log has lost, or
     never had, stays an error. Only the groups before all columns have appeared are opened.
     """
-    inputs = [column.name for column in config.data.inputs]
+    inputs = _may_join(config)
     awaited, found = set(inputs), list[set[str]]()
     for at, files in enumerate(groups):
         # The newest group may be the one in the middle of which the column came.
@@ -40,12 +40,16 @@ def key_of(files: list[LogFile], lacks: tuple[str, ...], config: Config) -> str:
 
 def may_lack(key: str, config: Config) -> frozenset[str]:
     """The columns that the files behind this key need not have."""
-    return frozenset(column.name for column in config.data.inputs if key.endswith(_LACKING))
+    return frozenset(_may_join(config) if key.endswith(_LACKING) else ())
+
+
+def _may_join(config: Config) -> list[str]:
+    return [column.name for column in (*config.data.logged_inputs, *config.task.further)]
 
 
 def _lacked(files: list[LogFile], config: Config) -> list[set[str]]:
     """The inputs that each file lacks. Empty for files with no rows or another fault, which parsing tells."""
-    inputs = {column.name for column in config.data.inputs}
+    inputs = set(_may_join(config))
     parsed = ParsedLog(storage.join(Workdir(config.workdir).store, "days", key_of(files, (), config)))
     if store.is_whole(parsed.folder) and parsed.rows:
         return [set()]

@@ -17,6 +17,7 @@ from clickrank.logs.periods.window import Window, choose_periods, choose_window,
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import keys
 from clickrank.runs.new_columns import key_of, lacking_columns
+from clickrank.runs.snapshots import Snapshot, Snapshots
 from clickrank.storage import store
 from clickrank.storage.workdir import Workdir
 
@@ -39,6 +40,14 @@ class PeriodFiles(BaseModel, frozen=True):
     """Whether the files begin or end within it."""
     lacks: tuple[str, ...] = ()
     """Input columns that joined the log after its files were written, and count as missing in it."""
+    snapshots: list[Snapshot] = []
+    """Of the side tables, as they stood when it began."""
+    unjoined_key: str | None = None
+
+    @property
+    def log_key(self) -> str:
+        """Of its rows without the side tables' columns."""
+        return self.unjoined_key or self.key
 
     @property
     def start(self) -> int:
@@ -50,7 +59,7 @@ class PeriodFiles(BaseModel, frozen=True):
         return (
             dict(zip(self.cut_from, ([file] for file in self.files), strict=True))
             if self.cut_from
-            else {self.key: self.files}
+            else {self.log_key: self.files}
         )
 
 
@@ -82,6 +91,27 @@ def index_folder(config: Config, key: str) -> str:
 
 def find_periods(config: Config, ledger: Ledger) -> tuple[list[PeriodFiles], list[str]]:
     """The window's periods, oldest first, and notes on what was left out. Writes nothing."""
+    periods, notes = _logged_periods(config, ledger)
+    if not config.data.side_tables:
+        return periods, notes
+    snapshots, tables = (
+        Snapshots(config),
+        [(t.key, t.max_unmatched) for t in config.data.side_tables.values()],
+    )
+    for name in snapshots.begin_after(periods[0].start) if periods[0].day else ():
+        notes.append(
+            f"The side table {name} has no snapshot as old as {periods[0].day}. Its oldest stands in."
+        )
+
+    def joined(period: PeriodFiles) -> PeriodFiles:
+        own = snapshots.as_of(period.start if period.day else math.inf)
+        key = store.digest(period.key, [snapshot.key for snapshot in own], tables)
+        return period.model_copy(update={"snapshots": own, "unjoined_key": period.key, "key": key})
+
+    return [joined(period) for period in periods], notes
+
+
+def _logged_periods(config: Config, ledger: Ledger) -> tuple[list[PeriodFiles], list[str]]:
     if not config.data.path:
         raise ConfigError("data.path: no logs are named. Pass --data PATH.")
     window = choose_window(config.data.path, config.window, config.task.time, apart_from=ledger.serving.root)

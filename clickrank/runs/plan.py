@@ -1,5 +1,7 @@
 """What a run will do, decided once, by its only look at the logs and the ledger."""
 
+import math
+
 from pydantic import PrivateAttr
 
 from clickrank.config import Config
@@ -12,6 +14,7 @@ from clickrank.releases.verdicts import Verdicts
 from clickrank.runs import keys
 from clickrank.runs.lineage import Lineage, has_seen
 from clickrank.runs.periods import PeriodFiles, find_periods, parsed_log
+from clickrank.runs.snapshots import Snapshot, Snapshots
 from clickrank.storage import store
 from clickrank.storage.documents import Document
 from clickrank.storage.workdir import Workdir
@@ -36,6 +39,8 @@ class RunPlan(Document, frozen=True):
     """Whether the live release was made from the same data, config and code."""
     rolled_back: list[Release] = []
     """Releases that someone has rolled back, and whose model this run could make again."""
+    carried: list[Snapshot] = []
+    """The side tables that the export carries, as they stand when the next period begins."""
     notes: list[str] = []
     _logs: dict[str, ParsedLog] = PrivateAttr({})
     """Each reads its manifest and its sample once."""
@@ -70,13 +75,14 @@ class RunPlan(Document, frozen=True):
         Equal figures show a copy that was made with other settings, which then made no difference.
         """
         recipe = self.fingerprints["recipe"]
-        return next((r.version for r in self.rolled_back if r.recipe == recipe or r.metrics == metrics), None)
+        copied = (r for r in self.rolled_back if r.recipe == recipe or metrics.items() <= r.metrics.items())
+        return next((release.version for release in copied), None)
 
 
 def judged_by(period: PeriodFiles, config: Config) -> str:
     """A digest of what a verdict rests on. With other columns or limits, a period is judged anew."""
     reading = config.data.model_dump(mode="json", exclude={"path"})
-    return store.digest(period.key if period.cut_from else period.fingerprint, reading, config.checks)
+    return store.digest(period.log_key if period.cut_from else period.fingerprint, reading, config.checks)
 
 
 def standing_verdicts(
@@ -120,7 +126,9 @@ def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
     fingerprints["recipe"] = store.digest(
         data, fingerprints["config"], [(o.period, o.trusted) for o in overrules]
     )
-    fingerprints["run"] = store.digest(fingerprints, [period.key for period in periods])
+    newest = Snapshots(config).as_of(periods[-1].start + config.window.hours if has_days else math.inf)
+    carried = [snapshot for snapshot in newest if config.data.side_tables[snapshot.table].in_export]
+    fingerprints["run"] = store.digest(fingerprints, [part.key for part in [*periods, *carried]])
     unchanged = bool(
         live and live.fingerprint == fingerprints["run"] and ledger.serving.is_whole(live.version)
     )
@@ -154,5 +162,6 @@ def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
         parent=parent,
         unchanged=unchanged,
         rolled_back=[release for release in undone if release.eval_day in [period.day for period in periods]],
+        carried=carried,
         notes=notes,
     )

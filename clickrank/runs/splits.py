@@ -90,6 +90,7 @@ class Splits(Document, frozen=True):
                 role=segment.role,
                 rows=log.rows,
                 clicks=log.clicks(self.plan.config.task.label.name),
+                impressions=log.impressions(self.plan.config.task.label),
                 bad_rows=0,
                 fingerprint=period.fingerprint,
                 parsed=period.key in parsed,
@@ -152,9 +153,9 @@ def split_periods(plan: RunPlan, trusted: set[str], change: int) -> tuple[Splits
 
 
 def _rarer_class(plan: RunPlan, period: PeriodFiles) -> int:
-    log = plan.parsed(period.key)
-    clicks = log.clicks(plan.config.task.label.name)
-    return min(clicks, log.rows - clicks)
+    log, label = plan.parsed(period.key), plan.config.task.label
+    clicks = log.clicks(label.name)
+    return min(clicks, log.impressions(label) - clicks)
 
 
 def _newest_evaluates(plan: RunPlan, periods: list[PeriodFiles]) -> list[Segment]:

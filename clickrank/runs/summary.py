@@ -21,6 +21,8 @@ class DayReport(BaseModel):
     """`seen`: in the window, but the live model has already trained on it."""
     rows: int
     clicks: int
+    impressions: int | None = None
+    """Those that `clicks` are out of. None where a summary leaves them at `rows`."""
     bad_rows: int
     fingerprint: str
     parsed: bool
@@ -84,7 +86,7 @@ class _Findings(Document):
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        return (self.evaluation.overall.candidate if self.evaluation else Scores()).figures()
+        return (self.evaluation.overall.candidate if self.evaluation else Scores()).all_figures()
 
 
 class StepResult(_Findings, frozen=True):

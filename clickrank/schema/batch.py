@@ -11,7 +11,9 @@ Batch: TypeAlias = Mapping[str, Any]
     keys    int64   [B, slots]         non-negative keys of the dynamic tables
     item_weights  float32 [B, slots]   of the items of weighted lists, from each feature's `weights_start`
     label   float32 [B]                only in training
-    weight  float32 [B]                only in training; ones where the log has no weights
+    weight  float32 [B]                only in training; 1 without weights, and 0 where the label is missing
+    position  int32 [B]                only in training, if the log says in which slot a row was shown
+    further_labels, further_weights  float32 [B, labels - 1]   the same for the labels after the first
 
 In Parquet the matrices are fixed-size lists. One without any slot is left out, there and in the graph.
 """
@@ -20,3 +22,4 @@ PADDING = -1
 """It follows a multi-hot feature's tokens. A missing one-hot value has a row or key of its own."""
 DTYPES = {"dense": "float32", "ids": "int32", "keys": "int64", "item_weights": "float32"}
 """tf.Transform allows no int32, so the graph's outputs are cast to these."""
+FURTHER = ("further_labels", "further_weights")

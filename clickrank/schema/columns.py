@@ -9,11 +9,14 @@ from pydantic import Field, field_validator, model_validator
 from clickrank.schema.section import Section
 
 Kind = Literal[
-    "label", "dense", "categorical", "multi_hot", "weight", "key", "slice", "time", "group", "ignore"
-]
-
+    "label", "dense", "categorical", "multi_hot", "sequence", "position",
+    "weight", "key", "slice", "time", "group", "ignore",
+]  # fmt: skip
+LIST_KINDS: tuple[Kind, ...] = ("multi_hot", "sequence")
+TOKEN_INPUTS: tuple[Kind, ...] = ("categorical", *LIST_KINDS)
+INPUT_KINDS: tuple[Kind, ...] = ("dense", *TOKEN_INPUTS)
 _FIRST_RELEASE_KEYS = {"name", "kind", "threshold", "width", "separator", "max_length", "whole_numbers"}
-_RESPELT_KINDS = ("categorical", "multi_hot", "slice")
+_RESPELT_KINDS = (*TOKEN_INPUTS, "slice", "position")
 
 MAX_COLUMNS = 10_000
 MAX_LIST_LENGTH = 10_000
@@ -28,12 +31,24 @@ class Column(Section):
     """`key` is copied to scores, `slice` is for the gate, `group` names a request, `ignore` is not read."""
     threshold: float | None = None
     """For a label: a number at or above this is a click."""
+    first: bool = False
+    """For one of several labels: it is the first label, wherever its column stands."""
+    given: str | None = None
+    """For a further label: the label without which it cannot happen, as a purchase needs a click."""
+    numeric: bool = False
+    """For a further label: it is a number, such as watch time, and the model predicts its mean."""
+    out_of: str | None = None
+    """For a label that counts clicks: the `weight` column, which then holds each row's impressions."""
     width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
     """For a dense column: how many numbers it holds."""
     separator: str = Field(",", min_length=1)
     """What separates the items of a multi-hot or vector column in a text file."""
     max_length: int = Field(16, ge=1, le=MAX_LIST_LENGTH)
-    """For a multi-hot column: the model sees the first this many tokens."""
+    """The model sees the first this many tokens of a multi-hot column, and the newest of a sequence."""
+    of: str | None = None
+    """For a sequence: the categorical column whose tokens it lists, such as the item's id."""
+    order: Literal["newest_last", "newest_first"] = "newest_last"
+    """For a sequence: at which end its newest item stands."""
     whole_numbers: bool = False
     """For a key, a group, or tokens that are not `canonical`: read `260.0` as `260`."""
     canonical: bool | None = None
@@ -49,6 +64,20 @@ class Column(Section):
     def is_canonical(self) -> bool:
         """Whether the reader gives each value one spelling. Keys and groups always stay as written."""
         return self.kind in _RESPELT_KINDS and self.canonical is not False
+
+    @property
+    def is_list(self) -> bool:
+        return self.kind in LIST_KINDS
+
+    @property
+    def keeps_its_end(self) -> bool:
+        """Whether a list that is too long loses its first items, and not its last."""
+        return self.kind == "sequence" and self.order == "newest_last"
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether it is a label that the reader gives as 0 or 1."""
+        return self.kind == "label" and not (self.numeric or self.out_of)
 
     @property
     def weights_name(self) -> str:
@@ -86,6 +115,13 @@ class Column(Section):
             raise ValueError(f"a column needs a visible name; received {self.name!r}")
         if self.threshold is not None and self.kind != "label":
             raise ValueError(f"only a label has a threshold; {self.name!r} is {self.kind}")
+        for key in (key for key in ("first", "given", "numeric", "out_of") if getattr(self, key)):
+            if self.kind != "label":
+                raise ValueError(f"only a label has `{key}`; {self.name!r} is {self.kind}")
+            if self.threshold is not None and key in ("numeric", "out_of"):
+                raise ValueError(f"a threshold makes {self.name!r} 0 or 1, so it cannot have `{key}` too")
+        if (self.of or self.order != "newest_last") and self.kind not in ("sequence", "ignore"):
+            raise ValueError(f"only a sequence has `of` or `order`; {self.name!r} is {self.kind}")
         if self.width > 1 and self.kind != "dense":
             raise ValueError(f"only a dense column has a width; {self.name!r} is {self.kind}")
         if self.whole_numbers and self.kind in ("label", "dense", "weight", "time"):

@@ -39,7 +39,9 @@ class Feature(BaseModel, frozen=True):
     """Its first slot in `ids`, or in `keys` if the table is dynamic."""
     length: int = 1
     multi_hot: bool = False
-    combiner: Literal["mean", "sum"] = "mean"
+    combiner: Literal["mean", "sum", "attention"] = "mean"
+    refers_to: str | None = None
+    """For a sequence, whose slots start with the newest item: the candidate's feature."""
     weights_start: int | None = None
     """For a list with weights: its first slot in `item_weights`."""
 
@@ -49,7 +51,7 @@ class FeatureSpec(Document):
     dense_names: list[str] = []
     """Empty in the specs of the first release, which hold each dense value and then each missing flag."""
     tables: list[Table]
-    """Those of token columns in config order, then those of dense buckets."""
+    """Those of token columns in config order, then those of buckets, then those of crosses."""
     features: list[Feature]
 
     def table(self, name: str) -> Table:

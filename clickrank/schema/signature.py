@@ -1,16 +1,19 @@
-"""The raw columns that an exported model takes."""
+"""The raw columns that an exported model takes, and what it gives."""
 
 import keyword
 import math
 import re
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
+from clickrank import storage
 from clickrank.schema.columns import Column
 from clickrank.schema.counters import CounterLayout
 from clickrank.storage.documents import Document
 
 INPUTS_FILE = "assets.extra/inputs.json"
+OUTPUTS_FILE = "assets.extra/outputs.json"
 OUTPUT = "probability"
+RANKING_SCORE = "ranking_score"
 
 # A loaded signature is called with keyword arguments, beside some that TensorFlow adds itself.
 _USABLE = re.compile(r"(?!self$|unknown(_\d+)?$|column_\d+(_counts)?$)[A-Za-z][A-Za-z0-9_]*")
@@ -35,7 +38,7 @@ class RawForm(NamedTuple):
 def raw_form(column: Column) -> RawForm:
     if column.kind == "dense":
         return RawForm("float32", (column.width,) if column.width > 1 else ())
-    return RawForm("string", (None,) if column.kind == "multi_hot" else ())
+    return RawForm("string", (None,) if column.is_list else ())
 
 
 class ModelInputs(Document):
@@ -58,3 +61,29 @@ class ModelInputs(Document):
 
     def key(self, name: str) -> str:
         return self.keys()[name]
+
+
+class ModelOutputs(Document):
+    labels: list[Column] = []
+    """Empty for an export that does not name its one label."""
+    formula: str | None = None
+
+    @classmethod
+    def of_export(cls, model_dir: str) -> Self:
+        uri = storage.join(model_dir, OUTPUTS_FILE)
+        return cls.load(uri) if storage.is_file(uri) else cls()
+
+    @property
+    def names(self) -> list[str]:
+        """The signature's outputs: one for each label in order, then the formula's."""
+        further = [f"{OUTPUT}_{label.name}" for label in self.labels[1:]]
+        return [OUTPUT, *further, *[RANKING_SCORE] * bool(self.formula)]
+
+    def places(self, labels: list[Column]) -> list[int | None]:
+        """For each of a config's labels: the place of the output that predicts it, if one does.
+
+        A first label that has only been renamed is still the first.
+        """
+        own = {(label.name, label.numeric): at for at, label in enumerate(self.labels)}
+        places = [own.get((label.name, label.numeric)) for label in labels]
+        return places if 0 in places or places[0] is not None else [0, *places[1:]]

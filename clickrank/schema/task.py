@@ -1,8 +1,9 @@
 """What is predicted."""
 
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -11,26 +12,116 @@ from clickrank.schema.columns import Column
 if TYPE_CHECKING:
     import pyarrow as pa
 
+Rows: TypeAlias = "pa.Table | pa.RecordBatch"
+POSITION_SLOTS, _NUMBERED_SLOTS = 1024, 256
+
+
+class Outcome(NamedTuple):
+    """One label of some rows. Each array is float32 [rows]."""
+
+    values: np.ndarray
+    """For one impression: 0 or 1, the share of a row's impressions, or a number. 0 where it is missing."""
+    weights: np.ndarray
+    """0 where the label is missing."""
+    known: np.ndarray
+    """The impressions whose label is known: 1, or the row's count of them, or 0."""
+
 
 @dataclass(frozen=True)
 class Task:
     """The columns that say what happened, when, in which request, and how much a row counts."""
 
     label: Column
+    """The first label. It is never numeric, and never given another."""
     weight: Column | None
     group: Column | None
     """Names the request. No split cuts through one, and its rows count as one in an interval."""
     time: Column | None
+    further: tuple[Column, ...] = ()
+    """The other labels."""
+    position: Column | None = None
+    """The slot in which a row was shown. It trains a bias that serving leaves out."""
 
     @classmethod
     def of(cls, columns: Iterable[Column]) -> Self:
+        columns = list(columns)
         by_kind = {column.kind: column for column in columns}
-        return cls(by_kind["label"], by_kind.get("weight"), by_kind.get("group"), by_kind.get("time"))
+        first, *further = labels_among(columns)
+        weight, group, time, position = map(by_kind.get, ("weight", "group", "time", "position"))
+        return cls(first, weight, group, time, tuple(further), position)
 
-    def targets(self, rows: "pa.Table | pa.RecordBatch") -> dict[str, np.ndarray]:
-        """`label` and `weight` of parsed rows, as float32 [rows]. The default weight is 1."""
-        weights = rows[self.weight.name] if self.weight else np.ones(len(rows))
-        return {
-            "label": np.asarray(rows[self.label.name], np.float32),
-            "weight": np.asarray(weights, np.float32),
-        }
+    @property
+    def labels(self) -> tuple[Column, ...]:
+        return (self.label, *self.further)
+
+    @property
+    def parents(self) -> list[int | None]:
+        """For each label: the place of the one that it is given, if any."""
+        names = [label.name for label in self.labels]
+        return [names.index(label.given) if label.given else None for label in self.labels]
+
+    @property
+    def reweighs_samples(self) -> bool:
+        """Whether negative sampling is undone by weights. A shifted logit does that only for one label."""
+        return bool(self.further or self.label.out_of)
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """Those that `outcome` and `targets` read."""
+        return [column.name for column in (*self.labels, self.weight) if column]
+
+    def outcome(self, rows: Rows, label: Column) -> Outcome:
+        """A label of parsed rows. A label that is given another is 0, not missing, where that one is 0."""
+        values = self._values(rows, label)
+        weights = _numbers(rows, self.weight) if self.weight else np.ones(len(rows), np.float32)
+        is_known = ~np.isnan(values) & ~(np.isnan(weights) & bool(label.out_of))
+        values, weights = np.where(is_known, values, 0), np.where(is_known, np.nan_to_num(weights, nan=1), 0)
+        if not label.out_of:
+            return Outcome(values, weights, is_known.astype(np.float32))
+        return Outcome(np.divide(values, weights, np.zeros_like(values), where=weights > 0), weights, weights)
+
+    def targets(self, rows: Rows) -> dict[str, np.ndarray]:
+        """The first label of parsed rows, as `label` and `weight`: float32 [rows]."""
+        values, weights, _ = self.outcome(rows, self.label)
+        return {"label": values, "weight": weights}
+
+    def further_targets(self, rows: Rows) -> dict[str, np.ndarray]:
+        """The other labels, if any, as `further_labels` and `further_weights`: float32 [rows, labels]."""
+        if not self.further:
+            return {}
+        values, weights, _ = zip(*(self.outcome(rows, label) for label in self.further), strict=True)
+        return {"further_labels": np.stack(values, axis=1), "further_weights": np.stack(weights, axis=1)}
+
+    def slots(self, rows: "pa.RecordBatch") -> dict[str, np.ndarray]:
+        """`position`, if the task has one: int32 [rows], below `POSITION_SLOTS`. Missing is 0."""
+        if not self.position:
+            return {}
+        tokens = rows[self.position.name].dictionary_encode()
+        slots = np.array([*map(_slot, tokens.dictionary.to_pylist()), 0], np.int32)
+        return {"position": slots[tokens.indices.fill_null(-1).to_numpy()]}
+
+    def _values(self, rows: Rows, label: Column) -> np.ndarray:
+        values = _numbers(rows, label)
+        if label.given and label.name in rows.schema.names:
+            parent = next(column for column in self.labels if column.name == label.given)
+            return np.where(self._values(rows, parent) == 0, 0, values)
+        return values
+
+
+def labels_among(columns: Iterable[Column]) -> list[Column]:
+    """The first label, then the others in their columns' order."""
+    return sorted((column for column in columns if column.kind == "label"), key=lambda label: not label.first)
+
+
+def _slot(token: str) -> int:
+    """Numbers have a slot each, up to a last one for all deeper places. Names, such as `top`, are hashed."""
+    if token.isascii() and token.isdecimal():
+        return 1 + min(int(token[:9]), _NUMBERED_SLOTS - 2)
+    return _NUMBERED_SLOTS + zlib.crc32(token.encode()) % (POSITION_SLOTS - _NUMBERED_SLOTS)
+
+
+def _numbers(rows: Rows, column: Column) -> np.ndarray:
+    """NaN where a value is missing, or the rows lack the column, as those that are only scored may."""
+    if column.name not in rows.schema.names:
+        return np.full(len(rows), np.nan, np.float32)
+    return np.asarray(rows[column.name].to_numpy(zero_copy_only=False), np.float32)

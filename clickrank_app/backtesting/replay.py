@@ -87,7 +87,8 @@ def replay(
         pruning.prune(config, ledger)
     pooled = _pooled(config, [uri for uris in scores.values() for uri in uris])
     overall, tokens = (pooled.overall, pooled.slices) if pooled else (None, [])
-    return Replayed(Backtest(config.name, replayed[0], replayed[1:], overall, tokens), scores, costs)
+    labels = pooled.by_label(config.task.label.name) if pooled else {}
+    return Replayed(Backtest(config.name, replayed[0], replayed[1:], overall, tokens, labels), scores, costs)
 
 
 def _keep_scores(config: Config, summary: RunSummary) -> list[str]:

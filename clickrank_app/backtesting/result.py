@@ -1,6 +1,6 @@
 """What a backtest finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from clickrank.judging.results import Comparison, Scores, Served
@@ -37,15 +37,19 @@ class Backtest:
     """All scored rows together."""
     tokens: list[Comparison]
     """The same rows, by whether each counted column's token was new."""
+    labels: dict[str, Comparison] = field(default_factory=dict)
+    """The same rows, for each label."""
 
     def as_json(self) -> dict[str, Any]:
         pooled = (
             self.pooled
-            and Served(period="", version=0, fresh=True, overall=self.pooled, tokens=self.tokens).as_json()
+            and Served(
+                period="", version=0, fresh=True, overall=self.pooled, tokens=self.tokens, labels=self.labels
+            ).as_json()
         )
         return {
             "metrics": Scores().figures(),
-            **{key: pooled[key] for key in ("metrics", "rows", "clicks", "tokens") if pooled},
+            **{key: pooled[key] for key in ("metrics", "labels", "rows", "clicks", "tokens") if pooled},
             "start": {"name": self.start.name, "status": self.start.status, "reasons": self.start.reasons},
             "periods": [period.as_json() for period in self.periods],
         }

@@ -42,8 +42,9 @@ def init(
         columns = {column.name: column.kind for column in data.columns}
         print_json({"config": out, "rows": profile.rows, "columns": columns, "warnings": starter.warnings})
     else:
+        labels = " and ".join(repr(it.name) for it in data.labels)
         inputs = ", ".join(f"{n} {kind}" for kind, n in Counter(it.kind for it in data.inputs).items())
-        print(f"Wrote {out}: {profile.rows:,} rows, label {data.label.name!r}, {inputs}.")
+        print(f"Wrote {out}: {profile.rows:,} rows, label {labels}, {inputs}.")
         print(f"Check the columns' kinds, then: clickrank run {shlex.quote(out)}")
     tell("note", starter.notes)
     tell("warning", starter.warnings)

@@ -11,7 +11,7 @@ from clickrank_app.terminal.options import ConfigOption, Data, Force, Json, Sets
 if TYPE_CHECKING:
     from clickrank_app.scoring.tally import Tally
 
-_METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration": "calibration"}
+_METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration": "calibration", "rmse": "RMSE"}
 
 
 def register(app: typer.Typer) -> None:
@@ -59,15 +59,16 @@ def score(
     _warn(tally)
     if as_json:
         counts = {"rows": tally.rows, "bad_rows": tally.bad_rows, "labelled_rows": tally.labelled_rows}
-        found = {"metrics": tally.metrics, "warnings": tally.warnings}
+        found = {"metrics": tally.metrics, "labels": tally.by_label, "warnings": tally.warnings}
         print_json({"version": release.version, "out": job.out, **counts, **found})
         return
     print(f"Scored {tally.rows:,} rows with version {release.version} into {out}.")
-    figures = [
-        f"{_METRICS[name]} {value:.4f}" for name, value in (tally.metrics or {}).items() if value is not None
-    ]
-    if figures:
-        print(f"On {tally.labelled_rows:,} labelled rows: {', '.join(figures)}.")
+    for at, (label, metrics) in enumerate(tally.by_label.items()):
+        figures = [
+            f"{words} {metrics[key]:.4f}" for key, words in _METRICS.items() if metrics.get(key) is not None
+        ]
+        if figures:
+            print(f"{label if at else f'On {tally.labelled_rows:,} labelled rows'}: {', '.join(figures)}.")
 
 
 def _warn(tally: "Tally") -> None:

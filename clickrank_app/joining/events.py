@@ -79,7 +79,7 @@ def plan_clicks(
 
     usual = [*_TIME_NAMES[:4], *([loose(data.time.name)] if data.time else []), *_TIME_NAMES[4:]]
     time = named(time, "--time") if time else next((names[name] for name in usual if name in names), None)
-    labels = data.of_kind("label")
+    labels = data.labels
     if lacking := [label.name for label in labels[1:] if loose(label.name) not in names]:
         raise DataError(
             f"{layout.uri} has no column {lacking[0]!r}. An event says which further labels it sets."

@@ -81,7 +81,7 @@ def write_period(period: LoggedPeriod, clicked: pa.Table, data: DataConfig) -> P
 
     A click that the file already has is kept, so pruning old events or old requests loses nothing.
     """
-    labels = data.of_kind("label")
+    labels = data.labels
     ids, bits = _identities(clicked), clicked[LABELS].to_numpy()
     clicks = [ids.filter(bits >> bit & 1 == 1).combine_chunks() for bit in range(len(labels))]
     sources = f"{len(period.files)} {store.digest([uri.rpartition('/')[2] for uri in period.files])}"

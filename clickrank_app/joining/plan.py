@@ -71,6 +71,8 @@ def plan_join(
     present = {
         name for period in periods for name in next(request_log.read_part(period.files[-1])).column_names
     }
+    if counted := [label.name for label in config.data.labels if not label.is_binary]:
+        raise InputError(f"`join` sets labels to 0 or 1, and {counted[0]} is a number or a count.")
     known = {column.name: column for column in config.data.columns if column.kind != "ignore"}
     logged = [column for column in known.values() if column.name in present or is_request_id(column)]
     logged += [
@@ -82,7 +84,7 @@ def plan_join(
     warnings = []
     if events.time and not config.window.label_delay_seconds:
         warnings.append("window.label_delay is not set, so a click counts for one hour after its request.")
-    if lacking := [column.name for column in config.data.inputs if column.name not in present]:
+    if lacking := [column.name for column in config.data.logged_inputs if column.name not in present]:
         warnings.append(f"The request log lacks {', '.join(lacking)}, which training will take for missing.")
     if not events.time:
         warnings.append("The clicks have no column of times, so none counts as late. Name one with --time.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from clickrank.config.features import TokenEncoding
 from clickrank.config.root import Config
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import TOKEN_INPUTS, Column
 from clickrank_app.profile.commented_yaml import Place
 from clickrank_app.profile.counter_advice import choose_counters
 from clickrank_app.profile.document import ColumnProfile
@@ -41,11 +41,15 @@ def advise(survey: Survey, base: Config, follow_periods: bool = True) -> Advice:
     listed = [written_column(column) for column in columns]
     for key, value in survey.layout.items():
         advice.put(("data", key), value, "As found in every file. Without this key, each run looks again.")
-    advice.put(("data", "columns"), listed, "The model reads the kinds dense, categorical and multi_hot.")
+    advice.put(
+        ("data", "columns"), listed, "The model reads the kinds dense, categorical, multi_hot and sequence."
+    )
     for at, (guess, column) in enumerate(zip(survey.guesses, columns, strict=True)):
         found, tally = survey.profile.columns[column.name], survey.tallies.get(column.name)
         facts = (
-            ["always empty"] if found.missing == 1 else [guess.why, *_facts(found, survey.profile.click_rate)]
+            ["always empty"]
+            if found.missing == 1
+            else [guess.why, *_facts(found, survey.profile.click_rate if column == survey.label else None)]
         )
         if isinstance(tally, TokenTally) and column.kind in ("categorical", "multi_hot"):
             facts.append(_size_table(column, tally, tokens, advice))
@@ -78,10 +82,9 @@ def _follow_periods(survey: Survey, columns: list[Column], advice: Advice) -> No
     advice.put(
         ("window", "learn_newest"), True, "Train on the newest period too, less a holdout for the gate."
     )
-    label = next(column.name for column in columns if column.kind == "label")
     categorical = [column.name for column in columns if column.kind == "categorical"]
     group = next((column.name for column in columns if column.kind == "group"), None)
-    counted, pairs = choose_counters(survey.sample, label, categorical, group)
+    counted, pairs = choose_counters(survey.sample, survey.label.name, categorical, group)
     if counted:
         advice.put(
             ("counters", "enabled"), True, "Each token's recent impressions and click rate, and its age."
@@ -117,7 +120,7 @@ def _fitted(guess: Guess, survey: Survey) -> Column:
     column, tally = guess.column, survey.tallies.get(guess.column.name)
     if survey.profile.columns[column.name].missing == 1:
         return Column(name=column.name, kind="ignore")
-    if column.kind == "multi_hot" and isinstance(tally, TokenTally):
+    if column.is_list and isinstance(tally, TokenTally):
         reached = np.cumsum(tally.list_lengths)
         length = min(int(np.searchsorted(reached, 0.99 * reached[-1])), MAX_LIST_LENGTH)
         return column.model_copy(update={"max_length": max(length, column.max_length)})
@@ -126,11 +129,11 @@ def _fitted(guess: Guess, survey: Survey) -> Column:
 
 def _facts(found: ColumnProfile, click_rate: float | None) -> list[str]:
     facts = []
-    if found.kind == "label":
-        facts.append(f"{click_rate or 0:.1%} clicks")
+    if found.kind == "label" and click_rate is not None:
+        facts.append(f"{click_rate:.1%} clicks")
     elif found.min is not None:
         facts.append(f"{found.min:g} to {found.max:g}")
-    elif found.kind in ("categorical", "multi_hot", "slice"):
+    elif found.kind in (*TOKEN_INPUTS, "slice"):
         facts.append(f"{'about ' * bool(found.estimated)}{found.cardinality:,} distinct")
     if found.list_length:
         facts.append(f"{found.list_length.min} to {found.list_length.max} a row")

@@ -15,8 +15,8 @@ from clickrank.logs.reader.names import criteo_names
 from clickrank.schema.columns import CRITEO_COLUMNS, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess import Guess, as_kind, guess_column
-from clickrank_app.profile.guess_counts import counts_warning, find_impressions
-from clickrank_app.profile.guess_label import find_label, guess_label, named_column
+from clickrank_app.profile.guess_counts import find_impressions
+from clickrank_app.profile.guess_label import find_label, guess_labels, named_column
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
 SAMPLE_ROWS = 50_000
@@ -51,38 +51,35 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
         sample = dict(zip(layout.names, sample.values(), strict=True))
     criteo = criteo_names(layout.names) if layout.is_criteo or _has_criteo_tokens(stored) else {}
     kinds = {named_column(name, list(sample), "--kind"): kind for name, kind in hints.kinds.items()}
-    labels = {name for name, kind in kinds.items() if kind == "label"}
-    labels |= {named_column(hints.label, list(sample), "--label")} if hints.label else set()
-    if len(labels) > 1:
-        raise InputError(f"A log has one label; received {', '.join(map(repr, sorted(labels)))}.")
-    for kind in ("weight", "time", "group"):
+    labels = [named_column(hints.label, list(sample), "--label")] if hints.label else []
+    labels += [name for name, kind in kinds.items() if kind == "label" and name not in labels]
+    for kind in ("weight", "time", "group", "position"):
         if len(same := [name for name in kinds if kinds[name] == kind]) > 1:
             raise InputError(f"A log has one {kind} column; received {', '.join(map(repr, same))}.")
-    labels = labels or {name for name, known in criteo.items() if known == "label" and name not in kinds}
+    labels = labels or [name for name, known in criteo.items() if known == "label" and name not in kinds]
     periods = [name for name, value in folders.items() if _names_a_period(name, value)]
     free = {name: values for name, values in sample.items() if name not in (*kinds, *periods)}
     headed = layout.header is not None or layout.is_criteo
-    label = labels.pop() if labels else find_label(free, headed, data) if free else None
+    label = labels[0] if labels else find_label(free, headed, data) if free else None
     if label is None and hints.threshold is not None:
         raise InputError("--threshold needs a label. Name its column with --label.")
     weight = None if "weight" in kinds.values() or not label else _find_weight(free, label, data)
 
-    target, clicks, impressions = None, None, None
+    targets, clicks, impressions = dict[str, Guess](), None, None
     if label:
-        impressions = find_impressions(sample[label], {it: sample[it] for it in sample if it != label}, data)
-        threshold = 1 if impressions and hints.threshold is None else hints.threshold
-        target = guess_label(label, sample[label], data, threshold)
-        if impressions:
-            target = replace(target, warning=counts_warning(label, impressions))
-        clicks = _clicks(sample[label], target.column, data)
+        if hints.threshold is None and "weight" not in kinds.values():
+            others = {it: sample[it] for it in sample if it != label and it not in labels}
+            impressions = find_impressions(sample[label], others, data)
+        targets = guess_labels([label, *labels[1:]], sample, data, hints.threshold, impressions)
+        clicks, weight = _clicks(sample[label], targets[label].column, data), None if impressions else weight
 
     def guess(name: str, values: Values) -> Guess:
-        if target and name == label:
-            return target
+        if name in targets:
+            return targets[name]
         if name in kinds:
             return replace(as_kind(name, kinds[name], values), told=True)
         if name == impressions:
-            return Guess(Column(name=name, kind="ignore"), "how many impressions the row stands for")
+            return Guess(Column(name=name, kind="weight"), "how many impressions the row stands for")
         if name == weight:
             return Guess(Column(name=name, kind="weight"), "weighs the row in training, by its name")
         if label and names.plain(name) in names.SURE_LABELS:

@@ -14,7 +14,7 @@ from clickrank.schema.section import Section
 from clickrank.storage.documents import Document, refuse_newer
 
 MAX_BYTES = 64 << 20
-TOKEN_KINDS = ("categorical", "multi_hot", "slice", "key", "group", "time")
+TOKEN_KINDS = ("categorical", "multi_hot", "sequence", "position", "slice", "key", "group", "time")
 Alphabet = Literal["digits", "hex", "text"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -58,7 +58,8 @@ class ColumnProfile(Section):
     half_life_hours: float | None = Field(None, gt=0, le=10_000)
     """How soon such a token is shown half as often."""
     of: str | None = None
-    """A categorical column, each of whose tokens always has the same token of this one."""
+    """A categorical column, each of whose tokens always has the same token of this one. For a sequence: the
+    column whose tokens it lists."""
     per_request: bool | None = None
     """The rows of a request share one value."""
     group_size: Lengths | None = None
@@ -77,6 +78,14 @@ class ColumnProfile(Section):
     """For a label: each value's share of the rows."""
     threshold: float | None = None
     """For a label: a value at or above this is a click."""
+    rate: Share | None = None
+    """For a further label: the share of the rows that have it, among those with the label `given`."""
+    given: str | None = None
+    """For a further label: an earlier one, without which it is 0."""
+    out_of: str | None = None
+    """For the label: a weight column of whole numbers. Each row then counts clicks out of so many."""
+    effect: float | None = Field(None, ge=0, le=20)
+    """In logits. For a sequence: of a candidate that suits it. For a position: from the first to the last."""
 
 
 class Planted(Section):

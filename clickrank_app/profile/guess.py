@@ -14,7 +14,7 @@ from clickrank.logs.reader.lists import is_list
 from clickrank.logs.reader.numbers import FALSE, NUMBER, TRUE
 from clickrank.logs.reader.records import matches
 from clickrank.logs.reader.tokens import canonical_tokens
-from clickrank.schema.columns import MAX_LIST_LENGTH, Column, Kind
+from clickrank.schema.columns import INPUT_KINDS, LIST_KINDS, MAX_LIST_LENGTH, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess_lists import (
     find_separator,
@@ -27,7 +27,7 @@ from clickrank_app.profile.guess_lists import (
 from clickrank_app.profile.guess_numbers import FEW_TO_TELL, fill_their_range, look_like_codes, order_evidence
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
-FEATURE_KINDS = ("dense", "categorical", "multi_hot")
+FEATURE_KINDS = INPUT_KINDS
 _MANY_CODES = 300
 _DECLARED: dict[str, Kind] = {
     "number": "dense",
@@ -103,12 +103,12 @@ def guess_column(
 def as_kind(name: str, kind: Kind, values: Values) -> Guess:
     """A column of this kind, with the separator and width that its values show."""
     fields: dict[str, Any] = {}
-    if kind in ("dense", "multi_hot") and is_list(values.stored_type):
+    if kind in ("dense", *LIST_KINDS) and is_list(values.stored_type):
         if kind == "dense":
             fields["width"] = min(max(values.list_lengths, default=1), MAX_LIST_LENGTH)
     elif kind == "dense" and is_printed(values):
         fields["width"] = printed_width(values) or 1
-    elif kind == "multi_hot":
+    elif kind in LIST_KINDS:
         fields["separator"] = find_separator(values, surely_lists=True) or ","
     elif kind == "dense" and (separator := find_separator(values)):
         if width := vector_width(values, separator, whole_too=True):

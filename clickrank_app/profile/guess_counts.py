@@ -27,12 +27,3 @@ def find_impressions(label: Values, others: Mapping[str, Values], data: DataConf
         if names.is_impression_count(name) or below >= 10 + 10 * np.sum(clicks[both] > shown[both]):
             return name
     return None
-
-
-def counts_warning(label: str, impressions: str) -> str:
-    return (
-        f"each row is a total, with its clicks in {label!r} and its impressions in {impressions!r}, "
-        "which the model cannot learn. With this config it predicts whether a row has any click, which is "
-        "far above the click rate. For a click rate, export each total as two rows, a click and a "
-        "non-click, with their counts in a column named weight"
-    )

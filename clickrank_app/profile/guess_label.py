@@ -1,6 +1,7 @@
 """Finds the label among a log's columns, and the threshold that makes it a click."""
 
 import difflib
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,42 @@ def find_label(sample: dict[str, Values], headed: bool, data: DataConfig) -> str
     likely = [by_name[word] for word in names.LIKELY_LABELS if word in by_name]
     numeric = (name for name in likely if sample[name].numeric_share(data) >= NEARLY_ALL)
     return next((name for name in numeric if name in binary or not binary), None)
+
+
+def guess_labels(
+    labels: list[str],
+    sample: dict[str, Values],
+    data: DataConfig,
+    threshold: float | None,
+    impressions: str | None,
+) -> dict[str, Guess]:
+    """By name. `threshold` is for the first label. With `impressions`, all are counts out of it."""
+    first, *further = labels
+    guesses = {first: guess_label(first, sample[first], data, threshold)}
+    if impressions:
+        why = f"each row is a total out of {impressions!r}, and the model predicts one impression"
+        guesses[first] = Guess(Column(name=first, kind="label", out_of=impressions), why)
+    if any(list(sample).index(name) < list(sample).index(first) for name in further):
+        guesses[first] = replace(
+            guesses[first], column=guesses[first].column.model_copy(update={"first": True})
+        )
+    clicked = sample[first].by_row(data) >= (guesses[first].column.threshold or 1)
+    for name in further:
+        guess_label(name, sample[name], data, None)  # Refuses one that holds no numbers.
+        numbers = sample[name].by_row(data)
+        known = numbers[np.isfinite(numbers)]
+        numeric = bool(np.any(known % 1) if impressions else np.mean(np.isin(known, (0, 1))) < 0.99)
+        happened = np.nan_to_num(numbers) != 0
+        # Chance alone would put dozens of them among the rows without a click.
+        given = happened.sum() * np.mean(~clicked) >= 30 and not np.any(happened & ~clicked)
+        column = Column(
+            name=name, kind="label", numeric=numeric, given=first if given else None, out_of=impressions
+        )
+        whys = ["a number, whose mean is predicted"] * numeric + [f"it never happens without {first}"] * bool(
+            given
+        )
+        guesses[name] = Guess(column, "; ".join(whys))
+    return guesses
 
 
 def guess_label(name: str, values: Values, data: DataConfig, threshold: float | None) -> Guess:

@@ -14,18 +14,19 @@ _NEAR_THE_GATE = 0.94
 
 def without_outcomes(survey: Survey) -> Survey:
     """Gives the kind `ignore` to the features that are surely outcomes, and warns of the doubtful too."""
-    label = next(it.column.name for it in survey.guesses if it.column.kind == "label")
+    label = survey.label.name
     features = [it.column for it in survey.guesses if it.column.kind in FEATURE_KINDS]
     outcomes = find_outcomes(survey.sample, label, features)
     if sum(it.sure for it in outcomes.values()) == len(features):  # A config needs a feature.
         outcomes = {name: replace(it, sure=False) for name, it in outcomes.items()}
     guesses = [
-        _judged(it, outcomes[name]) if (name := it.column.name) in outcomes else it for it in survey.guesses
+        _judged(it, outcomes[name], label) if (name := it.column.name) in outcomes else it
+        for it in survey.guesses
     ]
     return replace(survey, chronology=replace(survey.chronology, guesses=guesses))
 
 
-def _judged(guess: Guess, outcome: Outcome) -> Guess:
+def _judged(guess: Guess, outcome: Outcome, label: str) -> Guess:
     name, kind = guess.column.name, guess.column.kind
     if guess.told or not outcome.sure:
         why = f"may be an outcome: {outcome.evidence}"
@@ -35,7 +36,7 @@ def _judged(guess: Guess, outcome: Outcome) -> Guess:
         return replace(guess, why=why, warning=f"kept, but it {why}. {remedy}")
     why = f"left out as an outcome: {outcome.evidence}"
     if outcome.could_be_label:
-        why += ". It could be a second label, but a config has only one: --label makes it that one"
+        why += f". To predict it too, add {shlex.join(['--label', label, '--label', name])}"
     remedy = "If a server knows it before the click"
     keys = guess.column.model_dump(include={"kind", "width", "weight_separator"}, exclude_defaults=True)
     return Guess(

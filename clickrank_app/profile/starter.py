@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from clickrank import storage
@@ -11,10 +11,12 @@ from clickrank.config.plain_yaml import dump_yaml, parse_yaml
 from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT
 from clickrank.errors import DataError
+from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank_app.profile.advice import Advice, advise, gate_warning, written_column
 from clickrank_app.profile.columns import Hints
 from clickrank_app.profile.commented_yaml import commented_yaml
 from clickrank_app.profile.guess import FEATURE_KINDS
+from clickrank_app.profile.guess_ranking import with_ranking_kinds
 from clickrank_app.profile.named_periods import named_periods
 from clickrank_app.profile.outcome_advice import without_outcomes
 from clickrank_app.profile.survey import Survey, survey_log
@@ -50,6 +52,9 @@ def write_config(
     survey = survey_log(path, base.data, hints, periods=periods, sample_all=True)
     _require_columns(survey, path)
     survey = without_outcomes(survey)
+    if base.data.columns == CRITEO_COLUMNS:
+        guesses = with_ranking_kinds(survey.guesses, survey.sample)
+        survey = replace(survey, chronology=replace(survey.chronology, guesses=guesses))
 
     advice = advise(survey, base, _wants_periods(base))
     settings = {"format_version": FORMAT, **({"preset": preset} if preset else {}), **advice.settings}
@@ -78,7 +83,7 @@ def _notes(survey: Survey, config: Config) -> list[str]:
         for it in survey.guesses
         if it.why
         and it.column in columns
-        and it.column.kind not in FEATURE_KINDS
+        and (it.column.kind not in FEATURE_KINDS or it.column.of)
         and not (it.column.kind == "ignore" and it.warning)
     ]
     days = len(survey.chronology.rows_by_day)

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import pyarrow.compute as pc
+import numpy as np
+import pyarrow as pa
 
 from clickrank import progress, storage
 from clickrank.config.data import DataConfig
@@ -13,6 +14,7 @@ from clickrank.errors import DataError, InputError
 from clickrank.logs import reader
 from clickrank.logs.reader.log import read_file
 from clickrank.schema.columns import CRITEO_COLUMNS, Column
+from clickrank.schema.task import Task, labels_among
 from clickrank_app.profile.chronology import Chronology, settle_chronology
 from clickrank_app.profile.columns import Hints, guess_columns
 from clickrank_app.profile.document import ColumnProfile, Profile
@@ -46,6 +48,11 @@ class Survey:
             *self.reader_warnings,
             *(f"{it.column.name}: {it.warning}." for it in self.guesses if it.warning),
         ]
+
+    @property
+    def label(self) -> Column:
+        """The first label, of a log that has one."""
+        return labels_among(guess.column for guess in self.guesses)[0]
 
     @property
     def guesses(self) -> list[Guess]:
@@ -92,15 +99,19 @@ def survey_log(
     }
     label = data.label.name if data.label.name in held else None
     rows_by_file, bad, positives, first_bad, warnings = Counter[str](), 0, 0, None, Counter[str]()
+    impressions = 0
     chunks, sampler = reader.plan_log(files, data, need_label=label is not None), RowSampler()
     sampled = [it.name for it in columns if sample_all or it not in CRITEO_COLUMNS] or [columns[0].name]
     for parsed in _read(chunks):
-        sampler.add(parsed.rows.select(sampled), period_of.get(parsed.uri, 0))
+        sampler.add(_with_plain_label(parsed.rows, data.label).select(sampled), period_of.get(parsed.uri, 0))
         for name, tally in tallies.items():
             tally.add(parsed.rows[name])
         rows_by_file[parsed.uri] += parsed.rows.num_rows
         bad += parsed.bad.num_rows
-        positives += (pc.sum(parsed.rows[label]).as_py() or 0) if label else 0
+        if label:
+            values, _, known = Task.of(data.columns).outcome(parsed.rows, data.label)
+            positives += round(np.sum(values * known, dtype=np.float64))
+            impressions += round(known.sum(dtype=np.float64))
         first_bad = first_bad or reader.first_bad_row(parsed)
         warnings.update(parsed.warnings)
     rows = rows_by_file.total()
@@ -124,7 +135,7 @@ def survey_log(
         rows=rows,
         bad_rows=bad,
         positives=positives if label else None,
-        click_rate=positives / rows if label else None,
+        click_rate=positives / max(impressions, 1) if label else None,
         columns={guess.column.name: _with_kind(guess.column, found) for guess in guesses},
     )
     return Survey(profile, chronology, sample, tallies, rows_by_file, notes, _shared_layout(chunks, data))
@@ -136,6 +147,20 @@ def refuse_among_logs(output: str, path: str) -> None:
     inside = target.startswith(folder) and not re.search(r"(^|/)[._]", target.removeprefix(folder))
     if inside or target in map(storage.resolved, reader.find_files(path)):
         raise InputError(f"--out {output}: every file at {path} is read as a log. Choose a place outside it.")
+
+
+def _with_plain_label(rows: pa.RecordBatch, label: Column) -> pa.RecordBatch:
+    """With the label as 0 or 1, as the guesses need it. A row of counts stands for one of its impressions."""
+    if label.name not in rows.schema.names or (label.is_binary and not rows[label.name].null_count):
+        return rows
+    clicks, shown = (
+        np.nan_to_num(rows[n].to_numpy(zero_copy_only=False))
+        for n in (label.name, label.out_of or label.name)
+    )
+    drawn = np.random.default_rng(0).random(len(rows)) * shown < clicks
+    return rows.set_column(
+        rows.schema.get_field_index(label.name), label.name, pa.array(drawn.astype(np.int8))
+    )
 
 
 def _as_read(column: Column, data: DataConfig) -> Column:
@@ -161,7 +186,10 @@ def _read(chunks: list[reader.Chunk], label_as: Column | None = None) -> Iterato
     if label_as:
         chunks = [
             replace(
-                it, columns=tuple((label_as, place) for column, place in it.columns if column.kind == "label")
+                it,
+                columns=tuple(
+                    (label_as, place) for column, place in it.columns if column.name == label_as.name
+                ),
             )
             for it in chunks
         ]

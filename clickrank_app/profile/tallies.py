@@ -43,7 +43,7 @@ class TokenTally:
 
     def add(self, values: pa.Array) -> None:
         self._rows += len(values)
-        if self._column.kind == "multi_hot":
+        if self._column.is_list:
             counts = np.bincount(values.value_lengths().to_numpy(), minlength=len(self.list_lengths))
             counts[: len(self.list_lengths)] += self.list_lengths
             self.list_lengths, values = counts, values.flatten()
@@ -67,12 +67,17 @@ class TokenTally:
         if seen.total:
             fields |= {"skew": seen.skew(), "alphabet": self._alphabet}
             fields["token_length"] = Lengths(min=int(lengths.low), max=int(lengths.high))
-        if self._column.kind == "multi_hot":
+        if self._column.is_list:
             fields["separator"] = self._column.separator
             if filled := int(self.list_lengths[1:].sum()):
                 found = np.flatnonzero(self.list_lengths[1:]) + 1
                 fields["list_length"] = Lengths(min=found[0], max=found[-1], mean=seen.total / filled)
-        return ColumnProfile(kind=self._column.kind, missing=1 - filled / self._rows, **fields)
+        return ColumnProfile(
+            kind=self._column.kind,
+            missing=1 - filled / self._rows,
+            **fields,
+            **self._column.model_dump(include={"of"}, exclude_none=True),
+        )
 
 
 class NumberTally:

@@ -11,6 +11,7 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import DataError
 from clickrank.logs.reader import Chunk
+from clickrank.schema.task import Task
 from clickrank_app.scoring.rows import Scored, score_chunk, scored_schema
 from components.beam_options import for_each, run_beam
 from pipeline.platforms import open_platform
@@ -25,8 +26,9 @@ def _write_part(numbered: tuple[int, Chunk], model_dir: str, keys: Sequence[str]
 
     number, chunk = numbered
     part, scorer = _part(folder, number), Scorer(model_dir, shared=True)
+    schema = scored_schema(keys, scorer.outputs, Task.of(chunk.data.columns))
     try:
-        with storage.open_write(part) as stream, pa.ipc.new_stream(stream, scored_schema(keys)) as writer:
+        with storage.open_write(part) as stream, pa.ipc.new_stream(stream, schema) as writer:
             for scored in score_chunk(chunk, scorer, keys):
                 sample = scored.sample.schema.serialize(), scored.sample.serialize()
                 metadata = dict(zip(("schema", "sample"), map(bytes, sample), strict=True))

@@ -13,7 +13,7 @@ from clickrank.config.data import DataConfig
 from clickrank.errors import InputError
 from clickrank.logs import reader
 from clickrank.logs.reader import Chunk
-from clickrank.schema.signature import INPUTS_FILE, ModelInputs
+from clickrank.schema.signature import INPUTS_FILE, ModelInputs, ModelOutputs
 from clickrank_app.scoring.output import check_target, output_schema, writing
 from clickrank_app.scoring.plan import columns_to_read, plan_file
 from clickrank_app.scoring.rows import Scored, score_chunk
@@ -63,6 +63,8 @@ def plan_job(
     size = sum(storage.stat(uri).size for uri in files)
     chunk_bytes = max(int(config.beam.chunk_mb * 2**20), size // _MOST_CHUNKS, 1)
     chunks = [chunk for uri in files for chunk in plan_file(uri, data, told, chunk_bytes)]
+    if not chunks:
+        raise InputError(f"{path} holds no rows to score.")
     return Job(config, model_dir, chunks, _keys(data, chunks, keys), storage.absolute(out))
 
 
@@ -98,7 +100,8 @@ def _errors(rows: pa.RecordBatch, uri: str, lines_before: int) -> pa.Array:
 
 
 def run_job(job: Job) -> Tally:
-    tally, schema = Tally(), output_schema(job.keys)
+    outputs = ModelOutputs.of_export(job.model_dir)
+    tally, schema = Tally(job.config.data.labels, outputs), output_schema(job.keys, outputs.names)
     done, total = 0, sum(chunk.size for chunk in job.chunks)
     lines = dict.fromkeys((chunk.uri for chunk in job.chunks), 0)
     with writing(job.out, schema) as write, _engine(job) as scores_of:
@@ -107,11 +110,8 @@ def run_job(job: Job) -> Tally:
             for scored in scores_of(number):
                 rows = scored.rows
                 keys = [rows[f"key_{key}"] for key in range(len(job.keys))]
-                write(
-                    pa.record_batch(
-                        [*keys, rows["probability"], _errors(rows, chunk.uri, before)], schema=schema
-                    )
-                )
+                scores = [rows[f"output_{at}"] for at in range(len(outputs.names))]
+                write(pa.record_batch([*keys, *scores, _errors(rows, chunk.uri, before)], schema=schema))
                 tally.add(scored, chunk.uri, before)
                 lines[chunk.uri] += scored.lines
                 done += scored.size

@@ -16,6 +16,7 @@ from clickrank import storage
 from clickrank.errors import InputError
 from clickrank.logs.reader.numbers import NUMBER
 from clickrank.logs.reader.records import matches
+from clickrank.schema.signature import OUTPUT
 from clickrank_app.terminal.outputs import check_out, starts_like
 
 Write = Callable[[pa.RecordBatch], None]
@@ -32,15 +33,16 @@ def check_target(out: str, inputs: Sequence[str], force: bool = False) -> None:
 
 def _holds_scores(uri: str) -> bool:
     with storage.open_read(uri) as stream, contextlib.suppress(pa.ArrowInvalid):
-        return pq.read_schema(stream).names[-2:] == ["probability", "error"]
-    return starts_like(rb"([^\n]*,)?probability,error\n")(uri)
+        names = pq.read_schema(stream).names
+        return OUTPUT in names and names[-1] == "error"
+    return starts_like(rb'([^\n]*,)?probability,("?probability_[^\n]*,)?(ranking_score,)?error\n')(uri)
 
 
-def output_schema(keys: Sequence[str]) -> pa.Schema:
-    own = [("probability", pa.float32()), ("error", pa.string())]
+def output_schema(keys: Sequence[str], outputs: Sequence[str] = (OUTPUT,)) -> pa.Schema:
+    own = [*((name, pa.float32()) for name in outputs), ("error", pa.string())]
     names: list[str] = []
     for name in keys:
-        while name.casefold() in ("probability", "error", *map(str.casefold, names)):
+        while name.casefold() in map(str.casefold, (*outputs, "error", *names)):
             name = f"key_{name}"
         names.append(name)
     return pa.schema([*((name, pa.string()) for name in names), *own])

@@ -23,12 +23,14 @@ def columns_to_read(data: DataConfig, inputs: Sequence[Column], keys: Sequence[s
         key = extra.pop(name, None)
         if name in wanted:
             columns.append(wanted.pop(name))
-        elif column.kind in ("label", "weight", "key") or (column.kind in ("time", "group") and not key):
+        elif column.kind in ("label", "weight", "key") or (
+            column.kind in ("time", "group", "position") and not key
+        ):
             columns.append(column)
         else:
             columns.append(Column(name=column.name, kind="key" if key else "ignore"))
     added = [*wanted.values(), *(key for name, key in extra.items() if name not in wanted)]
-    return data.model_copy(update={"columns": (*columns, *added)})
+    return data.model_copy(update={"columns": (*columns, *added), "side_tables": {}})
 
 
 def _bad_share(chunk: Chunk) -> float:

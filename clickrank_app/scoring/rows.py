@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.logs.reader import Chunk, Parsed
+from clickrank.schema.signature import ModelOutputs
+from clickrank.schema.task import Outcome, Task
 from transforms import logs
 
 if TYPE_CHECKING:
@@ -16,13 +18,6 @@ if TYPE_CHECKING:
 
 _THREADS = 2
 _SAMPLE_ROWS = 500
-_FIELDS = [
-    ("probability", pa.float32()),
-    ("label", pa.int8()),
-    ("weight", pa.float32()),
-    ("line", pa.int64()),
-    ("reason", pa.string()),
-]
 
 
 class Scored(NamedTuple):
@@ -35,15 +30,26 @@ class Scored(NamedTuple):
     """The model's inputs of a few of the good rows, evenly spread."""
 
 
-def scored_schema(keys: Sequence[str]) -> pa.Schema:
-    """Keys go by number, so that no name of the user's can clash."""
-    return pa.schema([*_FIELDS, *((f"key_{number}", pa.string()) for number in range(len(keys)))])
+def scored_schema(keys: Sequence[str], outputs: ModelOutputs, task: Task) -> pa.Schema:
+    """Outputs, labels and keys go by number, so that no name of the user's can clash.
+
+    Each of the task's labels has the three arrays of its `Outcome`.
+    """
+    numbers = [f"output_{at}" for at in range(len(outputs.names))]
+    numbers += [f"{field}_{at}" for at in range(len(task.labels)) for field in Outcome._fields]
+    texts = ["reason", *(f"key_{number}" for number in range(len(keys)))]
+    return pa.schema(
+        dict.fromkeys(numbers, pa.float32()) | {"line": pa.int64()} | dict.fromkeys(texts, pa.string())
+    )
 
 
 def _score(parsed: Parsed, chunk: Chunk, scorer: "Scorer", keys: Sequence[str]) -> Scored:
-    rows, bad, schema = parsed.rows, parsed.bad, scored_schema(keys)
-    of_good = {"probability": pa.array(scorer.score(rows))}
-    of_good |= {c.kind: rows[c.name] for c, _ in chunk.columns if c.kind in ("label", "weight")}
+    rows, bad, task = parsed.rows, parsed.bad, Task.of(chunk.data.columns)
+    schema = scored_schema(keys, scorer.outputs, task)
+    of_good = {f"output_{at}": pa.array(scores) for at, scores in enumerate(scorer.predict(rows))}
+    for at, label in enumerate(task.labels):
+        outcome = task.outcome(rows, label)._asdict()
+        of_good |= {f"{field}_{at}": pa.array(values, pa.float32()) for field, values in outcome.items()}
     of_bad = {name: bad[name].combine_chunks() for name in ("line", "reason")}
     for number, name in enumerate(keys):
         if name in rows.schema.names:

@@ -45,7 +45,8 @@ def _load(model_dir: str, version: int, archive: Archive | None) -> Model:
 
     def score_examples(examples: list[bytes]) -> np.ndarray:
         try:
-            return scorer.score_examples(examples)
+            found = scorer.predict_examples(examples)
+            return found[0] if len(found) == 1 else found.T
         except UnicodeDecodeError:  # TensorFlow quotes the bytes in its error, and then cannot decode it.
             raise BadRequest(f"Column {EXAMPLES!r} holds bytes that are no tf.Example.") from None
         except tf.errors.InvalidArgumentError as error:
@@ -56,8 +57,15 @@ def _load(model_dir: str, version: int, archive: Archive | None) -> Model:
     columns = dict(zip(inputs.keys().values(), inputs.columns, strict=True))
     figures = load_figures(model_dir, archive)
     packer = Packer(inputs.columns, figures.padded_tokens())
-    score = PackedScorer(scorer.signature, inputs, packer.layout)
-    return Model(version, columns, signatures(packer, score, score_examples), definitions, figures)
+    score = PackedScorer(scorer.signature, inputs, packer.layout, scorer.outputs.names)
+    return Model(
+        version,
+        columns,
+        signatures(packer, score, score_examples),
+        definitions,
+        figures,
+        tuple(scorer.outputs.names),
+    )
 
 
 def _cause(error: tf.errors.OpError) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from clickrank.judging.skew.profile import TrainingFigures
 from clickrank.schema.columns import Column
+from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.packing import EXAMPLES, Packer, pack_examples
 from clickrank_app.server.rows import Rows
 from clickrank_app.server.values import Values
@@ -16,6 +17,7 @@ DEFAULT_SIGNATURE = "serving_default"
 EXAMPLES_SIGNATURE = "serving_examples"
 
 Score = Callable[[Rows], np.ndarray]
+"""Gives [rows] for a model with one output, and [rows, outputs] for several."""
 
 
 @dataclass(frozen=True)
@@ -36,17 +38,23 @@ class Model:
     signature_defs: Mapping[str, Any]
     """The export's SignatureDefs, in their JSON form."""
     figures: TrainingFigures
+    outputs: tuple[str, ...] = (OUTPUT,)
 
     def warm_up(self) -> None:
         """Pays for the first calls before a client has to, and proves that the model gives probabilities."""
         for name, signature in self.signatures.items():
             for rows in (1, 2):
                 values = {EXAMPLES: [b""] * rows} if name == EXAMPLES_SIGNATURE else {}
-                scores = signature.score(signature.pack(values, rows))
+                scores = first_output(signature.score(signature.pack(values, rows)))
                 if scores.shape != (rows,) or not ((scores >= 0) & (scores <= 1)).all():
                     raise ValueError(
                         f"{name} gives {scores} for rows without values, which is no probability"
                     )
+
+
+def first_output(scores: np.ndarray) -> np.ndarray:
+    """The first label's probabilities, of what a `Score` gave."""
+    return scores if scores.ndim == 1 else scores[:, 0]
 
 
 def signatures(

@@ -1,5 +1,6 @@
 """Calls an export with packed rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ class PackedScorer:
     export's signature is traced into a function that takes the packed arrays, and unpacks them in the graph.
     """
 
-    def __init__(self, signature: Any, inputs: ModelInputs, layout: RowLayout) -> None:
+    def __init__(
+        self, signature: Any, inputs: ModelInputs, layout: RowLayout, outputs: Sequence[str] = (OUTPUT,)
+    ) -> None:
         packed = list(map(inputs.keys().__getitem__, layout.tokens + layout.numbers))
         whole = [key for key in inputs.forms() if key not in packed]
         self._others = ModelInputs(
@@ -33,7 +36,8 @@ class PackedScorer:
             tokens = tf.raw_ops.Substr(input=text[None], pos=starts, len=ends - starts)
             columns = tf.unstack(tf.reshape(tokens, tf.shape(spans)[1:]), len(layout.tokens))
             values = [*columns, *tf.unstack(numbers), *others]
-            return signature(**dict(zip(packed + whole, values, strict=True)))[OUTPUT]
+            found = signature(**dict(zip(packed + whole, values, strict=True)))
+            return tf.stack([found[name] for name in outputs], axis=1) if outputs[1:] else found[OUTPUT]
 
         self._score = tf.function(score, autograph=False).get_concrete_function(
             tf.TensorSpec([], tf.string),

@@ -73,7 +73,7 @@ def prepare(setup: ServerSetup) -> list[str]:
 def serve(setup: ServerSetup, announce: Announce) -> None:
     """Serves in this process until SIGTERM or Ctrl-C."""
     config = setup.config
-    extra = config.data.of_kind("key", "group", "slice", "time")
+    extra = config.data.of_kind("key", "group", "slice", "time", "position")
     with framework_noise_to(None, setup.verbose):
         log_to_stderr()
         service = Service(config.name, config.serving, extra, setup.access)

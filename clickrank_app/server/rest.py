@@ -5,9 +5,11 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Set
 
+import numpy as np
 import pydantic_core
 from aiohttp import web
 
+from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.addresses import Addresses
 from clickrank_app.server.connections import Connection
 from clickrank_app.server.json_request import parse_json_request
@@ -112,7 +114,7 @@ class _Routes:
         if parsed.id is None and "X-Request-Id" in request.headers:
             parsed = parsed._replace(id=usable_id(request.headers["X-Request-Id"]))
         answer = await self._service.answer(lineup, parsed, pinned)
-        fields = {key: answer.scores.tolist(), "model_version": answer.version}
+        fields = {key: _as_json(answer.outputs, by_row=key == "predictions"), "model_version": answer.version}
         if answer.indices is not None:
             fields["indices"] = answer.indices.tolist()
         if answer.request_id and limits.request_log.path:
@@ -176,6 +178,16 @@ async def _around_handlers(request: web.Request, handler: _Handler) -> web.Strea
     finally:
         if isinstance(connection, Connection):
             connection.request_ended()
+
+
+def _as_json(outputs: dict[str, np.ndarray], by_row: bool) -> object:
+    """As TensorFlow Serving does, it names the outputs only if there are several."""
+    lists = {name: values.tolist() for name, values in outputs.items()}
+    if len(lists) == 1:
+        return lists[OUTPUT]
+    return (
+        [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)] if by_row else lists
+    )
 
 
 def _free(*_objects: object) -> None:

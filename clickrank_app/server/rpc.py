@@ -152,8 +152,12 @@ class _Methods:
             context.set_trailing_metadata(((_REQUEST_ID, answer.request_id),))
         response = predict_pb2.PredictResponse(model_spec=self._spec(answer.version))
         response.model_spec.signature_name = parsed.signature
-        shape = {"dim": [{"size": len(answer.scores)}]}
-        outputs = {OUTPUT: {"dtype": types_pb2.DT_FLOAT, "float_val": answer.scores.tolist()}}
+        shape, asked = {"dim": [{"size": len(answer.outputs[OUTPUT])}]}, request.output_filter
+        outputs = {
+            name: {"dtype": types_pb2.DT_FLOAT, "float_val": values.tolist()}
+            for name, values in answer.outputs.items()
+            if name in asked or set(asked) <= {INDICES}
+        }
         if answer.indices is not None:
             outputs[INDICES] = {"dtype": types_pb2.DT_INT64, "int64_val": answer.indices.tolist()}
         for name, fields in outputs.items():

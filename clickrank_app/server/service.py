@@ -11,6 +11,7 @@ from clickrank.config.serving import ServingConfig
 from clickrank.errors import ConfigError
 from clickrank.logs.request_log import OWN_COLUMNS
 from clickrank.schema.columns import Column
+from clickrank.schema.signature import OUTPUT, RANKING_SCORE
 from clickrank_app.server.access import Access
 from clickrank_app.server.batcher import Batcher
 from clickrank_app.server.lineup import Lineup
@@ -27,8 +28,8 @@ from clickrank_app.server.values import holds_one_value
 
 class Answer(NamedTuple):
     version: int
-    scores: np.ndarray
-    """Of every row in the request's order or, with `top_k`, of the best rows, best first."""
+    outputs: dict[str, np.ndarray]
+    """By name: of every row in the request's order or, with `top_k`, of the best rows, best first."""
     indices: np.ndarray | None
     """With `top_k`: the place of each of those rows in the request."""
     request_id: str | None
@@ -78,8 +79,14 @@ class Service:
         model, request = pinned or lineup.choose(request), lineup.with_time(request)
         signature = model.signatures[request.signature]
         rows, unread = signature.pack(request.values, request.rows), lineup.unread(model, request)
-        scores = await self.batcher.score(signature.score, rows)
-        best = np.argsort(-scores, kind="stable")[: request.top_k] if request.top_k else None
+        found = await self.batcher.score(signature.score, rows)
+        outputs = dict(zip(model.outputs, found.reshape(len(rows), -1).T, strict=True))
+        scores = outputs[OUTPUT]
+        best = (
+            np.argsort(-outputs.get(RANKING_SCORE, scores), kind="stable")[: request.top_k]
+            if request.top_k
+            else None
+        )
         request_id = request.id or (secrets.token_hex(12) if self._log else None)
         versions = model.version, lineup.live.version, lineup.second.version if lineup.second else None
         served = Served(request_id, time.time_ns() // 1_000_000, *versions, rows, unread, scores, best)
@@ -90,7 +97,8 @@ class Service:
             self._shadow.add(shadow, request, served)
         else:
             self._record(served)
-        return Answer(model.version, scores if best is None else scores[best], best, request_id)
+        outputs = outputs if best is None else {name: values[best] for name, values in outputs.items()}
+        return Answer(model.version, outputs, best, request_id)
 
     def status(self, models: Sequence[Model]) -> dict[str, object]:
         """TensorFlow Serving's GetModelStatusResponse, in its JSON form."""

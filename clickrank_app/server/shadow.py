@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from clickrank_app.server.metrics import Metrics
-from clickrank_app.server.model import Model
+from clickrank_app.server.model import Model, first_output
 from clickrank_app.server.request import Request
 from clickrank_app.server.rows import concatenate
 from clickrank_app.server.served import Served
@@ -80,7 +80,9 @@ class Shadow:
             self._failed_version = model.version
             self._skip(tasks[0][2])
         else:
-            parts = np.split(scores, np.cumsum([request.rows for _, request, _ in tasks[:-1]], dtype=int))
+            parts = np.split(
+                first_output(scores), np.cumsum([request.rows for _, request, _ in tasks[:-1]], dtype=int)
+            )
             for (_, _, served), part in zip(tasks, parts, strict=True):
                 self._record(dataclasses.replace(served, shadow_scores=part))
         self._done_bytes += sum(served.size for _, _, served in tasks)

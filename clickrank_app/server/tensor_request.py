@@ -8,7 +8,6 @@ from tensorflow.core.framework import tensor_pb2, types_pb2
 from tensorflow_serving.apis import predict_pb2
 
 from clickrank.schema.columns import Column
-from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.lineup import Lineup
 from clickrank_app.server.names import InputNames
 from clickrank_app.server.refusals import BadRequest, shown
@@ -36,8 +35,10 @@ def parse_tensor_request(message: predict_pb2.PredictRequest, lineup: Lineup, ma
     inputs = dict(message.inputs)
     top_k = _top_k(inputs.pop(_TOP_K)) if _TOP_K in inputs and _TOP_K not in names.meanings else None
     for name in message.output_filter:
-        if name != OUTPUT and not (top_k and name == INDICES):
-            raise BadRequest(f"Unknown output {shown(name)}. The model gives {OUTPUT!r}.")
+        if name not in lineup.live.outputs and not (top_k and name == INDICES):
+            raise BadRequest(
+                f"Unknown output {shown(name)}. The model gives {', '.join(map(repr, lineup.live.outputs))}."
+            )
     shared = [name for name in inputs if name.startswith(CONTEXT) and name not in names.meanings]
     context = _context({name.removeprefix(CONTEXT): inputs.pop(name) for name in shared}, names)
     tensors = {column: inputs[name] for name, column in names.resolve(inputs).items()}
@@ -58,7 +59,7 @@ def _context(tensors: dict[str, tensor_pb2.TensorProto], names: InputNames) -> d
     values = {}
     for given, name in names.resolve(tensors).items():
         column, shape = names.columns[name], _dimensions(tensors[given])
-        rank = 2 if column.kind == "multi_hot" or column.width > 1 else 1
+        rank = 2 if column.is_list or column.width > 1 else 1
         shape = _shape(column, shape if len(shape) >= rank else [1, *shape])
         if shape[0] != 1:
             raise BadRequest(f"Column {name!r} of the context takes one row; received {shape[0]}.")
@@ -85,7 +86,7 @@ def _values(column: Column, tensor: tensor_pb2.TensorProto, shape: list[int]) ->
 
 
 def _shape(column: Column, shape: list[int]) -> list[int]:
-    if column.kind == "multi_hot":
+    if column.is_list:
         rule, fits = "[rows, tokens]", len(shape) == 2
     elif column.kind == "dense" and column.width > 1:
         rule, fits = f"[rows, {column.width}]", shape[1:] == [column.width]

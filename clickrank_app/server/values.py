@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.lists import as_token_lists
+from clickrank.logs.reader.parsed import shortened
 from clickrank.logs.reader.times import as_times
 from clickrank.logs.reader.tokens import as_tokens
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import TOKEN_INPUTS, Column
 from clickrank_app.server.refusals import BadRequest, shown
 
 Values = Sequence[Any]
@@ -40,7 +40,7 @@ _warned: set[str] = set()
 
 def holds_one_value(column: Column) -> bool:
     """Whether a row has one token or one number there, and no list, vector or time."""
-    return column.kind not in ("multi_hot", "time") and column.width == 1
+    return not column.is_list and column.kind != "time" and column.width == 1
 
 
 def from_b64(name: str, value: Any) -> Any:
@@ -87,7 +87,7 @@ def tokens(columns: Mapping[str, Values], like: Column, padded: PaddedTokens) ->
 
 def whole_column(column: Column, values: Values, padded: PaddedTokens) -> list[pa.Array]:
     """A column of lists, vectors or times in the reader's schema, and then its weights if it has any."""
-    if column.kind != "multi_hot":
+    if not column.is_list:
         return [_times(column, values) if column.kind == "time" else _vectors(column, values)]
     lists = _lists(column.name, "a list of tokens", values, [])
     arrays = (
@@ -98,7 +98,7 @@ def whole_column(column: Column, values: Values, padded: PaddedTokens) -> list[p
     if max(map(len, lists)) <= column.max_length:
         return arrays
     # The model would drop the rest anyway. Cut here, one long list cannot pad out a whole batch.
-    return [pc.list_slice(array, 0, column.max_length, return_fixed_size_list=False) for array in arrays]
+    return [shortened(array, column) for array in arrays]
 
 
 def _joined(parts: Iterable[Values]) -> list[Any]:
@@ -156,7 +156,7 @@ def _refuse_ambiguous(name: str, values: Values, like: Column, padded: PaddedTok
             raise _wrong(
                 name, "an id as a string or as a whole number, since a float this large is rounded", value
             )
-        as_written = like.canonical is False and like.kind in ("categorical", "multi_hot")
+        as_written = like.canonical is False and like.kind in TOKEN_INPUTS
         if as_written and (type(value) is bool or (type(value) is float and value % 1 > 0)):
             raise _wrong(
                 name, "a string, spelt as in its log, since this model keeps True and true apart", value

@@ -9,6 +9,7 @@ import pyarrow as pa
 from clickrank_app.profile.document import ColumnProfile, Planted, Profile
 from clickrank_app.synth.numbers import Numbers
 from clickrank_app.synth.planted import BestAuc, PlantedModel
+from clickrank_app.synth.ranking import draw_further_label, draw_history, draw_slots
 from clickrank_app.synth.source import ColumnSource, Drawn, Setting
 from clickrank_app.synth.timed import FadingItems, Requests, TimedSource, Times
 from clickrank_app.synth.timeline import Moments, Timeline
@@ -36,8 +37,12 @@ class Generator:
     def __init__(self, profile: Profile, seed: int, first_day: datetime.date = FIRST_DAY) -> None:
         self._profile, self._seed, self._first_day = profile, seed, first_day
         self._planted = profile.planted or Planted()
-        self._drawn = {name: it for name, it in profile.columns.items() if it.kind != "label"}
-        self._label = next((name for name in profile.columns if name not in self._drawn), None)
+        self._labels = [name for name, it in profile.columns.items() if it.kind == "label"]
+        self._ranked = {
+            name: it for name, it in profile.columns.items() if it.kind in ("sequence", "position")
+        }
+        self._drawn = {n: it for n, it in profile.columns.items() if n not in (*self._labels, *self._ranked)}
+        self._label = next(iter(self._labels), None)
         self.best = BestAuc() if self._label else None
 
     def day(self, day: int, rows: int) -> Iterator[pa.RecordBatch]:
@@ -48,11 +53,45 @@ class Generator:
         for start, count in _batches(sources, rows):
             drawn = self._draw(sources, timeline, rng, start, count)
             columns = {name: it.values for name, it in zip(self._drawn, drawn, strict=True)}
-            if model and self._label and self.best:
-                scores = model.scores([it.signal for it in drawn])
-                columns[self._label] = labels = model.labels(rng, scores)
-                self.best.add(scores, labels.to_numpy() >= model.threshold)
+            ranked = self._draw_ranked(rng, dict(zip(self._drawn, sources, strict=True)), drawn)
+            columns |= {name: it.values for name, it in ranked.items()}
+            if model:
+                scores = model.scores([it.signal for it in drawn]) + sum(it.signal for it in ranked.values())
+                columns |= self._draw_labels(rng, model, scores, drawn, columns)
             yield pa.record_batch({name: columns[name] for name in self._profile.columns})
+
+    def _draw_ranked(
+        self, rng: np.random.Generator, sources: dict[str, ColumnSource | TimedSource], drawn: list[Drawn]
+    ) -> dict[str, Drawn]:
+        """The sequences and the position, whose signals add to the planted model's score."""
+        found, by_name = {}, dict(zip(sources, drawn, strict=True))
+        for name, column in self._ranked.items():
+            if column.kind == "sequence" and isinstance(items := sources[str(column.of)], Tokens):
+                found[name] = draw_history(rng, column, items, by_name[str(column.of)].values)
+            else:
+                signals = [by_name[column.of].signal] if column.of else [it.signal for it in drawn]
+                found[name] = draw_slots(rng, column, signals)
+        return found
+
+    def _draw_labels(
+        self,
+        rng: np.random.Generator,
+        model: PlantedModel,
+        scores: np.ndarray,
+        drawn: list[Drawn],
+        columns: dict[str, pa.Array],
+    ) -> dict[str, pa.Array]:
+        assert self._label and self.best
+        labels = {self._label: model.labels(rng, scores)}
+        self.best.add(scores, labels[self._label].to_numpy() >= model.threshold)
+        if shown := self._profile.columns[self._label].out_of:
+            counts = columns[shown].to_numpy().astype(np.int64)
+            labels[self._label] = pa.array(rng.binomial(counts, model.probabilities(scores)))
+        for at, name in enumerate(self._labels[1:], 1):
+            column, own = self._profile.columns[name], model.scores([it.signal for it in drawn], remix=at)
+            given = labels[column.given].fill_null(0) if column.given else None
+            labels[name] = draw_further_label(rng, column, scores, own, given)
+        return labels
 
     def _sources(self, day: int, rows: int) -> list[ColumnSource | TimedSource]:
         return [

@@ -72,13 +72,21 @@ class PlantedModel:
             low, high = (self._scale, high) if reached < self._auc else (low, self._scale)
         self._cuts = _bounds(self._scale * scores, np.cumsum(self._shares)[:-1])
 
-    def scores(self, signals: list[np.ndarray]) -> np.ndarray:
+    def scores(self, signals: list[np.ndarray], remix: int = 0) -> np.ndarray:
+        """Each `remix` above 0 is another model, in which the columns have other strengths."""
         total = np.zeros(len(signals[0]))
-        for weight, signal in zip(self._main, signals, strict=True):
+        main = (
+            self._main * np.random.default_rng(remix).standard_normal(len(signals)) if remix else self._main
+        )
+        for weight, signal in zip(main, signals, strict=True):
             total += weight * signal
         for weight, (a, b) in zip(self._crossed, self._pairs, strict=True):
             total += weight * signals[a] * signals[b]
         return self._scale * total
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Of a click, for a label of two classes."""
+        return _sigmoid(scores - self._cuts[0])
 
     def labels(self, rng: np.random.Generator, scores: np.ndarray) -> pa.Array:
         return pa.array(self._values[np.searchsorted(self._cuts, scores + rng.logistic(size=len(scores)))])

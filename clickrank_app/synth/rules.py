@@ -18,7 +18,9 @@ FLOAT32_MAX = 3.4028235e38
 _TOKENS = {"missing", "cardinality", "skew", "every_token", "token_length", "alphabet"}
 _NUMBERS = {"min", "max", "mean", "std", "integer", "quantiles"}
 _KEYS = {
-    "label": {"cardinality", "min", "shares", "threshold"},
+    "label": {"cardinality", "min", "shares", "threshold", "out_of", "rate", "given", "mean", "missing"},
+    "sequence": {"of", "list_length", "separator", "effect"},
+    "position": {"cardinality", "of", "effect"},
     "dense": _NUMBERS | {"missing", "width", "separator", "per_request"},
     "weight": _NUMBERS,
     "categorical": _TOKENS | {"per_request", "of", "births", "half_life_hours"},
@@ -33,15 +35,19 @@ _KEYS = {
 
 def check_schema(profile: Profile, source: str) -> None:
     kinds: list[str] = [column.kind for column in profile.columns.values()]
-    for kind, what in (("label", "label"), ("time", "time column"), ("group", "group column")):
+    for kind, what in (("position", "position"), ("time", "time column"), ("group", "group column")):
         if kinds.count(kind) > 1:
             raise ConfigError(
                 f"{source}: columns: a log has at most one {what}; received {kinds.count(kind)}."
             )
-    if kinds == ["label"]:
+    if set(kinds) <= {"label", "position"}:
         raise ConfigError(f"{source}: columns: a log needs a column beside its label.")
     for name, column in profile.columns.items():
-        for key, fault in (*_faults(column, by_hand=profile.rows is None), *_feed_faults(column, profile)):
+        for key, fault in (
+            *_faults(column, by_hand=profile.rows is None),
+            *_feed_faults(column, profile),
+            *_ranking_faults(name, profile),
+        ):
             raise ConfigError(f"{source}: columns.{name}.{key}: {fault}.")
 
 
@@ -84,6 +90,27 @@ def _feed_faults(column: ColumnProfile, profile: Profile) -> Iterator[tuple[str,
         yield "of", f"must name a categorical column that has no `of` itself; received {column.of!r}"
     if column.group_size and not 1 <= column.group_size.min <= column.group_size.max <= MAX_LIST_LENGTH:
         yield "group_size", f"a request has 1 to {MAX_LIST_LENGTH:,} rows"
+
+
+def _ranking_faults(name: str, profile: Profile) -> Iterator[tuple[str, str]]:
+    column, labels = profile.columns[name], [n for n, it in profile.columns.items() if it.kind == "label"]
+    if column.kind == "sequence" and (not column.of or profile.columns.get(column.of, column).births):
+        yield (
+            "of",
+            "a sequence must name the categorical column whose tokens it lists, and that has no births",
+        )
+    if column.kind != "label":
+        return
+    if name == labels[0]:
+        for key in sorted({"rate", "given", "mean", "missing"} & column.model_fields_set) * (
+            not profile.rows
+        ):
+            yield key, "is for a label after the first"
+    elif column.given not in (None, *labels[: labels.index(name)]):
+        yield "given", f"must name an earlier label; received {column.given!r}"
+    shown = profile.columns.get(column.out_of or "")
+    if column.out_of and not (len(labels) == 1 and shown and shown.kind == "weight" and shown.integer):
+        yield "out_of", "must name a weight column with integer: true, in a log with one label"
 
 
 def _number_faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:

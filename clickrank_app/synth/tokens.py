@@ -38,30 +38,30 @@ class Tokens:
     """A categorical column."""
 
     def __init__(self, column: ColumnProfile, setting: Setting, per_row: float = 1) -> None:
-        self._cardinality = column.cardinality or DEFAULT_CARDINALITY
+        self.cardinality = column.cardinality or DEFAULT_CARDINALITY
         self._missing, self._setting = column.missing, setting
         self._turnover = 0 if column.of else setting.planted.new_tokens
-        self._spelling = spelling_for(column, self._cardinality, setting)
+        self._spelling = spelling_for(column, self.cardinality, setting)
         self.row_bytes = 24 + 2.0 * (column.token_length or DEFAULT_TOKEN_LENGTH).max
         self._slots = round(present(column.missing, 0, setting.rows) * per_row)
 
-        steady = PowerLaw(self._cardinality, column.skew or 0)
+        steady = PowerLaw(self.cardinality, column.skew or 0)
         self._steady = steady
         self._lasting = int(np.sum(steady.probability > LASTING_SHARE))
         self._effects = self._plant(steady.probability[:_HEAD])
         self.learnable = float(steady.probability[:_HEAD].sum())
 
-        self._law = PowerLaw(self._cardinality, (column.skew or 0) * setting.sway())
-        covers = column.every_token is not False and self._cardinality <= self._slots
-        self._unseen = self._cardinality if covers else 0
+        self._law = PowerLaw(self.cardinality, (column.skew or 0) * setting.sway())
+        covers = column.every_token is not False and self.cardinality <= self._slots
+        self._unseen = self.cardinality if covers else 0
         weights = self._law.repeats(self._slots + 1e-3) if covers else self._law.probability
         self._bin_shares = weights * self._law.sizes / (weights @ self._law.sizes)
-        self._stride = int(min(self._cardinality, 1 << 22) * _GOLDEN) + 1
-        while math.gcd(self._stride, self._cardinality) > 1:
+        self._stride = int(min(self.cardinality, 1 << 22) * _GOLDEN) + 1
+        while math.gcd(self._stride, self.cardinality) > 1:
             self._stride += 1
         self._spelt = None
-        if self._cardinality <= min(self._slots, _SPELT_AHEAD):
-            self._spelt = self._spelling(self._numbers(np.arange(self._cardinality)))
+        if self.cardinality <= min(self._slots, _SPELT_AHEAD):
+            self._spelt = self._spelling(self._numbers(np.arange(self.cardinality)))
 
     def draw(self, rng: np.random.Generator, start: int, count: int) -> Drawn:
         filled = present(self._missing, start, count)
@@ -76,7 +76,7 @@ class Tokens:
         # The lowest levels are the owners that have none.
         levels = (levels - self._missing) / max(1 - self._missing, 1e-12)
         reached = np.append(0, np.cumsum(self._steady.probability * self._steady.sizes))
-        ranks = np.minimum(np.interp(levels, reached, self._steady.edges), self._cardinality - 1)
+        ranks = np.minimum(np.interp(levels, reached, self._steady.edges), self.cardinality - 1)
         absent = (levels < 0) | owners.is_null().to_numpy(zero_copy_only=False)
         return self.tokens(np.where(absent, -1, ranks.astype(np.int64)))
 
@@ -86,10 +86,10 @@ class Tokens:
         dealt = min(due, self._unseen, count)
         self._unseen -= dealt
         self._slots -= count
-        firsts = np.arange(self._unseen, self._unseen + dealt) * self._stride % self._cardinality
+        firsts = np.arange(self._unseen, self._unseen + dealt) * self._stride % self.cardinality
         counts = rng.multinomial(count - dealt, self._bin_shares)
         free = np.repeat(self._law.edges[:-1], counts)
-        if len(self._law.sizes) < self._cardinality:
+        if len(self._law.sizes) < self.cardinality:
             free += (rng.random(len(free)) * np.repeat(self._law.sizes, counts)).astype(np.int64)
         return np.concatenate([firsts, free])
 
@@ -112,7 +112,7 @@ class Tokens:
             return ranks
         phase = ranks * _GOLDEN
         generation = (phase - np.floor(phase) + age).astype(np.int64) * (ranks >= self._lasting)
-        return ranks + generation % (self._spelling.capacity // self._cardinality) * self._cardinality
+        return ranks + generation % (self._spelling.capacity // self.cardinality) * self.cardinality
 
     def _plant(self, head: np.ndarray) -> np.ndarray:
         pair = self._setting.constants().standard_normal((2, _EFFECTS))

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from clickrank_app.profile.columns import Hints
 
 Label = Annotated[
-    str | None, typer.Option("--label", metavar="NAME", help="The label column, where it cannot be told.")
+    list[str] | None,
+    typer.Option(
+        "--label", metavar="NAME", help="The label column, where it cannot be told. Repeat it for more."
+    ),
 ]
 Threshold = Annotated[
     float | None, typer.Option("--threshold", metavar="X", help="A label at or above this is a click.")
@@ -23,7 +26,7 @@ Kinds = Annotated[
 ]
 
 
-def parse_hints(label: str | None, threshold: float | None, kinds: list[str] | None) -> "Hints":
+def parse_hints(labels: list[str] | None, threshold: float | None, kinds: list[str] | None) -> "Hints":
     from clickrank.schema.columns import Kind
     from clickrank_app.profile.columns import Hints
 
@@ -35,7 +38,8 @@ def parse_hints(label: str | None, threshold: float | None, kinds: list[str] | N
         if not name or kind not in get_args(Kind):
             raise InputError(f"--kind {item}: expected NAME=KIND, with one of: {', '.join(get_args(Kind))}.")
         chosen[name] = kind
-    return Hints(label, threshold, chosen)
+    first, *further = labels or [None]
+    return Hints(first, threshold, dict.fromkeys(filter(None, further), "label") | chosen)
 
 
 def tell(prefix: str, lines: list[str]) -> None:

@@ -7,8 +7,8 @@ tables and one for its dynamic tables.
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +17,7 @@ from clickrank.config import Config
 from clickrank.config.optimizer import SparseOptimizerConfig
 from clickrank.schema.batch import Batch
 from clickrank.schema.feature_spec import Feature, FeatureSpec
+from trainer.optimizers.pace import Pace
 
 RowSources = Mapping[str, np.ndarray]
 """By static table: for each of its first rows, the row of the earlier model's table to start from."""
@@ -40,6 +41,9 @@ class TableGroup:
     """Builds `optimizer` with this run's rate and schedule. None when the model is only to be served."""
     replica_batch: int = 1
     """Rows that one replica sees in a step."""
+    pace: Pace | None = None
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """The tables that only this group has, each with the shared table whose rows it mirrors."""
 
 
 class Lookup(NamedTuple):
@@ -93,7 +97,7 @@ class Embeddings(tf.Module, abc.ABC):
 
     @abc.abstractmethod
     def carry_over(
-        self, previous: Self | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
+        self, previous: "Embeddings | None", sources: RowSources, *, steps: int = 0, seeded: str | None = None
     ) -> None:
         """Takes the rows and optimizer state of an earlier model's back end, if it had one. Eager.
 
@@ -104,9 +108,22 @@ class Embeddings(tf.Module, abc.ABC):
             seeded: A wider table whose new entries get the usual random start instead.
         """
 
+    def shrink(self, factor: float) -> None:
+        """Multiplies every learnt row. Eager."""
+        for table in self.trained():
+            table.assign(table * factor)
+
+    def trained(self) -> list[tf.Variable]:
+        """The variables that take gradients, and whose entries keep their meaning from step to step."""
+        return []
+
+    def rows_alone(self) -> "Embeddings":
+        """The back end that holds the rows, if this object only pools what that one looks up."""
+        return self
+
     @abc.abstractmethod
     def feature_order(self) -> list[Feature]:
-        """The features, in the order of `widths`. Call `build` first."""
+        """The features, in the order of `widths`."""
 
     @abc.abstractmethod
     def serving(self) -> tf.Module:

@@ -3,12 +3,12 @@
 import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from clickrank.schema.batch import Batch
+from clickrank.schema.batch import PADDING, Batch
 from clickrank.schema.feature_spec import Feature
 from trainer.embeddings.interface import Embeddings, Lookup, RowSources, TableGroup
 from trainer.embeddings.pooling import pool
@@ -68,9 +68,14 @@ class StaticEmbeddings(Embeddings):
         self.optimizer.iterations.assign_add(1, read_value=False)
 
     def carry_over(
-        self, previous: Self | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
+        self, previous: Embeddings | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
     ) -> None:
-        assert self.optimizer
+        previous = previous.rows_alone() if previous else None
+        assert self.optimizer and isinstance(previous, StaticEmbeddings | None)
+        continued = {
+            name: self.part.copies.get(name, name) for name in (previous.places() if previous else ())
+        }
+        sources = {name: sources[shared] for name, shared in continued.items() if shared in sources}
         for name, place in self.places().items():
             count, width = self.part.spec.table(name).rows, self.part.widths[name]
             is_wider = previous is not None and width > previous.part.widths.get(name, 0)
@@ -81,7 +86,7 @@ class StaticEmbeddings(Embeddings):
         if previous is not None:
             self._take(previous, sources)
 
-    def _take(self, previous: Self, sources: RowSources) -> None:
+    def _take(self, previous: "StaticEmbeddings", sources: RowSources) -> None:
         assert self.optimizer and previous.optimizer
         same_optimizer = self.part.optimizer.name == previous.part.optimizer.name
         slots = self.optimizer.get_slot_names() if same_optimizer else []
@@ -128,8 +133,10 @@ class Gather(tf.Module):
             same_variable = bool(self.tables) and self.tables[-1] is place.variable
             if not same_variable:
                 self.tables.append(place.variable)
-            if not same_variable or feature.multi_hot or self._runs[-1].pooled:
-                self._runs.append(_Run(len(self.tables) - 1, feature if feature.multi_hot else None))
+            is_item = feature.multi_hot and feature.length == 1 and feature.weights_start is None
+            run = _Run(len(self.tables) - 1, feature if feature.multi_hot and not is_item else None, is_item)
+            if not same_variable or run.pooled or self._runs[-1].pooled or self._runs[-1].padded != is_item:
+                self._runs.append(run)
             self._runs[-1].slots += range(feature.start, feature.start + feature.length)
             self._runs[-1].first_rows += [place.first_row] * feature.length
 
@@ -142,6 +149,8 @@ class Gather(tf.Module):
 class _Run:
     table: int
     pooled: Feature | None
+    padded: bool
+    """Whether its features are lists of one item or none, such as the places of a history."""
     slots: list[int] = dataclasses.field(default_factory=list)
     first_rows: list[int] = dataclasses.field(default_factory=list)
 
@@ -150,12 +159,14 @@ class _Run:
         if self.slots != list(range(ids.shape[1])):
             ids = tf.gather(ids, self.slots, axis=1)
         # Padding reads the missing value's row, for which a multi-hot feature has no other use.
-        rows = tf.maximum(ids, 0) if self.pooled else ids
+        rows = tf.maximum(ids, 0) if self.pooled or self.padded else ids
         if table.shape[0] > tf.int32.max:
             rows = tf.cast(rows, tf.int64)
         found = tf.gather(table, rows + self.first_rows)
         if self.pooled:
             return pool(found, self.pooled, batch)
+        if self.padded:
+            found *= tf.cast(ids != PADDING, tf.float32)[:, :, None]
         return tf.reshape(found, [-1, len(self.slots) * table.shape[1]])
 
 

@@ -6,6 +6,7 @@ import tensorflow as tf
 import tf_keras as keras
 
 from clickrank.config.model import PerTable, for_each_table, largest
+from clickrank.config.model_rules import token_tables
 from clickrank.schema.feature_spec import Feature
 from trainer.embeddings.interface import TableGroup
 
@@ -18,18 +19,22 @@ def feature_key(feature: Feature) -> str:
 
 
 def feature_configs(part: TableGroup) -> dict[str, Any]:
+    """A table has one combiner. If its features differ in theirs it sums, and the caller divides."""
     names = _table_names(part)
+    summed = {feature.table for feature in part.features if feature.combiner == "sum"}
+    tables = {
+        name: _api.TableConfig(
+            vocabulary_size=part.spec.table(name).rows,
+            dim=width,
+            initializer=keras.initializers.TruncatedNormal(stddev=part.stddevs[name]),
+            combiner="sum" if name in summed else "mean",
+            name=names[name],
+        )
+        for name, width in part.widths.items()
+    }
     return {
         feature_key(feature): _api.FeatureConfig(
-            table=_api.TableConfig(
-                vocabulary_size=part.spec.table(feature.table).rows,
-                dim=part.widths[feature.table],
-                initializer=keras.initializers.TruncatedNormal(stddev=part.stddevs[feature.table]),
-                combiner=feature.combiner,
-                name=names[feature.table],
-            ),
-            output_shape=[part.replica_batch],
-            name=feature_key(feature),
+            table=tables[feature.table], output_shape=[part.replica_batch], name=feature_key(feature)
         )
         for feature in part.features
     }
@@ -55,7 +60,7 @@ def _table_names(part: TableGroup) -> dict[str, str]:
 
 
 def _by_table(part: TableGroup, setting: PerTable) -> dict[str, int]:
-    tokens = [table.name for table in part.spec.tables if table.kind != "buckets"]
+    tokens = token_tables(part.config)
     given = dict(zip(tokens, for_each_table(setting, len(tokens)), strict=True))
     names = _table_names(part)
     return {names[table]: given.get(table, largest(setting)) for table in part.widths}

@@ -66,6 +66,9 @@ class TpuLayerEmbeddings(StaticEmbeddings):
 
         return {feature.table: Place(variable(feature_key(feature))) for feature in self.part.features}
 
+    def feature_order(self) -> list[Feature]:
+        return list(self.part.features)
+
     def trained(self) -> list[tf.Variable]:
         return list(self.layer.trainable_variables)
 
@@ -81,6 +84,9 @@ class TpuLayerEmbeddings(StaticEmbeddings):
             rows = found[key]
             if feature.multi_hot and self._takes_padding(feature):
                 rows = pool(rows, feature, batch)
+            elif feature.multi_hot and feature.combiner != self._config_of(key).table.combiner:
+                present = tf.cast(_slots(feature, batch["ids"]) != PADDING, tf.float32)
+                rows /= tf.maximum(tf.reduce_sum(present, axis=1, keepdims=True), 1.0)
             values.append(tf.reshape(rows, [-1, self.part.widths[feature.table]]))
         return tf.concat(values, axis=1)
 

@@ -11,8 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from clickrank.allocator import keep_freed_memory
-from clickrank.schema.batch import DTYPES, Batch
+from clickrank.schema.batch import DTYPES, FURTHER, Batch
 from clickrank.schema.feature_spec import FeatureSpec
+from clickrank.schema.task import Task
 from trainer.fitting.pieces import Piece
 
 _BLOCK_ROWS = 16_384
@@ -43,19 +44,23 @@ def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip:
             skip = 0
 
 
-def padded(pieces: list[Piece], total_rows: int, spec: FeatureSpec) -> Iterator[Batch]:
+def padded(
+    pieces: list[Piece], total_rows: int, spec: FeatureSpec, task: Task | None = None
+) -> Iterator[Batch]:
     """Every row once, in order, and then rows of weight zero up to `total_rows`."""
     yield from (piece.read() for piece in pieces)
     missing = total_rows - sum(piece.rows for piece in pieces)
-    signature = _labelled(spec, missing)
+    signature = _labelled(spec, missing, task)
     yield {name: np.zeros(column.shape, column.dtype.as_numpy_dtype) for name, column in signature.items()}
 
 
 class Feed:
-    """A dataset over a stream of rows, which starts again when the stream ends."""
+    """A dataset over a stream of rows, which starts again when it ends."""
 
-    def __init__(self, stream: Callable[[], Iterable[Batch]], spec: FeatureSpec, batch: int) -> None:
-        self._stream, self._batch, self._signature = stream, batch, _labelled(spec, batch)
+    def __init__(
+        self, stream: Callable[[], Iterable[Batch]], spec: FeatureSpec, batch: int, task: Task | None = None
+    ) -> None:
+        self._stream, self._batch, self._signature = stream, batch, _labelled(spec, batch, task)
         self.error: Exception | None = None
         """What stopped the stream. TensorFlow would pass on only its text, inside a traceback."""
         # The first shuffle window is read while the step is traced.
@@ -95,8 +100,13 @@ def _begin(stream: Callable[[], Iterable[Batch]]) -> Iterator[Batch]:
     return itertools.chain(list(itertools.islice(rows, 1)), rows)
 
 
-def _labelled(spec: FeatureSpec, rows: int) -> dict[str, tf.TensorSpec]:
-    return input_signature(spec, rows) | dict.fromkeys(("label", "weight"), tf.TensorSpec([rows]))
+def _labelled(spec: FeatureSpec, rows: int, task: Task | None) -> dict[str, tf.TensorSpec]:
+    targets = dict.fromkeys(("label", "weight"), tf.TensorSpec([rows]))
+    if task and task.further:
+        targets |= dict.fromkeys(FURTHER, tf.TensorSpec([rows, len(task.further)]))
+    if task and task.position:
+        targets["position"] = tf.TensorSpec([rows], tf.int32)
+    return input_signature(spec, rows) | targets
 
 
 def _windows(pieces: list[Piece], most_rows: int) -> Iterator[list[Piece]]:
@@ -123,8 +133,11 @@ def _sampled(piece: Piece, random: np.random.Generator) -> Batch:
     rows = piece.read()
     if not piece.dropped:
         return rows
-    keep = np.ones(piece.rows, bool)
-    keep[random.choice(np.flatnonzero(rows["label"] == 0), piece.dropped, replace=False)] = False
+    keep, negative = np.ones(piece.rows, bool), piece.negatives(rows)
+    keep[random.choice(np.flatnonzero(negative), piece.dropped, replace=False)] = False
+    if piece.reweighed:
+        factors = np.where(negative, negative.sum() / (negative & keep).sum(), 1).astype(np.float32)
+        rows = {**rows, **{n: (rows[n].T * factors).T for n in ("weight", "further_weights") if n in rows}}
     return {name: column[keep] for name, column in rows.items()}
 
 

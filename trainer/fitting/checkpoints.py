@@ -5,8 +5,9 @@ checksums, is passed over for the one before.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from clickrank import progress, storage
@@ -16,7 +17,7 @@ from trainer.models.click_model import ClickModel
 
 FOLDER = "checkpoints"
 PREFIX = "model"
-_PROGRESS = "progress.json"
+_PROGRESS, _MEANS = "progress.json", "means.npz"
 
 
 class Progress(Document):
@@ -35,11 +36,13 @@ class Checkpoints:
     def __init__(self, output_dir: str, keep: int) -> None:
         self._folder, self._keep = storage.join(output_dir, FOLDER), keep
 
-    def save(self, model: ClickModel, state: Progress) -> None:
+    def save(self, model: ClickModel, state: Progress, means: Sequence[np.ndarray] = ()) -> None:
         folder = self._path(state.step)
         storage.remove(folder)
         with storage.uploaded(folder) as local:
             model.save(storage.join(local, PREFIX))
+            if means:
+                np.savez(storage.join(local, _MEANS), *means)
         state.save(storage.join(folder, _PROGRESS))
         earlier = [step for step in self._steps() if step <= state.step]
         kept = {*earlier[: self._keep], state.best_step}
@@ -67,6 +70,13 @@ class Checkpoints:
                 progress.current().message(f"The checkpoint of step {step:,} is not whole; passing over it.")
                 found = None
             yield found
+
+    def means(self, step: int) -> list[np.ndarray]:
+        """What weight averaging had gathered by the checkpoint of this step."""
+        if not storage.is_file(uri := storage.join(self._path(step), _MEANS)):
+            return []
+        with storage.open_read(uri) as stream:
+            return list(np.load(stream).values())
 
     def clear(self) -> None:
         storage.remove(self._folder)

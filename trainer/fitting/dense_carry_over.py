@@ -37,7 +37,7 @@ def carry_dense_weights(old: Wiring, new: Wiring, steps: int) -> None:
                 shift[columns[1]] = shifts[key][columns[0]]
                 _shift(layer.bias, shift, optimizers[1], steps)
     for name, optimizer in new.model.optimizers.items():
-        if type(optimizer) is type(earlier := old.model.optimizers[name]):
+        if type(optimizer) is type(earlier := old.model.optimizers.get(name)) and earlier:
             for variable, was in zip(_scalars(optimizer), _scalars(earlier), strict=True):
                 variable.assign(was)
         optimizer.iterations.assign(steps)
@@ -58,12 +58,12 @@ def seeded_table(old: Wiring, new: Wiring) -> str | None:
 
 def _starts_at_zero(old: Wiring, new: Wiring) -> Callable[[Name], bool]:
     """Tells whether an input that only `new` has is zero in every row."""
-    dynamic = {table.name for table in old.spec.tables if table.kind == "dynamic"}
+    tables = {table.name for table in old.spec.tables}
     known, zero = {feature.name for feature in old.spec.features}, set[Name]()
     for feature in new.spec.features:
-        joins_a_table = feature.name not in known and feature.table in dynamic
-        has_default = new.config.dynamic.for_table(feature.table).default != 0
-        if not (new.spec.is_dynamic(feature) and (joins_a_table or has_default)):
+        joins_a_table = feature.name not in known and feature.table in tables
+        has_default = new.spec.is_dynamic(feature) and new.config.dynamic.for_table(feature.table).default
+        if feature.combiner == "attention" or not (joins_a_table or has_default):
             zero.add(("embedding", feature.name))
     zero_vectors = {vector for vector in zero if vector[1] not in known}
     return lambda name: not zero_vectors.isdisjoint(name[1:]) if name[0] == "product" else name[:2] in zero

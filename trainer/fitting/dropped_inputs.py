@@ -21,22 +21,28 @@ def bias_shifts(old: Wiring, new: Wiring) -> dict[str, np.ndarray]:
         return {}
     flags = [name not in kept and str(name[1]).endswith(MISSING_FLAG) for name in old.dense]
     dense = np.array(flags, np.float32)
-    embeddings, linear = (_missing_rows(old, part, features) for part in ("embeddings", "linear"))
-    inputs = _deep_inputs(old, embeddings, dense) if old.model.network else {}
+    embeddings = _missing_rows(old, old.model.tables_of("embeddings"), features)
+    linear = {
+        f"linear{tag}": _missing_rows(old, old.model.tables_of("linear", label), features).sum()
+        for label, tag in enumerate(old.tags)
+    }
+    inputs = dict.fromkeys(linear, dense) | (
+        _deep_inputs(old, embeddings, dense) if old.model.network else {}
+    )
 
     shifts, passed_on = {}, None
     for key, layer in old.layers.items():
         read = set(new.layers[key].inputs) if key in new.layers else set()
-        values = inputs.get(key, dense) * np.array([name not in read for name in layer.inputs], bool)
+        values = inputs.get(key, 0) * np.array([name not in read for name in layer.inputs], bool)
         shift = _times(values if passed_on is None else passed_on, layer)
         # The projection down has no bias, but nothing stands between it and the one up.
         passed_on = shift if key.endswith("down") else None
         if layer.bias is not None:
-            shifts[key] = shift + linear.sum() * (key == "linear")
+            shifts[key] = shift + linear.get(key, 0)
     return shifts
 
 
-def _missing_rows(old: Wiring, part: str, kept: set[str]) -> np.ndarray:
+def _missing_rows(old: Wiring, part: list[Embeddings], kept: set[str]) -> np.ndarray:
     """The part's values for one row: a missing value's for each dropped feature, and zero for the others."""
     batch = _all_missing(old.spec)
 
@@ -44,7 +50,7 @@ def _missing_rows(old: Wiring, part: str, kept: set[str]) -> np.ndarray:
         dropped = [feature.name not in kept for feature in tables.feature_order()]
         return tables.read(tables.prepare(batch)).numpy()[0] * np.repeat(dropped, tables.widths)
 
-    return np.concatenate([np.zeros(0, np.float32), *map(of, old.model.tables_of(part))])
+    return np.concatenate([np.zeros(0, np.float32), *map(of, part)])
 
 
 def _all_missing(spec: FeatureSpec) -> Batch:
@@ -59,7 +65,7 @@ def _all_missing(spec: FeatureSpec) -> Batch:
 
 
 def _deep_inputs(old: Wiring, embeddings: np.ndarray, dense: np.ndarray) -> dict[str, np.ndarray]:
-    """What each layer of the deep part reads for this one row."""
+    """What the deep part's layers read for this one row, up to those that read the interaction."""
     inputs, names = {}, old.dense
 
     def through(key: str, values: np.ndarray) -> np.ndarray:
@@ -82,12 +88,10 @@ def _deep_inputs(old: Wiring, embeddings: np.ndarray, dense: np.ndarray) -> dict
     values = np.array(
         [
             np.dot(vectors[name[1]], vectors[name[2]]) if name[0] == "product" else known.get(name, 0)
-            for name in old.layers["top 0"].inputs
+            for name in old.shared
         ]
     )
-    for key in (key for key in old.layers if key.startswith("top")):
-        values = np.maximum(through(key, values), 0)
-    return inputs
+    return inputs | {key: values for key, layer in old.layers.items() if layer.inputs is old.shared}
 
 
 def _times(values: np.ndarray, layer: Layer) -> np.ndarray:

@@ -18,7 +18,9 @@ from trainer.fitting.plan import FitPlan
 from trainer.fitting.runner import Runner
 from trainer.fitting.step import ReplicaStep
 from trainer.fitting.strategies import Cluster
+from trainer.fitting.whole_weights import WholeWeights
 from trainer.heads.click_metrics import BatchMetric, ClickMetrics, GroupAuc
+from trainer.heads.label_metrics import further_metrics
 from trainer.models.click_model import ClickModel
 from trainer.optimizers.pace import optimizer_settings, rate_in_run
 
@@ -43,6 +45,8 @@ class Loop:
         self._model, self._state, self._settings = model, state, job.config.training
         self._checkpoints = Checkpoints(job.output_dir, self._settings.keep_checkpoints)
         self._step = ReplicaStep(model, self._settings, plan)
+        self._whole = WholeWeights(model, plan)
+        self._whole.means = self._checkpoints.means(state.step)
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
         self._line_due = time.monotonic() + _LINE_SECONDS
 
@@ -82,7 +86,15 @@ class Loop:
         """Takes steps up to the next one after which something is due."""
         plan, state = self._plan, self._state
         validation_interval = plan.validation_interval if plan.validation_steps else None
-        intervals = filter(None, (plan.log_interval, validation_interval, self._settings.checkpoint_interval))
+        intervals = filter(
+            None,
+            (
+                plan.log_interval,
+                validation_interval,
+                self._settings.checkpoint_interval,
+                self._whole.interval,
+            ),
+        )
         ahead = [interval - state.step % interval for interval in intervals]
         steps = min(*ahead, plan.pace.steps - state.step, self._settings.steps_per_execution)
         started = time.perf_counter()
@@ -91,6 +103,7 @@ class Loop:
         for tables in self._model.tables.values():
             tables.maintain()
         state.step += steps
+        self._whole.step_ended(state.step)
         state.seconds += time.perf_counter() - started
         if self._finished() and not self._weights_are_finite():
             raise self._diverged(state.step, state.step)
@@ -102,7 +115,7 @@ class Loop:
         state = self._state
         logger.start(state.step)
         runner(self._plan.validation_steps)
-        log_loss = logger.log(state.step).get("log_loss")
+        log_loss = logger.log(state.step).get("loss" if self._model.further else "log_loss")
         state.history.append(logger.history[-1])
         if log_loss is None:  # The held-out rows all have weight zero.
             return False
@@ -116,7 +129,7 @@ class Loop:
         interval, started = self._settings.checkpoint_interval, time.monotonic()
         due = self._state.step % interval == 0 if interval else started >= self._checkpoint_due
         if self._cluster.chief and (due or is_best) and not self._finished():
-            self._checkpoints.save(self._model, self._state)
+            self._checkpoints.save(self._model, self._state, self._whole.means)
             # However large the tables, saving takes no more than a twentieth of the time.
             now = time.monotonic()
             self._checkpoint_due = now + max(_CHECKPOINT_SECONDS, 20 * (now - started))
@@ -128,7 +141,7 @@ class Loop:
             storage.join(self._job.output_dir, TENSORBOARD_DIR),
             every=self._plan.log_interval,
             total_steps=self._plan.pace.steps,
-            means=("loss", "gradient_norm") if training else (),
+            means=("loss", "gradient_norm") if training else ("loss",) * bool(self._model.further),
             metrics=self._metrics,
             gauges=self._gauges if training else lambda step: {},
             reset_every_step=training and self._settings.reset_metrics_every_step,
@@ -143,19 +156,19 @@ class Loop:
         return logger, runner
 
     def _feed(self, training: bool, worker: int) -> Feed:
-        plan, settings = self._plan, self._settings
+        plan, settings, task = self._plan, self._settings, self._job.config.task
         rows = plan.pace.batch_size // self._cluster.workers
         if training:
             seed, skip = (settings.seed, plan.pace.earlier_steps, worker), self._state.step * rows
             stream = functools.partial(shuffled, plan.training[worker], settings.shuffle_rows, seed, skip)
         else:
             stream = functools.partial(
-                padded, plan.validation[worker], plan.validation_steps * rows, self._spec
+                padded, plan.validation[worker], plan.validation_steps * rows, self._spec, task
             )
-        return Feed(stream, self._spec, plan.pace.replica_batch)
+        return Feed(stream, self._spec, plan.pace.replica_batch, task)
 
     def _metrics(self) -> list[BatchMetric]:
-        metrics: list[BatchMetric] = [ClickMetrics()]
+        metrics: list[BatchMetric] = [ClickMetrics(), *further_metrics(self._job.config.task)]
         for feature in self._spec.features:
             if feature.name in self._settings.auc_by:
                 groups = min(self._spec.table(feature.table).rows, _MOST_GROUPS)

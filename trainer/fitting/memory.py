@@ -60,15 +60,29 @@ def machine_memory() -> int:
 
 def _dense_layers(config: Config, dense_width: int, widths: list[int]) -> list[tuple[int, int]]:
     """The shape of each kernel."""
-    model = config.model
+    model, masks = config.model, config.model.mask_net
     bottom = [dense_width, *model.bottom_layers] if dense_width else [0]
     width = sum(widths) + bottom[-1]
     crossing = {
         "dot": [],
         "cross": [(width, width)],
         "multi_layer_dcn": [(width, model.dcn.rank), (model.dcn.rank, width)] * model.dcn.layers,
+        "mask_net": [(width, 2 * masks.rank + masks.units)] * masks.blocks,
     }[model.interaction]
     if model.interaction == "dot":
         width = (len(widths) + bool(dense_width)) ** 2
-    top = [width + bottom[-1] * model.concat_dense, *model.top_mlp]
-    return [*itertools.pairwise(bottom), *crossing, *itertools.pairwise(top)]
+    return [
+        *itertools.pairwise(bottom),
+        *crossing,
+        *_label_layers(config, width + bottom[-1] * model.concat_dense),
+    ]
+
+
+def _label_layers(config: Config, width: int) -> list[tuple[int, int]]:
+    """The kernels of the experts and the towers, which read the interaction's `width` outputs."""
+    settings, labels, layers = config.labels, len(config.task.labels), []
+    for _ in range(settings.level_count):
+        experts = settings.experts + labels * settings.own_count
+        layers += list(itertools.pairwise([width, *settings.expert_mlp])) * experts
+        width = settings.expert_mlp[-1]
+    return layers + list(itertools.pairwise([width, *config.model.top_mlp])) * labels

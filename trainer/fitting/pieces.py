@@ -14,6 +14,7 @@ from clickrank import storage
 from clickrank.errors import ClickrankError
 from clickrank.runs.training_job import Shard
 from clickrank.schema.batch import Batch
+from clickrank.schema.task import Task
 
 _THREADS = 8
 _VALIDATION_GROUPS = 64
@@ -30,10 +31,19 @@ class Piece:
     rows: int
     dropped: int = 0
     """How many of its rows without a click down-sampling leaves out."""
+    events: tuple[int, ...] = ()
+    """The further labels that keep a row from being left out, as a click does."""
+    reweighed: bool = False
+    """Whether the rows that stay take on the weight of those that are left out."""
 
     @property
     def kept(self) -> int:
         return self.rows - self.dropped
+
+    def negatives(self, rows: Batch) -> np.ndarray:
+        """Flags those of its rows that down-sampling may leave out."""
+        happened = [rows["label"], *(rows["further_labels"][:, at] for at in self.events)]
+        return ~np.any(happened, axis=0)
 
     def cut(self, start: int, stop: int) -> "Piece":
         return dataclasses.replace(self, start=self.start + start, rows=stop - start)
@@ -90,28 +100,26 @@ def share_out(pieces: list[Piece], workers: int) -> list[list[Piece]]:
     return shares
 
 
-def down_sample(pieces: list[Piece], rate: float) -> list[Piece]:
+def down_sample(pieces: list[Piece], rate: float, task: Task | None = None) -> list[Piece]:
     """Fixes how many rows each piece drops, so that the number of steps is known before the first."""
 
     def counted(piece: Piece) -> Piece:
-        negatives = int(np.count_nonzero(piece.read(["label"])["label"] == 0))
+        piece = dataclasses.replace(piece, reweighed=bool(task and task.reweighs_samples), events=events)
+        rows = piece.read(["label", *["further_labels"] * bool(events)])
+        negatives = int(np.count_nonzero(piece.negatives(rows)))
         return dataclasses.replace(piece, dropped=negatives - math.ceil(negatives * rate))
 
     if rate == 1:
         return pieces
+    events = tuple(at for at, label in enumerate(task.further if task else ()) if not label.numeric)
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(counted, pieces))
 
 
-def sample_labels(pieces: list[Piece]) -> tuple[float, float]:
-    """The log-odds of a click and the mean sample weight, from row groups all over the days."""
-    sample = [pieces[at].read(["label", "weight"]) for at in _spread(len(pieces), _SAMPLED_GROUPS)]
-    rows = sum(len(part["label"]) for part in sample)
-    weight = sum(part["weight"].sum(dtype=np.float64) for part in sample)
-    if not weight:
-        return 0.0, 1.0
-    clicks = sum((part["label"] * part["weight"]).sum(dtype=np.float64) for part in sample) * rows / weight
-    return math.log((clicks + 0.5) / (rows - clicks + 0.5)), float(weight / rows)
+def sample_rows(pieces: list[Piece], columns: Sequence[str]) -> dict[str, np.ndarray]:
+    """These columns, as float64, from row groups all over the days."""
+    sample = [pieces[at].read(columns) for at in _spread(len(pieces), _SAMPLED_GROUPS)]
+    return {name: np.concatenate([part[name] for part in sample], dtype=np.float64) for name in columns}
 
 
 def _spread(length: int, most: int) -> list[int]:

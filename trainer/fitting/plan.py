@@ -3,16 +3,20 @@
 import dataclasses
 import math
 
+from clickrank.config import Config
+from clickrank.config.model_rules import dynamic_tables
 from clickrank.errors import ConfigError, DataError
 from clickrank.runs.training_job import TrainingJob
-from trainer.fitting.pieces import Piece, down_sample, find_pieces, hold_out, sample_labels, share_out
+from trainer.fitting.label_starts import sample_labels
+from trainer.fitting.pieces import Piece, down_sample, find_pieces, hold_out, share_out
 from trainer.fitting.state import SavedState
 from trainer.fitting.strategies import Cluster
+from trainer.heads.further import LabelStart
 from trainer.optimizers.pace import Pace
 
 _STEPS_A_PASS = 250
-_TWO_PASS_ROWS = 250_000
-_DROPOUT = 0.2
+_SMALL_LOG_ROWS, _SMALL_LOG_PASSES = 250_000, 3
+_DROPOUT, _EMBEDDING_L2, _AVERAGED_SHARE = 0.2, 0.5, 0.6
 _SLOWEST_DENSE_RATE = 0.2
 _EVEN_BLEND_ROWS = 100_000
 _SMALLEST_BATCH, _LARGEST_BATCH = 32, 4096
@@ -35,12 +39,16 @@ class FitPlan:
     rows_seen: int
     """Distinct rows that the model will have trained on, with those of the models that it continues."""
     deep_share: float
+    further_starts: tuple[LabelStart, ...] = ()
+    embedding_l2: float = 0
+    averaged_share: float = 0
 
 
 def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> FitPlan:
     settings = job.config.training
     pieces, held = hold_out(find_pieces(job.shards), settings.validation.fraction)
-    training = [down_sample(s, settings.negative_sampling_rate) for s in share_out(pieces, cluster.workers)]
+    task, rate = job.config.task, settings.negative_sampling_rate
+    training = [down_sample(share, rate, task) for share in share_out(pieces, cluster.workers)]
     rows = sum(piece.kept for share in training for piece in share)
     if not all(training) and (rows or not (job.warm_start or settings.max_steps == 0)):
         raise DataError(f"There are {rows} training rows for {cluster.workers} worker(s). Give a longer log.")
@@ -53,19 +61,21 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
     # A step on the same rows many times over teaches nothing more, and only counts them too often.
     batch = min(batch, max(math.ceil(rows / cluster.replicas), 1) * cluster.replicas)
     # In a second pass the ids' own rows would take over from their counts, and serve the next period worse.
-    twice = rows <= _TWO_PASS_ROWS and not earlier and not job.config.counter_layout
-    epochs = settings.epochs or (2 if twice else 1)
+    counts = bool(job.config.counter_layout)
+    is_small = rows <= _SMALL_LOG_ROWS and not (earlier or counts or settings.epochs)
+    epochs = settings.epochs or (_SMALL_LOG_PASSES if is_small else 1)
+    l2, averaged = _against_overfitting(job.config) if is_small else (0, 0)
     steps = math.ceil(rows * epochs / batch)
     if settings.max_steps is not None:
         steps = min(steps, settings.max_steps)
     validation = share_out(held, cluster.workers)
     longest = max(sum(piece.rows for piece in share) for share in validation)
-    log_odds, mean_weight = sample_labels(pieces)
+    (first, *further), mean_weight = sample_labels(pieces, task, rows)
     dropout, deep_share = settings.feature_dropout, job.config.model.deep_share
     rows_seen = min(rows, steps * batch) + (earlier.rows if earlier else 0)
     if deep_share is None:
         # A linear model is hard to beat on a short log, and only holds a deep one back on a long one.
-        deep_share = max(0.5, rows_seen / (rows_seen + _EVEN_BLEND_ROWS))
+        deep_share = max(0.5 if counts else 0.3, rows_seen / (rows_seen + _EVEN_BLEND_ROWS))
     dense_rate = 1.0
     if earlier and job.config.window.learn_newest:  # One short period must not undo what many have taught.
         dense_rate = max(math.sqrt(rows / max(rows_seen, 1)), _SLOWEST_DENSE_RATE)
@@ -83,12 +93,26 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
         validation_steps=math.ceil(longest / (batch // cluster.workers)),
         validation_interval=settings.validation.interval or max(math.ceil(rows / batch / 4), 1),
         log_interval=settings.log_interval or min(max(math.ceil(steps / 10), 1), 1000),
-        log_odds=log_odds,
+        log_odds=first.prior,
         mean_weight=mean_weight,
         feature_dropout=_DROPOUT * (epochs > 1) if dropout is None else dropout,
         rows_seen=rows_seen,
         deep_share=deep_share,
+        further_starts=tuple(further),
+        embedding_l2=l2 if settings.embedding_l2 is None else settings.embedding_l2,
+        averaged_share=averaged if settings.average_weights is None else settings.average_weights,
     )
+
+
+def _against_overfitting(config: Config) -> tuple[float, float]:
+    """The L2 and the averaged share that go with several passes, as far as this config can have them."""
+    training = config.training
+    if training.strategy == "tpu" or "ftrl" in (
+        training.embedding_optimizer.name,
+        training.linear_optimizer.name,
+    ):
+        return 0, 0
+    return _EMBEDDING_L2, 0 if dynamic_tables(config) or training.validation.fraction else _AVERAGED_SHARE
 
 
 def automatic_batch(rows: int, replicas: int) -> int:

@@ -17,8 +17,8 @@ from trainer.optimizers.pace import Pace
 
 FILE_NAME = "state.json"
 _SECTIONS = {
-    **dict.fromkeys(("features", "counters", "model", "dynamic", "training"), True),
-    "data": {"columns"},
+    **dict.fromkeys(("features", "counters", "model", "labels", "dynamic", "training"), True),
+    "data": {"columns", "side_tables"},
     "window": {"learn_newest"},
 }
 

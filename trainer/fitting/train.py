@@ -12,7 +12,9 @@ from clickrank.schema.feature_spec import FeatureSpec, load_spec
 from trainer.fitting.checkpoints import PREFIX, Checkpoints, Progress
 from trainer.fitting.loop import Loop
 from trainer.fitting.memory import check_memory
+from trainer.fitting.pieces import find_pieces
 from trainer.fitting.plan import FitPlan, plan_fit
+from trainer.fitting.positions import fold_biases, start_biases
 from trainer.fitting.state import load_model, save_state
 from trainer.fitting.strategies import Cluster, connect
 from trainer.fitting.warm_start import carry_over, earlier_state
@@ -67,7 +69,9 @@ def train(job: TrainingJob) -> TrainingResult:
 
 def load_scorer(job: TrainingJob) -> tf.Module:
     """The finished job's model on a CPU: a module from a transformed batch to probabilities."""
-    return ServingModel(load_model(storage.join(job.output_dir, STATE_DIR), optimizers=False))
+    model = load_model(storage.join(job.output_dir, STATE_DIR), optimizers=False)
+    fold_biases(model, find_pieces(job.shards) if model.position else [])
+    return ServingModel(model)
 
 
 def _start(
@@ -84,7 +88,10 @@ def _start(
         keras.utils.set_random_seed(job.config.training.seed)
         model = ClickModel(job.config, spec, plan.pace)
         model.prior.assign(plan.log_odds)
+        for label, start in zip(model.further, plan.further_starts, strict=True):
+            label.start.assign(list(map(float, start)))
         model.deep_share.assign(plan.deep_share)
+        start_biases(model, [piece for share in plan.training for piece in share])
         return model
 
     with checkpoints.newest() as found, cluster.scope():

@@ -10,6 +10,7 @@ from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table, load_keys
 from trainer.embeddings.interface import RowSources
 from trainer.fitting.dense_carry_over import carry_dense_weights, seeded_table
+from trainer.fitting.label_carry_over import carry_labels, earlier_tables, with_tags_of
 from trainer.fitting.state import FILE_NAME, SavedState, load_model, read_state
 from trainer.models.click_model import ClickModel
 from trainer.models.wiring import Wiring
@@ -44,12 +45,13 @@ def carry_over(model: ClickModel, config: Config, spec: FeatureSpec, features_di
 
 
 def take_weights(old: Wiring, new: Wiring, sources: RowSources, steps: int) -> None:
-    """Gives the new model the old one's scores, whatever inputs or widths it has gained."""
+    """Gives the new model the old one's scores, whatever inputs, labels or widths it has gained."""
+    old = with_tags_of(old, new)
     seeded = seeded_table(old, new)
-    for key, tables in new.model.tables.items():
-        tables.carry_over(old.model.tables.get(key), sources, steps=steps, seeded=seeded)
-    new.model.prior.assign(old.model.prior)
+    for key, earlier in earlier_tables(old, new).items():
+        new.model.tables[key].carry_over(earlier, sources, steps=steps, seeded=seeded)
     carry_dense_weights(old, new, steps)
+    carry_labels(old, new)
 
 
 def row_sources(

@@ -10,7 +10,10 @@ from clickrank.config import Config
 from clickrank.schema.batch import Batch
 from clickrank.schema.feature_spec import FeatureSpec
 from trainer.embeddings.interface import Embeddings
-from trainer.embeddings.parts import back_end, plan_parts
+from trainer.embeddings.parts import label_key, new_tables, plan_parts
+from trainer.heads.further import FurtherLabel, linear_weights
+from trainer.heads.objective import objective_of
+from trainer.heads.position import PositionBias
 from trainer.models.network import RankingNetwork
 from trainer.optimizers.keras_private import create_state
 from trainer.optimizers.pace import Pace, new_optimizer, optimizer_settings
@@ -22,6 +25,8 @@ Values = Mapping[str, tf.Tensor]
 class ClickModel(tf.Module):
     """logit = prior + deep part + linear part, or a weighted mean of the two in a blend.
 
+    Logits are [B] for one label, and [K, B] for K. The labels share the deep part up to their towers.
+
     Call `build` or `restore` before anything else.
 
     Without `pace` it has no optimizers, and computes in float32.
@@ -30,7 +35,7 @@ class ClickModel(tf.Module):
     def __init__(self, config: Config, spec: FeatureSpec, pace: Pace | None) -> None:
         super().__init__()
         parts = plan_parts(config, spec, pace)
-        self.tables = {key: back_end(part)(part) for key, part in parts.items()}
+        self.tables = {key: new_tables(part) for key, part in parts.items()}
         self._keys = {
             name: [key for key in parts if parts[key].name == name] for name in ("embeddings", "linear")
         }
@@ -39,26 +44,51 @@ class ClickModel(tf.Module):
         self._is_blend = config.model.is_blend
         self.deep_share = tf.Variable(0.5, trainable=False, name="deep_share")
         self.network = None
-        self.linear: dict[str, tf.Variable] = {}
         if config.model.deep:
             widths = [width for key in self._keys["embeddings"] for width in self.tables[key].widths]
             precision = config.training.precision if pace else "float32"
-            self.network = RankingNetwork(config.model, spec.dense_width, widths, precision)
-        if config.model.linear:
-            self.linear["bias"] = tf.Variable(tf.zeros([1]), name="linear_bias")
-        if config.model.linear and spec.dense_width:
-            self.linear["kernel"] = tf.Variable(tf.zeros([spec.dense_width, 1]), name="linear_kernel")
+            self.network = RankingNetwork(
+                config.model, spec.dense_width, widths, precision, config.labels, len(config.task.labels)
+            )
+        self.linear = linear_weights(spec.dense_width) if config.model.linear else {}
+        self.further = [FurtherLabel(spec.dense_width if self.linear else None) for _ in config.task.further]
+        self.position = PositionBias(config.task) if config.task.position else None
+        self.objective = objective_of(config, self.further)
         settings = optimizer_settings(config)
         self.optimizers = {name: new_optimizer(settings[name], pace) for name in self.dense_weights() if pace}
 
-    def tables_of(self, part: str) -> list[Embeddings]:
-        """The back ends of `embeddings` or `linear`, in the order in which their values are joined."""
-        return [self.tables[key] for key in self._keys[part]]
+    def tables_of(self, part: str, label: int = 0) -> list[Embeddings]:
+        """The back ends of `embeddings`, or of one label's `linear`, in the order of their values."""
+        return [
+            self.tables[key] for key in (self.linear_keys(label) if part == "linear" else self._keys[part])
+        ]
+
+    def linear_keys(self, label: int) -> list[str]:
+        """Those of `tables` that hold the linear part of the label at this place."""
+        keys = (label_key(f"{kind}_linear", label) for kind in ("static", "dynamic"))
+        return [key for key in keys if key in self.tables]
+
+    @property
+    def linear_weights(self) -> list[dict[str, tf.Variable]]:
+        """Each label's."""
+        return [self.linear, *(label.linear for label in self.further)]
+
+    @property
+    def batch_statistics(self) -> list[tf.Variable]:
+        """The moving means and variances of batch normalisation."""
+        return [
+            v
+            for norms in (self.network.norms if self.network else ())
+            for n in norms
+            for v in n.non_trainable_weights
+        ]
 
     def dense_weights(self) -> dict[str, list[tf.Variable]]:
         """The weights outside the tables, by the optimizer that trains them."""
         weights = {"dense": self.network.trainable_variables} if self.network else {}
-        return weights | ({"linear": list(self.linear.values())} if self.linear else {})
+        linear = [weight for own in self.linear_weights for weight in own.values()]
+        weights |= {"linear": linear} if linear else {}
+        return weights | ({"position": list(self.position.weights.values())} if self.position else {})
 
     def build(self) -> None:
         for tables in self.tables.values():
@@ -80,24 +110,42 @@ class ClickModel(tf.Module):
             batch = tables.prepare(batch)
         return batch
 
-    def logits(self, dense: tf.Tensor | None, values: Values) -> tf.Tensor:
-        """[B]."""
-        return self.blend(self.heads(dense, values))
+    def logits(self, dense: tf.Tensor | None, values: Values, slots: tf.Tensor | None = None) -> tf.Tensor:
+        return self.blend(self.heads(dense, values, slots))
 
-    def heads(self, dense: tf.Tensor | None, values: Values) -> list[tf.Tensor]:
-        """The logits [B] that each have a loss of their own: the two parts' in a blend, else their sum."""
+    def heads(
+        self,
+        dense: tf.Tensor | None,
+        values: Values,
+        slots: tf.Tensor | None = None,
+        seed: tf.Tensor | None = None,
+    ) -> list[tf.Tensor]:
+        """The logits that each have a loss of their own: the two parts' in a blend, else their sum.
+
+        With `slots` they hold the position bias. A training step gives a `seed`, for dropout.
+        """
         parts = []
         if self.network:
             inputs = {} if dense is None else {"dense": dense}
             if self._keys["embeddings"]:
                 inputs["embeddings"] = tf.concat([values[key] for key in self._keys["embeddings"]], axis=1)
-            parts.append(self.network(inputs))
+            parts.append(self.network(inputs, seed=seed))
         if self.linear:
-            terms = [tf.reduce_sum(values[key], axis=1) for key in self._keys["linear"]]
-            if dense is not None:
-                terms.append(tf.reshape(tf.matmul(dense, self.linear["kernel"]), [-1]))
-            parts.append(tf.add_n(terms) + self.linear["bias"])
-        return [part + self.prior for part in (parts if self._is_blend else [tf.add_n(parts)])]
+            logits = [self._linear_logits(dense, values, at) for at in range(1 + len(self.further))]
+            parts.append(tf.stack(logits) if self.further else logits[0])
+        prior = self.prior
+        if self.further:
+            prior = tf.stack([self.prior, *(label.start[0] for label in self.further)])[:, None]
+        if self.position and slots is not None:
+            prior = prior + self.position(slots)
+        return [part + prior for part in (parts if self._is_blend else [tf.add_n(parts)])]
+
+    def _linear_logits(self, dense: tf.Tensor | None, values: Values, label: int) -> tf.Tensor:
+        weights = self.linear_weights[label]
+        terms = [tf.reduce_sum(values[key], axis=1) for key in self.linear_keys(label)]
+        if dense is not None:
+            terms.append(tf.reshape(tf.matmul(dense, weights["kernel"]), [-1]))
+        return tf.add_n(terms) + weights["bias"]
 
     def blend(self, heads: list[tf.Tensor]) -> tf.Tensor:
         return heads[1] + self.deep_share * (heads[0] - heads[1]) if self._is_blend else heads[0]

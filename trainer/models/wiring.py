@@ -15,6 +15,7 @@ import tf_keras as keras
 from clickrank.config import Config
 from clickrank.schema.feature_spec import FeatureSpec
 from trainer.models.click_model import ClickModel
+from trainer.models.network import RankingNetwork
 
 Name = tuple[Hashable, ...]
 MISSING_FLAG = " is missing"
@@ -31,10 +32,18 @@ class Layer(NamedTuple):
 
 
 class Wiring:
-    """The layers of a built model, by a key that is the same in any model of its architecture."""
+    """The layers of a built model, by a key that is the same in any model of its architecture.
 
-    def __init__(self, model: ClickModel, config: Config, spec: FeatureSpec) -> None:
+    The keys of a label's own layers end in its tag. `tags` has one for each label, by default its place.
+    """
+
+    def __init__(
+        self, model: ClickModel, config: Config, spec: FeatureSpec, tags: Sequence[str] = ()
+    ) -> None:
         self.model, self.config, self.spec = model, config, spec
+        self.tags = list(tags) or [f" of label {at}" * bool(at) for at in range(len(config.task.labels))]
+        self.shared: list[Name] = []
+        """The interaction's outputs, which all labels read."""
         self.dense = _dense_names(config, spec)
         self.embeddings: list[Name] = [
             ("embedding", feature.name, index)
@@ -43,10 +52,13 @@ class Wiring:
             for index in range(width)
         ]
         self.layers: dict[str, Layer] = dict(self._deep_layers())
-        if linear := model.linear:
-            self.layers["linear"] = Layer(
+        for tag, linear in zip(self.tags, model.linear_weights, strict=True) if model.linear else ():
+            self.layers[f"linear{tag}"] = Layer(
                 "linear", linear.get("kernel"), linear["bias"], self.dense, _units("linear", 1)
             )
+        for label, bias in model.position.weights.items() if model.position else ():
+            slots = _units("position", bias.shape[0])
+            self.layers[f"position{self.tags[int(label)]}"] = Layer("position", None, bias, [], slots)
 
     def _deep_layers(self) -> Iterator[tuple[str, Layer]]:
         if not (network := self.model.network):
@@ -67,10 +79,41 @@ class Wiring:
             if down:
                 yield f"cross {at} down", _deep(down, crossed, inputs)
             yield f"cross {at} up", _deep(up, inputs, crossed)
-        inputs = [("concatenated", *name) for name in dense if settings.concat_dense] + crossed
-        for at, layer in enumerate(network.top_layers):
-            yield f"top {at}", _deep(layer, inputs, outputs := _units(at, layer.units))
-            inputs = outputs
+        masked: list[Name] = []
+        for at, block in enumerate(network.mask_blocks):
+            narrow, hidden = _units(at, block.narrow.units), _units(f"block {at}", block.hidden.units)
+            yield f"block {at} narrow", _deep(block.narrow, crossed, narrow)
+            yield f"block {at} mask", _deep(block.mask, narrow, crossed)
+            yield f"block {at} hidden", _deep(block.hidden, crossed, hidden)
+            for name in ("gamma", "beta"):
+                yield f"block {at} {name}", Layer("dense", None, getattr(block.norm, name), [], hidden)
+            masked += hidden
+        crossed = masked or crossed
+        self.shared = [("concatenated", *name) for name in dense if settings.concat_dense] + crossed
+        yield from self._label_layers(network)
+
+    def _label_layers(self, network: RankingNetwork) -> Iterator[tuple[str, Layer]]:
+        inputs, owners = self.shared, [*self.tags, " of all"]
+        for depth, level in enumerate(network.expert_levels):
+            for owner, experts in zip(owners, level.experts, strict=True):
+                for number, layers in enumerate(experts):
+                    yield from _stack(f"expert {depth}.{number}", owner, layers, inputs)
+            for at, gate in enumerate(level.gates):
+                mixed = [
+                    ("expert", owners[o], n) for o in level.mixed_by(at) for n in range(len(level.experts[o]))
+                ]
+                yield f"gate {depth}{owners[at]}", _deep(gate, inputs, mixed)
+            inputs = _units("mixture", self.config.labels.expert_mlp[-1])
+        for tag, layers in zip(self.tags, network.towers, strict=True):
+            yield from _stack("top", tag, layers, inputs)
+
+
+def _stack(
+    name: str, tag: str, layers: Sequence[keras.layers.Dense], inputs: Sequence[Name]
+) -> Iterator[tuple[str, Layer]]:
+    for at, layer in enumerate(layers):
+        yield f"{name} {at}{tag}", _deep(layer, inputs, outputs := _units(at, layer.units))
+        inputs = outputs
 
 
 def vector_of(name: Name) -> Name:

@@ -13,6 +13,7 @@ from trainer.optimizers.keras_private import Optimizer
 
 SLOTS = {"sgd": 0, "adagrad": 1, "rmsprop": 1, "adam": 2, "ftrl": 2, "adadelta": 2, "adamax": 2, "nadam": 2}
 """How many numbers each optimizer keeps for a weight."""
+_POSITION = SparseOptimizerConfig(name="adagrad", learning_rate=0.1, initial_accumulator=10)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +55,8 @@ def optimizer_settings(config: Config) -> dict[str, Any]:
         settings |= {"dense": training.dense_optimizer, "embeddings": training.embedding_optimizer}
     if config.model.linear:
         settings["linear"] = training.linear_optimizer
+    if config.task.position:
+        settings["position"] = _POSITION
     if training.learning_rate:
         main = next(iter(settings))
         settings[main] = settings[main].model_copy(update={"learning_rate": training.learning_rate})

@@ -17,6 +17,8 @@ import pyarrow.parquet as pq
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.logs.periods.statistics import values_of
+from clickrank.logs.reader.parsed import shortened
+from clickrank.schema.columns import Column
 from clickrank.storage.parquet import read_table, write_table
 from transforms.keys import vocabulary_keys
 from transforms.tensors import string_tensor
@@ -36,7 +38,10 @@ class CountedColumn(NamedTuple):
 
     name: str
     modulo: int | None
-    max_length: int | None
+    as_list: Column | None
+    """For a list: the column, which says what part of it counts."""
+    table: str
+    """Columns that share a table are counted together."""
 
 
 def counted_columns(config: Config) -> list[CountedColumn]:
@@ -44,11 +49,17 @@ def counted_columns(config: Config) -> list[CountedColumn]:
         CountedColumn(
             column.name,
             encoding.modulo if encoding.encoding == "hex_modulo" else None,
-            column.max_length if column.kind == "multi_hot" else None,
+            column if column.is_list else None,
+            encoding.table or column.name,
         )
-        for column in config.data.of_kind("categorical", "multi_hot")
+        for column in config.data.token_columns
         if (encoding := config.features.for_tokens(column)).has_vocabulary
     ]
+
+
+def counted_tables(columns: list[CountedColumn]) -> list[str]:
+    """The `column` of a count is a place in this list."""
+    return list(dict.fromkeys(column.table for column in columns))
 
 
 def partitions_for(sightings: int) -> int:
@@ -124,16 +135,17 @@ def _sum_by_key(pieces: list[pa.Table]) -> pa.Table:
 
 def _count_part(uri: str, columns: list[CountedColumn]) -> pa.Table:
     rows = read_table(uri, [column.name for column in columns])
-    return pa.concat_tables(_count(rows[column.name], index, column) for index, column in enumerate(columns))
+    tables = counted_tables(columns)
+    return pa.concat_tables(_count(rows[c.name], tables.index(c.table), c) for c in columns)
 
 
 def _count(values: pa.ChunkedArray, index: int, column: CountedColumn) -> pa.Table:
-    if column.max_length:
-        values = pc.list_slice(values, 0, column.max_length, return_fixed_size_list=False)
+    if column.as_list:
+        values = pa.chunked_array([shortened(values.combine_chunks(), column.as_list)])
     found = pc.value_counts(values_of(values))
     if not len(found):
         return SCHEMA.empty_table()
     tokens = found.field("values")
-    keys = vocabulary_keys(string_tensor(tokens)[:, None], [column.name], column.modulo).numpy().ravel()
+    keys = vocabulary_keys(string_tensor(tokens)[:, None], [column.table], column.modulo).numpy().ravel()
     place = np.full(len(keys), index, np.int32)
     return pa.table([keys, found.field("counts"), place, tokens.cast(pa.large_string())], SCHEMA)

@@ -1,4 +1,4 @@
-"""Picks each column's vocabulary from the window's counts, and writes it for people and for the graph."""
+"""Picks each table's vocabulary from the window's counts, and writes it for people and for the graph."""
 
 import io
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Shortlists:
         write_table(pa.concat_tables(self._best(counts.filter(enough))), self._file(partition))
 
     def vocabularies(self) -> list[pa.Table]:
-        """For each counted column: its tokens, commonest first. Holds little more than they do."""
+        """For each counted table: its tokens, commonest first. Holds little more than they do."""
         kept = [SCHEMA.empty_table()]
         for partition in range(self.partitions):
             kept.append(read_table(self._file(partition)))

@@ -1,4 +1,4 @@
-"""Categorical and multi-hot columns: a vocabulary, hashing, numbered ids, or the keys of dynamic tables."""
+"""Columns of tokens and lists of them: a vocabulary, hashing, numbered ids, or the keys of dynamic tables."""
 
 import re
 from collections import defaultdict
@@ -35,13 +35,17 @@ class TokenEncoder(Encoder):
         split = {}
         for column in self._weighted:
             split[column.name], split[column.weights_name] = _split_weights(raw[column.name], column)
+        for column in self.config.data.of_kind("sequence"):
+            if column.keeps_its_end:
+                split[column.name] = _reversed(raw[column.name])
         return {**raw, **split}
 
     def features(self) -> Iterator[tuple[Feature, Table]]:
         weights_start = 0
-        for column in self.config.data.of_kind("categorical", "multi_hot"):
-            encoding, multi_hot = self.config.features.for_tokens(column), column.kind == "multi_hot"
-            table = _table(column.name, encoding, self.vocabulary_sizes.get(column.name, 0))
+        for column in self.config.data.token_columns:
+            encoding, multi_hot = self.config.features.for_tokens(column), column.is_list
+            name = encoding.table or column.name
+            table = _table(name, encoding, self.vocabulary_sizes.get(name, 0))
             feature = Feature(
                 name=column.name,
                 sources=(column.name,),
@@ -50,6 +54,7 @@ class TokenEncoder(Encoder):
                 length=column.max_length if multi_hot else 1,
                 multi_hot=multi_hot,
                 combiner=encoding.combiner,
+                refers_to=column.of,
                 weights_start=weights_start if column.weight_separator else None,
             )
             weights_start += feature.length if column.weight_separator else 0
@@ -73,7 +78,7 @@ class TokenEncoder(Encoder):
 
     def _groups(self, spec: FeatureSpec) -> dict[_Group, list[Feature]]:
         groups: dict[_Group, list[Feature]] = defaultdict(list)
-        columns = self.config.data.of_kind("categorical", "multi_hot")
+        columns = self.config.data.token_columns
         for column, feature in zip(columns, spec.encoded_by("tokens"), strict=True):
             encoding = self.config.features.for_tokens(column)
             modulo = encoding.modulo if encoding.encoding == "hex_modulo" else None
@@ -87,7 +92,7 @@ class TokenEncoder(Encoder):
         tokens = [_token_matrix(members, raw) for members in groups.values()]
         keys = tf.concat(
             [
-                vocabulary_keys(matrix, [f.name for f in members for _ in range(f.length)], modulo)
+                vocabulary_keys(matrix, [f.table for f in members for _ in range(f.length)], modulo)
                 for ((_, modulo), members), matrix in zip(groups.items(), tokens, strict=True)
             ],
             axis=1,
@@ -116,7 +121,7 @@ def _token_matrix(features: list[Feature], raw: Mapping[str, tf.Tensor]) -> tf.T
     if not any(feature.multi_hot for feature in features):
         return tf.stack([raw[feature.name] for feature in features], axis=1)
     return tf.concat(
-        [_first_tokens(raw[f.name], f.length) if f.multi_hot else raw[f.name][:, None] for f in features], 1
+        [first_tokens(raw[f.name], f.length) if f.multi_hot else raw[f.name][:, None] for f in features], 1
     )
 
 
@@ -131,7 +136,15 @@ def _split_weights(lists: tf.RaggedTensor, column: Column) -> tuple[tf.RaggedTen
     return lists.with_values(ids), _first(lists.with_values(weights), ids != "", column.max_length)
 
 
-def _first_tokens(lists: tf.RaggedTensor, length: int) -> tf.Tensor:
+def _reversed(lists: tf.RaggedTensor) -> tf.RaggedTensor:
+    first_and_last = tf.gather(lists.row_starts() + lists.row_limits() - 1, lists.value_rowids())
+    return lists.with_values(
+        tf.gather(lists.values, first_and_last - tf.range(tf.size(lists.values, tf.int64)))
+    )
+
+
+def first_tokens(lists: tf.RaggedTensor, length: int) -> tf.Tensor:
+    """[B, length]: the first tokens of each list that are not empty, then empty strings."""
     return _first(lists, tf.strings.length(lists.values) > 0, length)
 
 
@@ -162,12 +175,12 @@ def _mark_missing(features: list[Feature], tokens: tf.Tensor, rows: tf.Tensor) -
     return tf.where(tf.strings.length(tokens) == 0, when_empty, rows)
 
 
-def _table(column: str, encoding: TokenEncoding, vocabulary_size: int) -> Table:
+def _table(name: str, encoding: TokenEncoding, vocabulary_size: int) -> Table:
     if encoding.has_vocabulary:
         reserved = 1 + encoding.unknown_buckets
-        return Table(name=column, kind="vocabulary", rows=reserved + vocabulary_size, reserved=reserved)
+        return Table(name=name, kind="vocabulary", rows=reserved + vocabulary_size, reserved=reserved)
     if encoding.encoding == "hash":
-        return Table(name=column, kind="hash", rows=1 + encoding.hash_buckets, reserved=1)
+        return Table(name=name, kind="hash", rows=1 + encoding.hash_buckets, reserved=1)
     if encoding.encoding == "identity":
-        return Table(name=column, kind="identity", rows=2 + (encoding.size or 0), reserved=2)
-    return Table(name=encoding.table or column, kind="dynamic")
+        return Table(name=name, kind="identity", rows=2 + (encoding.size or 0), reserved=2)
+    return Table(name=name, kind="dynamic")

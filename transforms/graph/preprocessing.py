@@ -10,6 +10,7 @@ from clickrank.errors import ConfigError
 from clickrank.schema.counters import COUNTS
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from transforms.encoders.counts import CountsEncoder
+from transforms.encoders.crosses import CrossEncoder
 from transforms.encoders.dense import DenseEncoder, DenseScaling
 from transforms.encoders.encoder import Encoder
 from transforms.encoders.time import TimeEncoder
@@ -22,7 +23,7 @@ class Preprocessing:
     def __init__(
         self, config: Config, vocabulary_sizes: Mapping[str, int], lookup_file: str, scaling: DenseScaling
     ) -> None:
-        self.inputs = config.inputs
+        self.inputs = config.graph_inputs
         self._encoders = [
             TokenEncoder(config, vocabulary_sizes, lookup_file),
             DenseEncoder(config, scaling),
@@ -30,6 +31,7 @@ class Preprocessing:
         ]
         if config.counter_layout:
             self._encoders.append(CountsEncoder(config, config.counter_layout))
+        self._encoders.append(CrossEncoder(config, scaling))
         self.spec = _lay_out(self._encoders)
 
     @tf.autograph.experimental.do_not_convert
@@ -60,9 +62,7 @@ def _lay_out(encoders: list[Encoder]) -> FeatureSpec:
     used = {False: 0, True: 0}
     for feature, table in (pair for encoder in encoders for pair in encoder.features()):
         dynamic = table.kind == "dynamic"
-        if tables.setdefault(table.name, table) is not table and not (
-            dynamic and tables[table.name] == table
-        ):
+        if tables.setdefault(table.name, table) is not table and feature.encoder != "tokens":
             raise ConfigError(f"features: two tables would be named {table.name!r}. Rename one.")
         features.append(feature.model_copy(update={"start": used[dynamic]}))
         used[dynamic] += feature.length

@@ -44,7 +44,7 @@ def apply_graph(
     graph_dir: str, rows: pa.RecordBatch, config: Config, counts: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
     """The model's inputs for a batch in the reader's schema, and its counts if the config has counters."""
-    tensors = raw_tensors(rows, config.inputs)
+    tensors = raw_tensors(rows, config.graph_inputs)
     for key, tensor in tensors.items():
         if tensor.dtype == tf.string and tensor.shape.rank == 2:
             splits = np.arange(len(rows) + 1) * tensor.shape[1]
@@ -63,15 +63,16 @@ def transform_part(
     count: Callable[[pa.RecordBatch], np.ndarray] | None = None,
 ) -> int:
     """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
-    fields = arrow_fields(config.data.of_kind("label", "weight") + config.inputs.columns)
+    fields = arrow_fields(config.data.of_kind("label", "weight", "position") + config.graph_inputs.columns)
     rows = read_table(source, [field.name for field in fields])
-    batches = []
+    batches, task = [], config.task
     for batch in rows.to_batches(_BATCH_ROWS):
         columns = {
             name: as_lists(matrix)
             for name, matrix in apply_graph(graph_dir, batch, config, count(batch) if count else None).items()
         }
-        batches.append(pa.record_batch(columns | config.task.targets(batch)))
+        columns |= {name: as_lists(matrix) for name, matrix in task.further_targets(batch).items()}
+        batches.append(pa.record_batch(columns | task.targets(batch) | task.slots(batch)))
     table = pa.Table.from_batches(batches)
     write_table(table, target, row_group_size=GROUP_ROWS, compression="none", use_dictionary=False)
     return len(rows)

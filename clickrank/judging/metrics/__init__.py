@@ -1,4 +1,4 @@
-"""AUC, log loss and calibration, with paired intervals, from partial sums that add up in any order."""
+"""The metrics of each label, with paired intervals, from partial sums that add up in any order."""
 
 from clickrank.judging.metrics.histogram import ScoreHistogram
 

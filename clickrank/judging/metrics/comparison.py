@@ -4,17 +4,22 @@ The first pass adds up histograms. The second needs those totals, and adds up th
 that give the intervals. Both work on any piece of the rows, and their results add up in any order.
 """
 
+import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from statistics import NormalDist
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.config.retraining import GateConfig
+from clickrank.judging.metrics import grouped
 from clickrank.judging.metrics.histogram import ScoreHistogram
+from clickrank.judging.metrics.regression import ErrorSums
+from clickrank.judging.metrics.scored import LabelScores, labels_of
 from clickrank.judging.results import Comparison, Estimate, Evaluation, Scores
 
 MAX_SLICE_VALUES = 50
@@ -24,11 +29,13 @@ _MODELS: tuple[Literal["candidate", "live"], ...] = ("candidate", "live")
 class SliceKey(NamedTuple):
     column: str | None = None
     value: str | None = None
+    label: str | None = None
+    """None for the first label."""
 
 
 OVERALL = SliceKey()
-Histograms = tuple[ScoreHistogram, ...]
-"""The candidate's, then the live model's if there is one."""
+Histograms = tuple[Any, ...]
+"""The candidate's `ScoreHistogram`, or `ErrorSums` for a numeric label, then any live model's."""
 
 
 def commonest_values(sample: pa.ChunkedArray) -> list[str]:
@@ -45,42 +52,53 @@ def slice_codes(column: pa.ChunkedArray, values: list[str]) -> np.ndarray:
 
 
 def tally(scored: pa.Table, slices: dict[str, list[str]]) -> Iterator[tuple[SliceKey, Histograms]]:
-    """`scored` has `label`, `weight`, `candidate`, perhaps `live`, `group`, and each slice's `slice_N`."""
-    for key, labels, weights, models, _ in _by_slice(scored, slices):
-        yield key, tuple(ScoreHistogram.of(labels, scores, weights) for scores in models)
+    """The totals of each label and slice. The module `scored` describes the table."""
+    for key, rows in _by_slice(scored, slices):
+        of = ErrorSums.of if rows.numeric else ScoreHistogram.of
+        yield key, tuple(of(rows.values, scores, rows.weights, rows.impressions) for scores in rows.models)
 
 
 def add_histograms(parts: Iterable[Histograms]) -> Histograms:
     # Smallest first: an addition costs as much as its larger side.
     ordered = sorted(filter(None, parts), key=lambda histograms: histograms[0].rows)
-    return tuple(sum(model, ScoreHistogram()) for model in zip(*ordered, strict=True))
+    return tuple(functools.reduce(operator.add, model) for model in zip(*ordered, strict=True))
 
 
 def variances(
     scored: pa.Table, slices: dict[str, list[str]], totals: dict[SliceKey, Histograms]
 ) -> Iterator[tuple[SliceKey, np.ndarray]]:
-    """Shape [3, 3]: candidate, live and their difference, by AUC, log loss and calibration.
+    """Shape [3, figures]: candidate, live and their difference, by AUC, log loss, calibration and the rest.
 
     The rows of one group are not independent, so their influences are added before they are squared.
     """
-    for key, labels, weights, models, groups in _by_slice(scored, slices):
-        pulls = [total.influences(labels, s, weights) for total, s in zip(totals[key], models, strict=True)]
+    groups = scored["group"].to_numpy() if "group" in scored.column_names else None
+    for key, rows in _by_slice(scored, slices):
+        pairs = zip(totals[key], rows.models, strict=True)
+        pulls = [total.influences(rows.values, scores, rows.weights) for total, scores in pairs]
         if groups is not None:
-            pulls = [np.stack([np.bincount(groups, pull) for pull in model]) for model in pulls]
+            pulls = [np.stack([np.bincount(groups[rows.places], pull) for pull in model]) for model in pulls]
         yield key, np.square([pulls[0], pulls[-1], pulls[0] - pulls[-1]]).sum(axis=2)
 
 
 def compare(
     tables: Callable[[], Iterable[pa.Table]], slices: dict[str, list[str]], gate: GateConfig
 ) -> Evaluation:
-    """Both passes in this process, one table of scores at a time."""
+    """All passes in this process, with one table of scores or one partition of the groups at a time."""
     totals: dict[SliceKey, Histograms] = {}
     squares: dict[SliceKey, np.ndarray] = {}
-    for key, histograms in (found for scored in tables() for found in tally(scored, slices)):
-        totals[key] = add_histograms([totals.get(key, ()), histograms])
+    in_groups: dict[str | None, np.ndarray] = {}
+    grouped_rows = 0
+    for scored in tables():
+        grouped_rows += len(scored) * ("within" in scored.column_names)
+        for key, histograms in tally(scored, slices):
+            totals[key] = add_histograms([totals.get(key, ()), histograms])
     for key, variance in (found for scored in tables() for found in variances(scored, slices, totals)):
         squares[key] = squares.get(key, 0) + variance
-    return summarize(totals, squares, gate)
+    for number in range(count := math.ceil(grouped_rows / grouped.PARTITION_ROWS)):
+        pieces = [own for scored in tables() for at, own in grouped.partitions(scored, count) if at == number]
+        for label, sums in grouped.group_sums(pa.concat_tables(pieces), gate.ndcg_k) if pieces else ():
+            in_groups[label] = in_groups.get(label, 0) + sums
+    return summarize(totals, squares, gate, in_groups)
 
 
 def is_gated(rows: int, clicks: int, gate: GateConfig) -> bool:
@@ -89,76 +107,91 @@ def is_gated(rows: int, clicks: int, gate: GateConfig) -> bool:
 
 
 def summarize(
-    totals: dict[SliceKey, Histograms], squares: dict[SliceKey, np.ndarray], gate: GateConfig
+    totals: dict[SliceKey, Histograms],
+    squares: dict[SliceKey, np.ndarray],
+    gate: GateConfig,
+    in_groups: Mapping[str | None, np.ndarray] | None = None,
 ) -> Evaluation:
-    keys = sorted(
-        (SliceKey(*key) for key in totals if key != OVERALL), key=lambda k: (k.column, -totals[k][0].rows, k)
+    """`in_groups` has what `grouped.group_sums` gave for each label, added over the partitions."""
+    keys = [SliceKey(*key) for key in totals]
+    sliced = sorted(
+        (key for key in keys if key.column is not None), key=lambda k: (k.column, -totals[k][0].rows, k.value)
     )
     # Bonferroni: each test of each gated slice is a chance for noise to hold a good model.
-    gated = sum(
-        is_gated(totals[key][0].rows, totals[key][0].clicks, gate)
-        for key in keys
+    tests = sum(
+        2 * len(totals[key]) * is_gated(totals[key][0].rows, totals[key][0].clicks, gate)
+        for key in sliced
         if key.column in gate.slices or not gate.slices
     )
-    tests = gated * (4 if len(totals[OVERALL]) > 1 else 2)
     confidence = 1 - (1 - gate.confidence) / max(tests, 1)
-    return Evaluation(
-        overall=_compare(OVERALL, totals[OVERALL], squares[OVERALL], gate.confidence),
-        slices=[_compare(key, totals[key], squares[key], confidence) for key in keys],
-        curves={name: total.curves() for name, total in zip(_MODELS, totals[OVERALL], strict=False)},
-    )
+
+    def of_label(label: str | None) -> Evaluation:
+        whole, sums = SliceKey(label=label), (in_groups or {}).get(label)
+        means = {} if sums is None else grouped.group_means(sums)
+        return Evaluation(
+            overall=_compare(whole, totals[whole], squares[whole], gate.confidence, means),
+            slices=[_compare(k, totals[k], squares[k], confidence, {}) for k in sliced if k.label == label],
+            curves={name: total.curves() for name, total in zip(_MODELS, totals[whole], strict=False)},
+        )
+
+    evaluation = of_label(None)
+    evaluation.labels = {key.label: of_label(key.label) for key in keys if key.label and key.column is None}
+    return evaluation
 
 
-def _compare(key: SliceKey, totals: Histograms, variance: np.ndarray, confidence: float) -> Comparison:
+def _compare(
+    key: SliceKey,
+    totals: Histograms,
+    variance: np.ndarray,
+    confidence: float,
+    means: Mapping[str, grouped.GroupMean],
+) -> Comparison:
+    figures = [
+        total.figures() | {name: None if total.not_finite else m.values[at] for name, m in means.items()}
+        for at, total in enumerate(totals)
+    ]
+    variance = np.column_stack([variance, *(mean.variances for mean in means.values())])
     margins = NormalDist().inv_cdf((1 + confidence) / 2) * np.sqrt(variance)
-    candidate, *live = (_scores(total, margin) for total, margin in zip(totals, margins, strict=False))
+    candidate, *live = map(_scores, totals, figures, margins)
     comparison = Comparison(
-        **key._asdict(), rows=totals[0].rows, clicks=totals[0].clicks, candidate=candidate
+        column=key.column, value=key.value, rows=totals[0].rows, clicks=totals[0].clicks, candidate=candidate
     )
     if live:
-        comparison.live = live[0]
-        comparison.auc_change = _change(candidate.auc, live[0].auc, margins[2, 0])
-        comparison.log_loss_change = _change(candidate.log_loss, live[0].log_loss, margins[2, 1])
+        changes = {
+            name: _around(new - old, margin)
+            for (name, new), old, margin in zip(
+                figures[0].items(), figures[1].values(), margins[2], strict=True
+            )
+            if new is not None and old is not None
+        }
+        comparison.auc_change, comparison.log_loss_change = (
+            changes.pop(n, None) for n in ("auc", "log_loss")
+        )
+        comparison.live, comparison.changes = live[0], changes
     return comparison
 
 
-def _by_slice(
-    scored: pa.Table, slices: dict[str, list[str]]
-) -> Iterator[tuple[SliceKey, np.ndarray, np.ndarray, list[np.ndarray], np.ndarray | None]]:
-    labels, weights = scored["label"].to_numpy(), scored["weight"].to_numpy()
-    models = [scored[name].to_numpy() for name in _MODELS if name in scored.column_names]
-    groups = scored["group"].to_numpy() if "group" in scored.column_names else None
-    yield OVERALL, labels, weights, models, groups
-    for number, (column, values) in enumerate(slices.items()):
-        codes = scored[f"slice_{number}"].to_numpy()
-        names = [*values, "(all other values)", "(missing)"]
-        for code in np.unique(codes):
-            rows = codes == code
-            yield (
-                SliceKey(column, names[code]),
-                labels[rows],
-                weights[rows],
-                [scores[rows] for scores in models],
-                None if groups is None else groups[rows],
-            )
+def _by_slice(scored: pa.Table, slices: dict[str, list[str]]) -> Iterator[tuple[SliceKey, LabelScores]]:
+    for rows in labels_of(scored):
+        yield SliceKey(label=rows.name), rows
+        for number, (column, values) in enumerate(slices.items()):
+            codes = scored[f"slice_{number}"].to_numpy()[rows.places]
+            names = [*values, "(all other values)", "(missing)"]
+            for code in np.unique(codes):
+                yield SliceKey(column, names[code], rows.name), rows.where(codes == code)
 
 
-def _scores(total: ScoreHistogram, margins: np.ndarray) -> Scores:
-    scores = Scores(
-        auc=_around(total.auc(), margins[0]),
-        log_loss=_around(total.log_loss(), margins[1]),
-        not_finite=total.not_finite,
-    )
-    if (ratio := total.calibration()) is not None:
-        # A ratio's errors are factors, which matters when clicks are few.
-        factor = math.exp(min(margins[2] / ratio, 50)) if ratio else 1
-        scores.calibration = Estimate(value=ratio, low=ratio / factor, high=ratio * factor)
+def _scores(total: ScoreHistogram | ErrorSums, figures: dict[str, Any], margins: np.ndarray) -> Scores:
+    scores = Scores(not_finite=total.not_finite)
+    for (name, value), margin in zip(figures.items(), margins, strict=True):
+        if value is not None and name == "calibration":
+            # A ratio's errors are factors, which matters when clicks are few.
+            factor = math.exp(min(margin / value, 50)) if value > 0 else 1
+            scores.calibration = Estimate(value=value, low=value / factor, high=value * factor)
+        elif value is not None:
+            setattr(scores, name, _around(value, margin))
     return scores
 
 
-def _around(value: float | None, margin: float) -> Estimate | None:
-    return None if value is None else Estimate(value=value, low=value - margin, high=value + margin)
-
-
-def _change(new: Estimate | None, old: Estimate | None, margin: float) -> Estimate | None:
-    return _around(new.value - old.value, margin) if new and old else None
+def _around(value: float, margin: float) -> Estimate:
+    return Estimate(value=value, low=value - margin, high=value + margin)

@@ -1,6 +1,7 @@
 """One model's scores, binned finely enough that AUC is as good as exact at any click rate."""
 
 import functools
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -20,8 +21,9 @@ def is_probability(scores: np.ndarray) -> np.ndarray:
 
 
 def row_losses(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The cross-entropy of each row. A label between 0 and 1 is the share of its impressions clicked."""
     clipped = np.clip(scores.astype(np.float64), _CLIP, 1 - _CLIP)
-    return -np.log(np.where(labels > 0, clipped, 1 - clipped))
+    return -(labels * np.log(clipped) + (1 - labels.astype(np.float64)) * np.log1p(-clipped))
 
 
 def _bins(scores: np.ndarray) -> np.ndarray:
@@ -42,17 +44,25 @@ class ScoreHistogram:
     predicted: float = 0
 
     @classmethod
-    def of(cls, labels: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> Self:
-        weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
+    def of(
+        cls,
+        labels: np.ndarray,
+        scores: np.ndarray,
+        weights: np.ndarray | None = None,
+        impressions: np.ndarray | None = None,
+    ) -> Self:
+        """All are [rows]. With `impressions` a label is a share of them, and they count as `rows`."""
+        labels, ones = labels.astype(np.float64), np.ones(len(labels))
+        weights, impressions = (ones if x is None else x.astype(np.float64) for x in (weights, impressions))
         valid = is_probability(scores)
         scores = np.where(valid, scores, 0.5)
         bins, place = np.unique(_bins(scores), return_inverse=True)
         return cls(
             bins,
-            np.bincount(place, weights * (labels > 0)),
-            np.bincount(place, weights * (labels <= 0)),
-            rows=len(labels),
-            clicks=int(np.count_nonzero(labels)),
+            np.bincount(place, weights * labels),
+            np.bincount(place, weights * (1 - labels)),
+            rows=round(impressions.sum()),
+            clicks=round(np.sum(labels * impressions)),
             not_finite=len(labels) - int(np.count_nonzero(valid)),
             loss=float(np.sum(weights * row_losses(labels, scores))),
             predicted=float(np.sum(weights * scores)),
@@ -92,22 +102,42 @@ class ScoreHistogram:
     def calibration(self) -> float | None:
         return None if self.not_finite or not self.click_weight else self.predicted / self.click_weight
 
+    def pr_auc(self) -> float | None:
+        """Average precision: the mean, over the clicks, of the precision at each one's score."""
+        if self.not_finite or not 0 < self.click_weight < self.weight:
+            return None
+        return float(np.sum(self.positive * self._precisions[0]) / self.click_weight)
+
+    def normalized_entropy(self) -> float | None:
+        """Log loss over that of always predicting the click rate (He and others, 2014)."""
+        if self.not_finite or not 0 < self.click_weight < self.weight:
+            return None
+        return self.loss / self.weight / _entropy(self.click_weight / self.weight)
+
+    def figures(self) -> dict[str, float | None]:
+        """By their names in `Scores`, in the order of `influences`."""
+        figures = self.auc, self.log_loss, self.calibration, self.pr_auc, self.normalized_entropy
+        return {figure.__name__: figure() for figure in figures}
+
     def influences(self, labels: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """How far each of these rows pulls AUC, log loss and calibration: shape [3, rows].
+        """How far each of these rows pulls each of `figures`: shape [5, rows].
 
         The squares, added over all rows, give each figure's variance. For AUC this is DeLong's method.
         """
-        auc, loss, calibration = self.auc(), self.log_loss(), self.calibration()
-        pulls = np.zeros((3, len(labels)))
-        if auc is not None:
-            placement = self._placements[(labels > 0).astype(int), np.searchsorted(self.bins, _bins(scores))]
-            pulls[0] = (placement - auc) / np.where(
-                labels > 0, self.click_weight, self.weight - self.click_weight
-            )
+        auc, loss, calibration, pr_auc, entropy = self.figures().values()
+        labels, pulls = labels.astype(np.float64), np.zeros((5, len(labels)))
         if loss is not None:
             pulls[1] = (row_losses(labels, scores) - loss) / self.weight
         if calibration is not None:
             pulls[2] = (scores - calibration * labels) / self.click_weight
+        if auc is not None and pr_auc is not None and entropy is not None:
+            place, rate = np.searchsorted(self.bins, _bins(scores)), self.click_weight / self.weight
+            as_other, as_click = self._placements[:, place] - auc
+            pulls[0] = (labels * as_click / rate + (1 - labels) * as_other / (1 - rate)) / self.weight
+            precision, raised, lowered = self._precisions[:, place]
+            pulls[3] = (labels * (precision - pr_auc + raised) - lowered) / self.click_weight
+            of_rate = entropy * math.log((1 - rate) / rate) * (labels - rate) / self.weight
+            pulls[4] = (pulls[1] - of_rate) / _entropy(rate)
         return pulls * weights
 
     def curves(self) -> Curves:
@@ -135,6 +165,21 @@ class ScoreHistogram:
         clicks_above = self.click_weight - np.cumsum(self.positive) + self.positive / 2
         others_below = np.cumsum(self.negative) - self.negative / 2
         return np.stack([clicks_above / self.click_weight, others_below / (self.weight - self.click_weight)])
+
+    @functools.cached_property
+    def _precisions(self) -> np.ndarray:
+        """By bin: its precision, and how a row there moves the summed precisions of the clicks at or below.
+
+        That is up by the second figure if it is a click, and down by the third in any case.
+        """
+        clicks, rows = (np.cumsum(x[::-1])[::-1] for x in (self.positive, self.positive + self.negative))
+        rows = np.where(rows > 0, rows, 1)
+        shares = self.positive / rows
+        return np.stack([clicks / rows, np.cumsum(shares), np.cumsum(shares * clicks / rows)])
+
+
+def _entropy(rate: float) -> float:
+    return -rate * math.log(rate) - (1 - rate) * math.log1p(-rate)
 
 
 def _points(xs: np.ndarray, ys: np.ndarray) -> list[tuple[float, float]]:

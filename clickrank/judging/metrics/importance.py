@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.judging.metrics.histogram import ScoreHistogram
+from clickrank.schema.task import Task
 
 # Rows scored for all columns together, so that wide logs do not take longer.
 _BUDGET = 120_000
@@ -16,7 +17,7 @@ _THREADS = 3
 
 def permutation_importance(
     sample: pa.Table,
-    label: str,
+    task: Task,
     columns: list[str],
     score: Callable[[pa.RecordBatch, str, np.ndarray], np.ndarray],
 ) -> tuple[dict[str, float], dict[str, float]]:
@@ -27,16 +28,16 @@ def permutation_importance(
     random = np.random.default_rng(0)
     chosen = random.permutation(len(sample))[: max(_BUDGET // len(columns), _MIN_ROWS)]
     rows = sample.take(chosen).combine_chunks().to_batches()[0]
-    labels = rows[label].to_numpy()
+    labels, _, impressions = task.outcome(rows, task.label)
 
     def without(name: str, order: np.ndarray) -> ScoreHistogram:
         shuffled = (
             rows.set_column(rows.schema.get_field_index(name), name, rows[name].take(order)) if name else rows
         )
-        return ScoreHistogram.of(labels, score(shuffled, name, order))
+        return ScoreHistogram.of(labels, score(shuffled, name, order), impressions, impressions)
 
     orders = [np.arange(len(rows)), *(random.permutation(len(rows)) for _ in columns)]
     with ThreadPoolExecutor(_THREADS) as pool:
         found = dict(zip(["", *columns], pool.map(without, ["", *columns], orders), strict=True))
-    rises = {name: (found[name].loss - found[""].loss) / len(rows) for name in columns}
+    rises = {name: (found[name].loss - found[""].loss) / max(found[""].rows, 1) for name in columns}
     return rises, {name: auc for name, scores in found.items() if (auc := scores.auc()) is not None}

@@ -44,7 +44,7 @@ def memorize(files: list[LogFile], data: DataConfig, workdir: Workdir) -> None:
 
 
 def _memo(data: DataConfig, workdir: Workdir) -> str:
-    settings = data.model_dump(mode="json", exclude={"columns", "max_bad_fraction"})
+    settings = data.model_dump(mode="json", exclude={"columns", "side_tables", "max_bad_fraction"})
     return storage.join(workdir.store, "files", digest(settings, bool(data.of_kind("ignore"))) + ".json")
 
 

@@ -14,6 +14,7 @@ from clickrank import storage
 from clickrank.logs.periods.sketch import Sketch, row_hashes
 from clickrank.logs.periods.statistics import ColumnStatistics, add_up, describe
 from clickrank.logs.reader.parsed import BadRow
+from clickrank.schema.columns import Column
 from clickrank.storage import store
 from clickrank.storage.documents import Document
 from clickrank.storage.parquet import read_table, write_table
@@ -77,6 +78,12 @@ class ParsedLog:
 
     def clicks(self, label: str) -> int:
         return round(sum(part.statistics[label].total for part in self.manifest.parts))
+
+    def impressions(self, label: Column) -> int:
+        """Those of the rows that have this label."""
+        if label.out_of:
+            return round(sum(part.statistics[label.out_of].total for part in self.manifest.parts))
+        return sum(part.statistics[label.name].present for part in self.manifest.parts)
 
     def write_part(self, name: str, rows: pa.Table) -> Part:
         rows = rows.replace_schema_metadata(

@@ -110,9 +110,9 @@ def parse_block(block: bytes, chunk: Chunk) -> Iterator[Parsed]:
     lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     if raw := _regular_columns(block, chunk, lines):
         parsed = convert(chunk, raw, Faults(lines), lines)
-        labels = [column.name for column, _ in chunk.stored if column.kind == "label"]
+        labels = [parsed.rows[column.name] for column, _ in chunk.stored if column.kind == "label"]
         # A row with no label may be an empty row, and a bad one is told in the words that it was written in.
-        if not parsed.bad.num_rows and not any(parsed.rows[name].null_count for name in labels):
+        if not parsed.bad.num_rows and not (labels and all(label.null_count for label in labels)):
             yield parsed
             return
     records = chunk.layout.dialect.records(block)

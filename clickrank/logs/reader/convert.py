@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from clickrank.logs.reader.chunk import Chunk
 from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.labels import as_label, check_outcomes
 from clickrank.logs.reader.layout import Layout
 from clickrank.logs.reader.lists import as_token_lists, as_vectors, decoded, is_list, split_items
 from clickrank.logs.reader.numbers import as_numbers
@@ -14,23 +15,6 @@ from clickrank.logs.reader.parsed import Parsed, arrow_fields, arrow_type, bad_r
 from clickrank.logs.reader.times import as_times
 from clickrank.logs.reader.tokens import as_tokens
 from clickrank.schema.columns import Column
-
-
-def _label(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> pa.Array:
-    numbers = as_numbers(values, column.name, chunk.data, faults).to_numpy(zero_copy_only=False)
-    absent = np.isnan(numbers)
-    if not chunk.scoring:
-        faults.add(absent, f"{column.name} is missing, and a label is 0 or 1")
-    if column.threshold is None:
-        other = ~absent & (numbers != 0) & (numbers != 1)
-        remedy = "give the label column a threshold; for counts, the model then predicts whether there is any"
-        faults.add(other, f"{column.name} is '", values, f"', not 0 or 1 ({remedy})")
-    elif 0 < column.threshold <= 1:
-        counted = "counts above 1 are each one click, so the model predicts any click, not a click rate"
-        faults.warn(numbers >= 2, f"{column.name}: {counted}")
-    with np.errstate(over="ignore"):
-        threshold = np.float32(1 if column.threshold is None else column.threshold)
-    return pa.array((numbers >= threshold).astype(np.int8), mask=absent if absent.any() else None)
 
 
 def _weight(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> pa.Array:
@@ -48,7 +32,7 @@ def _single(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> p
         faults.add(lengths > 1, f"{column.name} has ", pa.array(lengths), many)
         values = items.take(pa.array(np.cumsum(lengths) - 1, mask=lengths != 1))
     if column.kind == "label":
-        return _label(values, column, chunk, faults)
+        return as_label(values, column, chunk, faults)
     if column.kind == "weight":
         return _weight(values, column, chunk, faults)
     if column.kind == "dense":
@@ -59,7 +43,7 @@ def _single(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> p
 
 
 def _convert(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> list[pa.Array]:
-    if column.kind == "multi_hot":
+    if column.is_list:
         return list(as_token_lists(values, column, faults).values())
     if column.width > 1:
         return [as_vectors(values, column, chunk.data, faults)]
@@ -97,6 +81,7 @@ def convert(
         for array in _convert(decoded(values), column, chunk, faults)
     ]
     rows = pa.RecordBatch.from_arrays(arrays, schema=pa.schema(arrow_fields(columns)))
+    check_outcomes(rows, chunk, faults)
     bad = bad_rows(faults, starts, texts)
     if not len(bad):
         return Parsed(chunk.uri, rows, bad, lines, dict(faults.warnings))

@@ -80,7 +80,7 @@ def _named_header(rows: list[Row], data: DataConfig) -> int | None:
     convincing = known[best] > sum(map(bool, cells)) / 2 or (
         known[best] > 2 and not any(map(is_value, cells))
     )
-    return best if known[best] >= min(2, len(data.inputs)) and convincing else None
+    return best if known[best] >= min(2, len(data.logged_inputs)) and convincing else None
 
 
 def _names_tokens(row: Row, below: list[Row]) -> bool:

@@ -75,7 +75,7 @@ def _split_printed(text: pa.Array, separator: str) -> pa.ListArray:
 
 def _split_text(text: pa.Array, column: Column, faults: Faults) -> pa.ListArray:
     codes = bytes_of(text)
-    if column.kind == "multi_hot" and not column.is_canonical:
+    if column.is_list and not column.is_canonical:
         if (codes == ord("[")).any():
             warning = "brackets are read as part of the items, unless the column has canonical: true"
             faults.warn(matches(text, PRINTED), f"{column.name}: {warning}")

@@ -60,11 +60,11 @@ def criteo_names(names: Sequence[str]) -> dict[str, str]:
 
 def _with_criteo_names(layout: Layout, data: DataConfig) -> Layout:
     """Criteo's columns answer to their own names, whatever a file numbers them as."""
-    if [column.name for column in data.inputs] != [column.name for column in CRITEO_COLUMNS[1:]]:
+    if [column.name for column in data.logged_inputs] != [column.name for column in CRITEO_COLUMNS[1:]]:
         return layout
     names = layout.names[: layout.fields]
     renamed = criteo_names(names)
-    if not renamed or count_known(names, data.inputs) == len(data.inputs):
+    if not renamed or count_known(names, data.logged_inputs) == len(data.logged_inputs):
         return layout
     label = (
         {}
@@ -79,9 +79,10 @@ def with_unseen(layout: Layout, data: DataConfig) -> Layout:
     if _with_criteo_names(layout, data) is not layout:
         return layout
     known = {_loose(name) for name in (*layout.names, *(layout.header or ()))}
-    unseen = tuple(column.name for column in data.inputs if _loose(column.name) not in known)
-    if len(unseen) == len(data.inputs):
+    if not any(_loose(column.name) in known for column in data.logged_inputs):
         return layout
+    labels = data.labels[1:] if _loose(data.label.name) in known else []
+    unseen = tuple(column.name for column in data.logged_inputs + labels if _loose(column.name) not in known)
     header = (*(layout.header or ()), *unseen)
     return replace(layout, header=header, fields=len(header), unseen=unseen)
 
@@ -93,14 +94,14 @@ def _listed(names: Sequence[str]) -> str:
 
 def optional_kinds(need_label: bool, scoring: bool) -> tuple[str, ...]:
     if scoring:
-        return ("label", "weight", "key", "slice", "time", "group")
+        return ("label", "weight", "key", "slice", "time", "group", "position")
     return () if need_label else ("label", "weight")
 
 
 def with_lacking(layout: Layout, data: DataConfig, may_lack: Collection[str]) -> Layout:
     """With each of `may_lack` that the file does not name as a column whose values are all missing."""
     known = {_loose(name) for name in (*_with_criteo_names(layout, data).names, *(layout.header or ()))}
-    lacking = [c.name for c in data.inputs if c.name in may_lack and _loose(c.name) not in known]
+    lacking = [c.name for c in data.columns if c.name in may_lack and _loose(c.name) not in known]
     warnings = [f"{name} is not in this file, so it is missing there" for name in lacking]
     nulls = [(name, None) for name in lacking]
     return replace(layout, folders=(*layout.folders, *nulls), warnings=(*layout.warnings, *warnings))
@@ -130,7 +131,7 @@ def bind_names(layout: Layout, data: DataConfig, optional: tuple[str, ...]) -> B
             bound.append((column, found[0]))
         elif column.kind not in optional:
             absent.append(column)
-    if [column.kind for column in absent] in (["label"], ["label", "weight"], ["weight", "label"]):
+    if data.label in absent and all(column.kind in ("label", "weight") for column in absent):
         raise DataError(
             f"{where}: no label: no column is named {data.label.name!r}, and training needs it. "
             f"The file has {_listed(names)}. Name the label in data.columns."

@@ -19,13 +19,13 @@ BAD_SCHEMA = pa.schema(
 
 
 def arrow_type(column: Column) -> pa.DataType:
-    if column.kind == "label":
+    if column.is_binary:
         return pa.int8()
     if column.kind == "time":
         return pa.timestamp("ms")
-    if column.kind in ("dense", "weight"):
+    if column.kind in ("label", "dense", "weight"):
         return pa.float32() if column.width == 1 else pa.list_(pa.float32(), column.width)
-    return pa.list_(pa.string()) if column.kind == "multi_hot" else pa.string()
+    return pa.list_(pa.string()) if column.is_list else pa.string()
 
 
 def arrow_fields(columns: Iterable[Column]) -> Iterator[pa.Field]:
@@ -39,6 +39,29 @@ def arrow_fields(columns: Iterable[Column]) -> Iterator[pa.Field]:
 def arrow_schema(data: DataConfig) -> pa.Schema:
     """A missing value is null, except in a vector (NaN) and a multi-hot list (empty)."""
     return pa.schema(arrow_fields(column for column in data.columns if column.kind != "ignore"))
+
+
+def missing_values(column: Column, rows: int) -> dict[str, pa.Array]:
+    """The column's fields for rows that lack it."""
+    if column.width > 1:
+        numbers = np.full(rows * column.width, np.nan, np.float32)
+        return {column.name: pa.FixedSizeListArray.from_arrays(numbers, column.width)}
+    return {
+        field.name: pa.repeat(pa.scalar([] if column.is_list else None, field.type), rows)
+        for field in arrow_fields([column])
+    }
+
+
+def shortened(lists: pa.Array, column: Column) -> pa.Array:
+    """Each list with only the `max_length` items that the model sees."""
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    if lengths.max(initial=0) <= column.max_length:
+        return lists
+    kept = np.minimum(lengths, column.max_length)
+    offsets = np.append(0, np.cumsum(kept)).astype(np.int32)
+    firsts = np.cumsum(lengths) - (kept if column.keeps_its_end else lengths)
+    places = np.repeat(firsts - offsets[:-1], kept) + np.arange(offsets[-1])
+    return pa.ListArray.from_arrays(offsets, lists.flatten().take(places))
 
 
 def bad_rows(faults: Faults, starts: np.ndarray | None, texts: pa.Array | None) -> pa.Table:

@@ -21,7 +21,7 @@ _ENOUGH_IDS = 5
 
 
 def suits_cell(cell: str, column: Column) -> bool:
-    if column.kind == "label" and column.threshold is None:
+    if column.is_binary and column.threshold is None:
         return bool(_LABEL.fullmatch(cell))
     if column.kind in ("label", "weight"):
         return is_value(cell)
@@ -31,7 +31,12 @@ def suits_cell(cell: str, column: Column) -> bool:
 def suits(rows: list[Row], columns: Sequence[Column], shift: int = 0) -> bool:
     """Whether most rows have labels and numbers where these columns want them."""
     rows = [row for row in rows if any(row.cells)]
-    return sum(all(map(suits_cell, row.cells[shift:], columns)) for row in rows) >= 0.7 * len(rows)
+    several = sum(column.kind == "label" for column in columns) > 1
+
+    def fits(cell: str, column: Column) -> bool:
+        return suits_cell(cell, column) or (several and column.kind == "label" and not cell)
+
+    return sum(all(map(fits, row.cells[shift:], columns)) for row in rows) >= 0.7 * len(rows)
 
 
 def _has_index(sample: Sample, data: DataConfig, scoring: bool) -> bool:
@@ -83,7 +88,7 @@ def _present(sample: Sample, data: DataConfig, shift: int, scoring: bool) -> tup
     where = f"{sample.layout.uri}:{rows[0].line}: {fields} fields, expected {len(data.columns)}"
     options = _fewer(data, fields, scoring)
     options = [columns for columns in options if suits(rows, columns, shift)] or options[:1]
-    if len({tuple(map(columns.index, data.inputs)) for columns in options}) > 1:
+    if len({tuple(map(columns.index, data.logged_inputs)) for columns in options}) > 1:
         raise DataError(
             f"{where}, and it is not clear which columns are left out. Add a header, or set data.labelled."
         )

@@ -76,7 +76,7 @@ def sniff_log(uris: Sequence[str], data: DataConfig) -> Layout:
 def _refuse_grouping_points(sample: Sample, columns: Binding) -> None:
     """`1.234` among whole numbers, all below a thousand, is more likely 1234."""
     for column, place in columns:
-        if column.kind not in ("dense", "weight"):
+        if column.kind not in ("label", "dense", "weight") or column.is_binary:
             continue
         cells = [(row.cells[place], row.line) for row in sample.rows if place < len(row.cells)]
         pointed = [(cell, line) for cell, line in cells if "." in cell]

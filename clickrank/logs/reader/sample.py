@@ -95,7 +95,7 @@ def _merit(delimiter: str, rows: list[Row], data: DataConfig) -> tuple[float, ..
     named = max((count_known(row.cells, data.columns) for row in rows[:TITLE_ROWS]), default=0)
     split = sum(len(row.cells) > 1 for row in rows) / max(1, len(rows))
     even = sum(len(row.cells) == width > 1 for row in rows) / max(1, len(rows))
-    fits = width > 1 and len(data.inputs) <= width <= len(data.columns) + 1
+    fits = width > 1 and len(data.logged_inputs) <= width <= len(data.columns) + 1
     return (
         named if named > 1 else 0,
         fits,

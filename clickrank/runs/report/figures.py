@@ -3,6 +3,8 @@
 import math
 from datetime import UTC, datetime
 
+from clickrank.judging.results import FIGURE_NAMES
+
 _ABSENT = "\N{EN DASH}"
 
 
@@ -47,4 +49,4 @@ def bar_length(value: float | None, largest: float) -> str:
 
 
 def metric_name(name: str) -> str:
-    return "AUC" if name == "auc" else name[:1].upper() + name[1:].replace("_", " ")
+    return FIGURE_NAMES.get(name) or name[:1].upper() + name[1:].replace("_", " ")

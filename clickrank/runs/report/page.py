@@ -64,6 +64,10 @@ def render_report(
         name=summary.config.get("name", "clickrank"),
         confidence=summary.config.get("gate", {}).get("confidence"),
         evaluation_plots=charts.evaluation_plots(evaluation) if evaluation else [],
+        label_plots={
+            name: charts.evaluation_plots(own)
+            for name, own in (evaluation.labels if evaluation else {}).items()
+        },
         training_plots=charts.training_plots(training.history) if training else [],
         release_plots=charts.release_plots(recent),
         served=summary.served[-24:],

@@ -5,6 +5,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from clickrank.judging.metrics import ScoreHistogram
 from clickrank.judging.metrics.importance import permutation_importance
+from clickrank.schema.columns import Column
+from clickrank.schema.task import Task
 from tests.clickrank.judging.scored_rows import evaluate, sigmoid, world
 
 
@@ -75,7 +77,10 @@ def test_only_a_column_that_the_model_uses_matters():
     random, logits, labels = world(2000)
     sample = pa.table({"y": labels, "used": logits, "unused": random.random(2000)})
     found, aucs = permutation_importance(
-        sample, "y", ["used", "unused"], lambda rows, *_: sigmoid(rows["used"].to_numpy())
+        sample,
+        Task.of([Column(name="y", kind="label")]),
+        ["used", "unused"],
+        lambda rows, *_: sigmoid(rows["used"].to_numpy()),
     )
     assert found["used"] > 0.1
     assert found["unused"] == 0

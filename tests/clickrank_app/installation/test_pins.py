@@ -71,7 +71,7 @@ def test_everything_that_is_imported_is_pinned():
 def test_every_data_file_is_of_a_kind_that_the_wheel_holds():
     files = [path for name in PACKAGES for path in (ROOT / name).rglob("*") if path.is_file()]
     data = [path for path in files if path.suffix != ".py" and "__pycache__" not in path.parts]
-    assert ROOT / "clickrank/presets/dcn_v2.yaml" in data
+    assert ROOT / "clickrank/config/presets/dcn_v2.yaml" in data
     assert [path for path in data if not any(map(path.match, declared("DATA_FILES")))] == []
 
 

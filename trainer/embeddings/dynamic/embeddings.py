@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import tensorflow as tf
 
@@ -94,13 +94,20 @@ class DynamicEmbeddings(Embeddings):
             tables.maintain()
 
     def carry_over(
-        self, previous: Self | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
+        self, previous: Embeddings | None, sources: RowSources, *, steps: int = 0, seeded: str | None = None
     ) -> None:
+        before = previous.rows_alone() if previous else None
         for tables in self.groups:
             tables.rows.count_from(steps)
-            for earlier in previous.groups if previous else ():
+            for earlier in before.groups if isinstance(before, DynamicEmbeddings) else ():
                 tables.take(earlier, seeded)
         self.maintain()
+
+    def shrink(self, factor: float) -> None:
+        for weights in (tables.rows.weights for tables in self.groups):
+            weights.assign(
+                tf.concat([weights[:1], weights[1:] * factor], axis=0)
+            )  # The first is the default.
 
     def feature_order(self) -> list[Feature]:
         return sorted((f for layout in self._layouts for f in layout.features), key=lambda f: f.start)
@@ -117,7 +124,7 @@ class DynamicEmbeddings(Embeddings):
 
 
 def _settings(part: TableGroup, table: str) -> DynamicTable:
-    settings = part.config.dynamic.for_table(table)
+    settings = part.config.dynamic.for_table(part.copies.get(table, table))
     if part.name == "linear":
         return settings.model_copy(
             update={"width": 1, "initializer": 0.0, "initializer_args": {}, "default": 0.0}
