@@ -7,7 +7,7 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 PACKAGES = ["clickrank", "clickrank_app", "components", "pipeline", "trainer", "transforms"]
-DATA_FILES = ["*.yaml", "*.html", "*.css"]
+DATA_FILES = ["*.yaml", "*.html", "*.css", "py.typed"]
 
 RUNTIME = [
     "aiohttp>=3.10",

@@ -29,6 +29,11 @@ def _safe_path() -> Iterator[None]:
             os.environ["PYTHONSAFEPATH"] = before
 
 
+def for_stock_steps(args: list[str]) -> list[str]:
+    """With an image named, TFX does not build an sdist of itself. Only Dataflow reads the name."""
+    return ["--sdk_container_image=clickrank", *args]
+
+
 def for_each(
     pipeline: beam.Pipeline,
     label: str,

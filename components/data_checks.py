@@ -12,17 +12,18 @@ from clickrank.runs.review import Review, Reviewed, review_one_log
 from clickrank.runs.summary import StepResult
 from components.evaluation import Scoring, load_fault, lost_columns, row_groups
 from components.parsing import divide
-from components.step import Step, StepComponent
+from components.step import PLAN, Step, StepComponent
 from components.tfdv_files import write_anomalies
 from transforms.scorer import Scorer
 
 
 class DataChecksStep(Step):
     NAME = "DataChecks"
-    INPUTS = {"examples": standard_artifacts.Examples}
+    INPUTS = {**PLAN, "examples": standard_artifacts.Examples}
     OUTPUTS = {
         "anomalies": standard_artifacts.ExampleAnomalies,
         "checked_examples": standard_artifacts.Examples,
+        "checked_plan": PLAN["plan"],
     }
 
     def work(self) -> StepResult:
@@ -36,7 +37,7 @@ class DataChecksStep(Step):
         if splits is None:
             return result
         divide(reviewed.divisions, self.platform.beam_args())
-        self.publish_splits("checked_examples", splits, copy=False)
+        self.publish_splits(splits, "checked_plan", "checked_examples")
         parsed = {day.fingerprint for day in self.summary().days if day.parsed}
         days = splits.reports({period.key for period in self.plan.periods if period.fingerprint in parsed})
         result = result.model_copy(

@@ -14,6 +14,7 @@ from clickrank.config import Config
 from clickrank.errors import ClickrankError
 from clickrank.judging.metrics import comparison, grouped
 from clickrank.judging.metrics.scored import scored_columns
+from clickrank.judging.own_code import add_own_metrics
 from clickrank.judging.results import Evaluation
 from clickrank.logs.periods.parsed_log import GROUP_ROWS, ParsedLog
 from clickrank.logs.periods.routing import group_hashes
@@ -83,6 +84,10 @@ class Scoring:
                 | "Compare" >> beam.Map(_write, result, totals, variances, self.config, *in_groups)
             )
         found = _RESULTS.validate_json(storage.read_bytes(result))
+        for name, own in found.items() if self.config.code.metrics else ():
+            numbers = (at for at, group in enumerate(groups) if name in group.sets)
+            tables = (read_table(_scores_uri(self.folder, at, groups[at].sets)) for at in numbers)
+            add_own_metrics(own.overall, tables, self.config.code)
         for evaluation in (one for first in found.values() for one in (first, *first.labels.values())):
             pieces = evaluation.slices
             evaluation.slices = [piece for piece in pieces if piece.column in self.slices]
@@ -191,11 +196,16 @@ def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str
             (counts[:, layout.place((name,)).stop - 1] == NEW).astype(np.int16) for name in scoring.by_novelty
         ]
     columns |= {f"slice_{at}": code for at, code in enumerate(codes)}
-    folder = "as_served" if as_served else "predictions"
-    target = storage.join(scoring.folder, folder, f"part-{number:06d}.parquet")
+    target = _scores_uri(scoring.folder, number, sets)
     write_table(pa.table(columns), target, use_dictionary=False)
     progress.meter.add(1)
     return target, sets
+
+
+def _scores_uri(folder: str, number: int, sets: tuple[str, ...]) -> str:
+    return storage.join(
+        folder, "as_served" if sets == ("as_served",) else "predictions", f"part-{number:06d}.parquet"
+    )
 
 
 # Beam groups by a key's encoded bytes, and has a stable encoding for plain tuples.

@@ -17,7 +17,7 @@ from clickrank.runs.summary import StepResult
 from clickrank.schema.counters import COUNTS
 from clickrank.storage.parquet import read_table
 from components.evaluation import RowGroup, Scoring, load_fault, lost_columns, read_counts, row_groups
-from components.step import Step, StepComponent
+from components.step import PLAN, Step, StepComponent
 from components.tfma_files import write_tfma_result
 from components.transform import counts_dir
 from transforms.graph.transform_graph import as_lists
@@ -27,6 +27,7 @@ from transforms.scorer import Scorer
 class EvaluatorStep(Step):
     NAME = "Evaluator"
     INPUTS = {
+        **PLAN,
         "examples": standard_artifacts.Examples,
         "model": standard_artifacts.Model,
         "transform_graph": standard_artifacts.TransformGraph,

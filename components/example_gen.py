@@ -8,6 +8,7 @@ from tfx.types import standard_artifacts
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.load import remember, validate
+from clickrank.config.packed import unpacked
 from clickrank.errors import DataError
 from clickrank.logs.periods.parsing import require_within_budget
 from clickrank.runs import lifecycle
@@ -16,27 +17,29 @@ from clickrank.runs.periods import UnindexedError
 from clickrank.runs.plan import RunPlan
 from clickrank.runs.splits import Splits, as_planned, split_one_log
 from clickrank.runs.summary import StepResult
+from components.exports import export_periods
 from components.parsing import cut_out, divide, index, parse
 from components.side_tables import join_periods
-from components.step import Step, StepComponent
+from components.step import PLAN, Step, StepComponent
 from components.tfdv_files import write_schema, write_statistics
 
 
 class ExampleGenStep(Step):
     NAME = "ExampleGen"
     OUTPUTS = {
+        **PLAN,
         "examples": standard_artifacts.Examples,
         "statistics": standard_artifacts.ExampleStatistics,
         "schema": standard_artifacts.Schema,
     }
-    PARAMETERS = ("config", "run_id", "plan", "data", "as_of", "override")
+    PARAMETERS = ("config", "run_id", "plan_json", "data", "as_of", "override")
 
     def identify(self, properties: dict[str, Any]) -> tuple[Config, str]:
-        settings = json.loads(properties["config"])
+        settings = json.loads(unpacked(properties["config"]))
         given = {"data": ("data", "path"), "as_of": ("window", "as_of"), "override": ("gate", "override")}
         for name, (section, key) in given.items():
             settings[section][key] = properties.get(name) or settings[section][key]
-        self._given_plan = properties.get("plan")
+        self._given_plan = properties.get("plan_json")
         return validate(settings), properties["run_id"]
 
     def work(self) -> StepResult:
@@ -95,6 +98,7 @@ class ExampleGenStep(Step):
     def _make_plan(self) -> RunPlan:
         """Where a time column cuts the periods, new files must be read before they can be planned with."""
         config, beam_args = self.config, self.platform.beam_args()
+        export_periods(config, beam_args)
         while True:
             try:
                 return lifecycle.begin(config, self.run_id, self.platform.ledger())
@@ -104,7 +108,7 @@ class ExampleGenStep(Step):
 
     def _publish(self, splits: Splits) -> None:
         """With periods, the splits are as planned. DataChecks gives the final ones."""
-        self.publish_splits("examples", splits)
+        self.publish_splits(splits, "plan", "examples")
         statistics = self.outputs["statistics"]
         found = {name: logs for name in ("train", "eval") if (logs := splits.logs(name))}
         statistics.split_names = json.dumps(list(found))

@@ -13,14 +13,18 @@ from clickrank.runs.release_profile import store_release_profile
 from clickrank.runs.summary import StepResult
 from clickrank.runs.training_job import STATE_DIR, TrainingJob
 from clickrank.storage import store
-from components.step import Step, StepComponent
+from components.step import PLAN, Step, StepComponent
 from components.trainer import JOB_FILE
 from transforms.scorer import Scorer
+
+VETO = "veto_"
+"""Starts the name of each input that an added component gives."""
 
 
 class PusherStep(Step):
     NAME = "Pusher"
     INPUTS = {
+        **PLAN,
         "examples": standard_artifacts.Examples,
         "model": standard_artifacts.Model,
         "blessing": standard_artifacts.ModelBlessing,
@@ -31,6 +35,10 @@ class PusherStep(Step):
         plan, summary = self.plan, self.summary()
         if not storage.is_file(storage.join(self.inputs["blessing"].uri, "BLESSED")):
             raise HeldError("The model has no blessing from the Evaluator.")
+        if (vetoes := self._vetoes()) and not self.config.gate.override:
+            raise HeldError(
+                "\n".join([*vetoes, "To release it all the same, run again with --override REASON."])
+            )
         release = new_release(self.splits, summary)
         ledger, model_dir = self.platform.ledger(), self.stored("model")
         job = TrainingJob.load(storage.join(posixpath.dirname(model_dir), JOB_FILE))
@@ -59,6 +67,15 @@ class PusherStep(Step):
         except OSError as error:
             return result.model_copy(update={"exit_code": 1, "notes": [f"After the verdict: {error}"]})
         return result
+
+    def _vetoes(self) -> list[str]:
+        """From the blessings of added components. One that says nothing does not bless."""
+        return [
+            f"The component {key.removeprefix(VETO)} did not bless the model. "
+            f"{blessing.get_string_custom_property('reason')}".strip()
+            for key, blessing in self.inputs.items()
+            if key.startswith(VETO) and not blessing.get_int_custom_property("blessed")
+        ]
 
 
 class Pusher(StepComponent, step=PusherStep):

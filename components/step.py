@@ -9,7 +9,7 @@ from typing import Any
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
-from tfx.types import Artifact, Channel, ComponentSpec
+from tfx.types import Artifact, Channel, ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from clickrank import progress, storage
@@ -21,6 +21,10 @@ from components.platform import load_platform
 from transforms.loaded import release_shared
 
 SPLITS_FILE = "splits.json"
+PLAN: dict[str, type[Artifact]] = {"plan": standard_artifacts.ExternalArtifact}
+"""The input with the run's plan, and the roles of its rows."""
+READ_OUTPUTS = "read_outputs"
+"""The parameter that names the outputs which added components read."""
 _GO_ON = "go_on"
 _log = logging.getLogger(__name__)
 
@@ -42,8 +46,9 @@ class Step(BaseExecutor):
     ) -> None:
         self.inputs = {key: artifacts[0] for key, artifacts in input_dict.items()}
         self.outputs = {key: artifacts[0] for key, artifacts in output_dict.items()}
-        if not all(artifact.get_int_custom_property(_GO_ON) for artifact in self.inputs.values()):
+        if not all(self.inputs[key].get_int_custom_property(_GO_ON) for key in self.INPUTS):
             return
+        self.is_read = set((exec_properties.get(READ_OUTPUTS) or "").split())
         self.config, self.run_id = self.identify(exec_properties)
         self.platform = load_platform(exec_properties["platform"], self.config)
         progress.current().step_started(self.NAME)
@@ -69,7 +74,7 @@ class Step(BaseExecutor):
 
     def identify(self, properties: dict[str, Any]) -> tuple[Config, str]:
         """The run's config and id."""
-        self.splits = Splits.load(storage.join(self.inputs["examples"].uri, SPLITS_FILE))
+        self.splits = Splits.load(storage.join(self.inputs["plan"].uri, SPLITS_FILE))
         self.plan = self.splits.plan
         return self.plan.config, self.plan.run_id
 
@@ -84,39 +89,44 @@ class Step(BaseExecutor):
         """The folder in the store behind an input artifact."""
         return storage.join(self.plan.workdir.store, self.inputs[key].get_string_custom_property("store"))
 
-    def expose(self, key: str, folder: str, below: str = "") -> None:
-        """Makes a folder of the store the content of an output artifact."""
-        artifact = self.outputs[key]
-        artifact.set_string_custom_property("store", folder.removeprefix(self.plan.workdir.store + "/"))
-        self.link(
-            {storage.join(folder, n): storage.join(artifact.uri, below, n) for n in storage.walk(folder)}
+    def point_at(self, key: str, folder: str) -> None:
+        """Tells our later steps which folder of the store stands behind an output artifact."""
+        self.outputs[key].set_string_custom_property(
+            "store", folder.removeprefix(self.plan.workdir.store + "/")
         )
 
-    def publish_splits(self, key: str, splits: Splits, *, copy: bool = True) -> None:
-        """Fills an Examples artifact. Without `copy`, it gets the rows only where they can be linked."""
-        examples = self.outputs[key]
-        splits.save(storage.join(examples.uri, SPLITS_FILE))
-        found = {"train": splits.logs("train"), "eval": splits.logs("eval", "reserve")}
-        mark_as_parquet(examples, [name for name, logs in found.items() if logs])
-        for name, logs in found.items() if copy or storage.can(examples.uri).link else ():
-            files, folder = (
-                [uri for log in logs for uri in log.files],
-                storage.join(examples.uri, f"Split-{name}"),
-            )
-            self.link({uri: storage.join(folder, f"part-{at:06d}.parquet") for at, uri in enumerate(files)})
+    def expose(self, key: str, folder: str, below: str = "") -> None:
+        """Makes a folder of the store the content of an output artifact."""
+        self.point_at(key, folder)
+        if self._is_filled(key):
+            uri = storage.join(self.outputs[key].uri, below)
+            storage.copy_tree(folder, uri.rstrip("/"), link=True)
 
-    def link(self, targets: dict[str, str]) -> None:
-        # A local run on a bucket keeps TFX's own records in a scratch folder, which no data need reach.
-        near = {a: b for a, b in targets.items() if storage.scheme(a) == storage.scheme(b)}
-        storage.copy_files(near, link=True)
+    def publish_splits(self, splits: Splits, plan_key: str, examples_key: str) -> None:
+        """Fills the plan's artifact, and an Examples artifact."""
+        splits.save(storage.join(self.outputs[plan_key].uri, SPLITS_FILE))
+        examples, found = self.outputs[examples_key], splits.files_by_split()
+        mark_as_parquet(examples, list(found))
+        for name, files in found.items() if self._is_filled(examples_key) else ():
+            folder = storage.join(examples.uri, f"Split-{name}")
+            storage.copy_files(
+                {uri: f"{folder}/part-{at:06d}.parquet" for at, uri in enumerate(files)}, link=True
+            )
+
+    def _is_filled(self, key: str) -> bool:
+        """A link costs nothing. A copy is made only for an added component, since ours read the store."""
+        return key in self.is_read or all(
+            storage.can(uri).link for uri in (self.config.workdir, self.outputs[key].uri)
+        )
 
 
 class StepComponent(BaseComponent):
     """The TFX component of a step. It takes the step's inputs and parameters, and `platform`, as keywords."""
 
-    def __init_subclass__(cls, step: type[Step]) -> None:
+    def __init_subclass__(cls, step: Any) -> None:
         parameters = {
-            name: ExecutionParameter(type=str, optional=True) for name in ("platform", *step.PARAMETERS)
+            name: ExecutionParameter(type=str, optional=True)
+            for name in ("platform", READ_OUTPUTS, *step.PARAMETERS)
         }
         inputs, outputs = (
             {key: ChannelParameter(type=kind) for key, kind in kinds.items()}
@@ -131,7 +141,13 @@ class StepComponent(BaseComponent):
         super().__init__(self.SPEC_CLASS(**arguments, **outputs))
 
 
+def read_splits(plan: Artifact) -> Splits | None:
+    """The content of a plan's artifact. None if the run had ended before it."""
+    ended = not plan.get_int_custom_property(_GO_ON)
+    return None if ended else Splits.load(storage.join(plan.uri, SPLITS_FILE))
+
+
 def mark_as_parquet(examples: Artifact, splits: list[str]) -> None:
     examples.split_names = json.dumps(splits)
-    examples.set_string_custom_property("file_format", "parquet")
+    examples.set_string_custom_property("file_format", "FILE_FORMAT_PARQUET")
     examples.set_string_custom_property("payload_format", "FORMAT_PARQUET")

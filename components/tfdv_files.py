@@ -79,11 +79,11 @@ def _add_tokens(
         figures.rank_histogram.buckets.add(low_rank=rank, high_rank=rank, label=token, sample_count=count)
 
 
-def write_schema(data: DataConfig, uri: str) -> None:
+def write_schema(data: DataConfig, uri: str, *, as_tf_example: bool = False) -> None:
     """The types come from the config, never from the values."""
     types = {
         "label": schema_pb2.FLOAT,
-        "time": schema_pb2.INT,
+        "time": schema_pb2.BYTES if as_tf_example else schema_pb2.INT,
         "dense": schema_pb2.FLOAT,
         "weight": schema_pb2.FLOAT,
     }

@@ -19,7 +19,7 @@ from clickrank.storage import store
 from clickrank.storage.parquet import read_table
 from components.counters import FOLDER
 from components.side_tables import snapshot_uri
-from components.step import Step, StepComponent
+from components.step import PLAN, Step, StepComponent
 from components.transform import Transformed
 from trainer.export import export
 from transforms.graph.served_counters import ServedCounters
@@ -32,6 +32,7 @@ JOB_FILE = "job.json"
 class TrainerStep(Step):
     NAME = "Trainer"
     INPUTS = {
+        **PLAN,
         "examples": standard_artifacts.Examples,
         "transformed_examples": standard_artifacts.Examples,
         "transform_graph": standard_artifacts.TransformGraph,

@@ -20,12 +20,14 @@ from clickrank.storage.documents import Document
 from clickrank.storage.parquet import read_table, write_table
 from components import counters
 from components.beam_options import for_each, run_beam
-from components.step import Step, StepComponent, mark_as_parquet
+from components.derivation import fit_derivation, with_derived_rows
+from components.step import PLAN, Step, StepComponent, mark_as_parquet
+from components.stock_transform import write_for_stock_components
 from components.vocabularies import find_vocabularies
 from transforms.counting.counters import Counting
 from transforms.counting.vocabulary import save_vocabulary, write_lookup_file
 from transforms.encoders import dense
-from transforms.graph import transform_graph
+from transforms.graph import derivation, transform_graph
 from transforms.graph.preprocessing import Preprocessing
 
 
@@ -37,20 +39,28 @@ class Transformed(Document):
 
 class TransformStep(Step):
     NAME = "Transform"
-    INPUTS = {"examples": standard_artifacts.Examples, "anomalies": standard_artifacts.ExampleAnomalies}
+    INPUTS = {
+        **PLAN,
+        "examples": standard_artifacts.Examples,
+        "anomalies": standard_artifacts.ExampleAnomalies,
+    }
     OUTPUTS = {
         "transform_graph": standard_artifacts.TransformGraph,
         "transformed_examples": standard_artifacts.Examples,
     }
 
     def work(self) -> StepResult:
-        plan = self.plan
+        plan, self._fitted_on, self._derivation, used = self.plan, self.splits, None, []
+        if self.config.code.preprocessing:
+            self._derivation = fit_derivation(self.splits, self._parent_features(), self.platform)
+            self._fitted_on = with_derived_rows(self.splits, self._derivation, self.platform.beam_args())
+            used = [self._derivation.description.key, *(segment.key for segment in self._fitted_on.segments)]
         scaling = self._dense_scaling()
         rows = [(s.key, s.role, s.judges) for s in self.splits.segments if s.role != "quarantined"]
         counted_from = plan.parent.archive if plan.parent and self.config.counter_layout else None
         key = store.digest(
             rows,
-            keys.feature_settings(self.config),
+            self._graph_settings(),
             scaling,
             counted_from,
             keys.code("transforms"),
@@ -73,16 +83,24 @@ class TransformStep(Step):
                 storage.write_bytes(storage.join(folder, "features", SKETCH_FILE), sketch)
             store.seal(folder)
         tables = Transformed.load(manifest).tables
-        self.expose("transform_graph", storage.join(folder, "graph"))
-        self.expose("transformed_examples", storage.join(folder, "rows"), below="Split-train")
-        mark_as_parquet(self.outputs["transformed_examples"], ["train"])
+        if self.is_read & set(self.OUTPUTS):
+            for name, below in (("transform_graph", "graph"), ("transformed_examples", "rows")):
+                self.point_at(name, storage.join(folder, below))
+            write_for_stock_components(self.splits, folder, self.outputs, self.platform.beam_args())
+        else:
+            self.expose("transform_graph", storage.join(folder, "graph"))
+            self.expose("transformed_examples", storage.join(folder, "rows"), below="Split-train")
+            mark_as_parquet(self.outputs["transformed_examples"], ["train"])
         remark = f"{sum(table.rows for table in tables):,} table rows"
         return StepResult(
             tables=tables,
-            store_keys=[key, self._template(scaling).rpartition("/")[2]],
+            store_keys=[key, *used, self._template(scaling).rpartition("/")[2]],
             reused=reused,
             remark=remark,
         )
+
+    def _graph_settings(self) -> list[object]:
+        return [keys.feature_settings(self.config), self._derivation and self._derivation.description.key]
 
     def _parent_features(self) -> str | None:
         return self.platform.ledger().archive(self.plan.parent).features if self.plan.parent else None
@@ -90,22 +108,22 @@ class TransformStep(Step):
     def _dense_scaling(self) -> dense.DenseScaling:
         parent = self._parent_features()
         earlier = dense.DenseScaling.load(storage.join(parent, dense.FILE_NAME)) if parent else None
-        return dense.fit(self.config, (log.sample for log in self.splits.logs("seen", "train")), earlier)
+        return dense.fit(self.config, (log.sample for log in self._fitted_on.logs("seen", "train")), earlier)
 
     def _template(self, scaling: dense.DenseScaling) -> str:
         """The store's entry for the graph less its vocabularies, which spares a warm start its tracing."""
-        key = store.digest(keys.feature_settings(self.config), scaling, keys.code("transforms"))
+        key = store.digest(self._graph_settings(), scaling, keys.code("transforms"))
         return storage.join(self.plan.workdir.store, "transforms", key)
 
     def _analyze(self, folder: str, scaling: dense.DenseScaling) -> feature_spec.FeatureSpec:
         config, features_dir = self.config, storage.join(folder, "features")
         vocabularies = find_vocabularies(
-            self.splits, self.platform.beam_args(), storage.join(folder, "scratch")
+            self._fitted_on, self.platform.beam_args(), storage.join(folder, "scratch")
         )
         sizes = {name: len(tokens) for name, tokens in vocabularies.items()}
         with tempfile.TemporaryDirectory(prefix="clickrank-") as scratch:
             lookup_file, template = f"{scratch}/vocabulary_keys", self._template(scaling)
-            preprocessing = Preprocessing(config, sizes, lookup_file, scaling)
+            preprocessing = Preprocessing(config, sizes, lookup_file, scaling, self._derivation)
             if not store.reuse_or_clear(template):
                 write_lookup_file([], lookup_file)
                 transform_graph.write_graph(preprocessing, template)
@@ -117,6 +135,8 @@ class TransformStep(Step):
             files |= {name: lookup_file for name in files if name.endswith("/vocabulary_keys")}
             for name, source in files.items():
                 storage.copy(source, storage.join(folder, "graph", name))
+        if self._derivation:
+            storage.copy_tree(self._derivation.folder, storage.join(features_dir, derivation.FOLDER))
         spec = preprocessing.spec
         spec.save(storage.join(features_dir, feature_spec.FILE_NAME))
         scaling.save(storage.join(features_dir, dense.FILE_NAME))
@@ -150,7 +170,7 @@ class TransformStep(Step):
         counts = np.full((len(sample), layout.width), NO_HISTORY, np.float32) if layout else None
         ids = transform_graph.apply_graph(storage.join(folder, "graph"), sample, config, counts).get("ids")
         reports = []
-        for column, feature in zip(config.data.token_columns, spec.features, strict=False):
+        for column, feature in zip(config.encoded.token_columns, spec.features, strict=False):
             table = spec.table(feature.table)
             encoding = config.features.for_tokens(column).encoding
             reports.append(TableReport(column=column.name, encoding=encoding, rows=table.rows))

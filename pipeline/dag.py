@@ -1,6 +1,5 @@
 """The one DAG, for every runner."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tfx.dsl.components.base.base_node import BaseNode
@@ -10,6 +9,7 @@ from tfx.orchestration.pipeline import Pipeline
 
 from clickrank import storage
 from clickrank.config import Config
+from clickrank.config.packed import packed
 from clickrank.runs.lifecycle import new_run_id
 from clickrank.storage.workdir import Workdir
 from components.data_checks import DataChecks
@@ -18,10 +18,8 @@ from components.example_gen import ExampleGen
 from components.pusher import Pusher
 from components.trainer import Trainer
 from components.transform import Transform
+from pipeline.additions import Extend, added_components
 from pipeline.platforms import platform_name
-
-Extend = Callable[[dict[str, BaseNode]], Sequence[BaseNode]]
-"""Given the steps by name, returns further TFX components."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class RunParameters:
     data: str | RuntimeParameter = ""
     as_of: str | RuntimeParameter = ""
     override: str | RuntimeParameter = ""
-    plan: str = ""
+    plan_json: str = ""
     """The run's plan as JSON, from a runner that has made it. Otherwise ExampleGen makes it."""
 
 
@@ -46,28 +44,28 @@ def build_pipeline(
 ) -> Pipeline:
     """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, or the work folder.
 
-    The steps behind `until` are left out.
+    The steps behind `until` are left out, and with them all added components.
     """
     given = {name: value for name, value in vars(parameters or RunParameters()).items() if value != ""}
     platform = platform_name(config)
-    example_gen = ExampleGen(platform=platform, config=config.model_dump_json(), **given)
-    examples = example_gen.outputs["examples"]
-    checks = DataChecks(platform=platform, examples=examples)
-    examples = checks.outputs["checked_examples"]
-    transform = Transform(platform=platform, examples=examples, anomalies=checks.outputs["anomalies"])
-    fitting = _fitting(config, platform=platform, examples=examples, **transform.outputs)
-    trainer = fitting[-1]
-    model = trainer.outputs["model"]
-    evaluator = Evaluator(
-        platform=platform,
-        examples=examples,
-        model=model,
-        transform_graph=transform.outputs["transform_graph"],
+    example_gen = ExampleGen(platform=platform, config=packed(config.model_dump_json()), **given)
+    checks = DataChecks(
+        platform=platform, plan=example_gen.outputs["plan"], examples=example_gen.outputs["examples"]
     )
-    pusher = Pusher(platform=platform, examples=examples, model=model, blessing=evaluator.outputs["blessing"])
+    common = {
+        "platform": platform,
+        "plan": checks.outputs["checked_plan"],
+        "examples": checks.outputs["checked_examples"],
+    }
+    transform = Transform(**common, anomalies=checks.outputs["anomalies"])
+    fitting = _fitting(config, **common, **transform.outputs)
+    model = fitting[-1].outputs["model"]
+    evaluator = Evaluator(**common, model=model, transform_graph=transform.outputs["transform_graph"])
+    pusher = Pusher(**common, model=model, blessing=evaluator.outputs["blessing"])
     steps = {step.id: step for step in (example_gen, checks, transform, *fitting, evaluator, pusher)}
     steps = dict(list(steps.items())[: list(steps).index(until) + 1])
 
+    added = added_components(config, steps, extend) if until == "Pusher" else []
     home = Workdir(records or config.workdir)
     local = storage.can(home.root).open_by_path
     return Pipeline(
@@ -76,7 +74,7 @@ def build_pipeline(
         metadata_connection_config=metadata.sqlite_metadata_connection_config(home.metadata)
         if local
         else None,
-        components=[*steps.values(), *(extend(steps) if extend else [])],
+        components=[*steps.values(), *added],
         enable_cache=False,  # The steps have their own: see clickrank.storage.store.
     )
 

@@ -24,6 +24,19 @@ def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tenso
     return {key: tensors[name] for name, key in inputs.keys().items()}
 
 
+def as_ragged(padded: tf.Tensor) -> tf.RaggedTensor:
+    """A list column as the transform graph takes it. The padding stays, and counts for nothing."""
+    rows, length = tf.unstack(tf.shape(padded, tf.int64))
+    return tf.RaggedTensor.from_row_splits(
+        tf.reshape(padded, [-1]), tf.range(rows + 1) * length, validate=False
+    )
+
+
+def as_requested(rows: pa.RecordBatch, column: Column) -> pa.Array:
+    """A column of parsed rows with the values that a request would hold."""
+    return _plain(_with_weights(rows, column))
+
+
 def _with_weights(rows: pa.RecordBatch, column: Column) -> pa.Array:
     """The graph takes a weighted list as a request has it: as items such as `3:0.7`."""
     if not column.weight_separator:

@@ -11,7 +11,7 @@ from clickrank.config.features import DenseEncoding
 from clickrank.config.model import largest
 from clickrank.config.model_rules import bucket_tables, dynamic_tables, token_tables, token_widths
 from clickrank.config.root import Config
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import INPUT_KINDS, Column
 
 _BUCKETS = ""
 """Stands for the tables of all buckets and crosses, which have one width. No other table has this name."""
@@ -20,6 +20,26 @@ _BUCKETS = ""
 def conflicts_with(live: Config, new: Config) -> list[str]:
     """Each setting that stands in the way, in words."""
     return [*_feature_conflicts(live, new), *warm_start_conflicts(live, new)]
+
+
+def code_changes(live: Config, new: Config) -> list[str]:
+    """What in the user's own code, or around it, gives the weights another meaning."""
+    changes = [
+        f"code.{key} has changed"
+        for key in ("model", "preprocessing")
+        if live.code.meaning(key) != new.code.meaning(key)
+    ]
+    changes += ["code.derived has changed"] * (live.code.derived != new.code.derived)
+    if new.code.model and _network_inputs(live) != _network_inputs(new):
+        changes.append("code.model gets other inputs or labels")
+    return changes
+
+
+def _network_inputs(config: Config) -> list[object]:
+    columns = [
+        (column.name, column.kind, column.width) for column in config.encoded.inputs + config.data.labels
+    ]
+    return [columns, config.data.time, config.counter_layout, config.features.crosses, _widths(config)]
 
 
 def dropped_inputs(live: Config, new: Config) -> list[str]:
@@ -36,6 +56,7 @@ def warm_start_conflicts(live: Config, new: Config) -> list[str]:
         for key, value in after.items()
         if key in before and before[key] != value
     ]
+    conflicts += code_changes(live, new)
     if live.model.deep and new.model.deep:
         conflicts += dict.fromkeys(_table_conflicts(live, new))
     if len(dropped_inputs(live, new)) == len(live.graph_inputs.columns):
@@ -57,8 +78,8 @@ def _feature_conflicts(live: Config, new: Config) -> Iterator[str]:
     for cross in new.features.crosses:
         if cross.hash_buckets % (was := buckets.get(cross.name, 1)):
             yield f"hash_buckets of {cross.name} was {was} and is {cross.hash_buckets}, which is no multiple"
-    earlier = {column.name: column for column in live.graph_inputs.columns}
-    for column in new.graph_inputs.columns:
+    earlier = {column.name: column for column in live.encoded.of_kind(*INPUT_KINDS, "time")}
+    for column in new.encoded.of_kind(*INPUT_KINDS, "time"):
         if not (old := earlier.get(column.name)):
             continue
         before, after = _meaning(live, old), _meaning(new, column)
@@ -118,13 +139,13 @@ def _shaping_settings(config: Config) -> dict[str, Any]:
         settings |= model.model_dump(
             mode="json", include={"interaction", "top_mlp", "batch_norm", "embedding_layer"}
         )
-        if config.data.of_kind("dense") or config.counter_layout:
+        if config.encoded.of_kind("dense") or config.counter_layout:
             settings |= {"bottom_mlp": model.bottom_layers, "concat_dense": model.concat_dense}
             if model.interaction == "dot":  # Its last layer grows with the embeddings.
                 settings["bottom_mlp"] = (
                     f"[{', '.join(map(str, [*model.bottom_layers[:-1], 'embedding_dim']))}]"
                 )
-        if config.data.of_kind("sequence"):
+        if config.encoded.of_kind("sequence"):
             settings["attention_units"] = model.attention_units
         if model.interaction == "dot":
             settings["skip_gather"] = model.skip_gather

@@ -18,6 +18,8 @@ class DataConfig(Section):
 
     path: str | None = None
     """A file, a glob, or a folder of files or days."""
+    query: str | None = Field(None, pattern=r"(?s)\{start\}.*\{end\}|\{end\}.*\{start\}")
+    """BigQuery SQL for the period from `{start}` up to `{end}`. Runs export what `path` lacks into it."""
     columns: tuple[Column, ...] = Field(CRITEO_COLUMNS, max_length=MAX_COLUMNS)
     """In file order where the log has no header. The default is Criteo's layout."""
     side_tables: dict[str, SideTable] = {}

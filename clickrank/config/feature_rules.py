@@ -12,8 +12,8 @@ def check_features(config: Sections) -> None:
 
 
 def _check_sequences(config: Sections) -> None:
-    items = [column.name for column in config.data.of_kind("categorical")]
-    for column in config.data.token_columns:
+    items = [column.name for column in config.encoded.of_kind("categorical")]
+    for column in config.encoded.token_columns:
         key = f"features.columns.{column.name}"
         if column.kind != "sequence":
             if config.features.for_tokens(column).combiner == "attention":
@@ -31,7 +31,7 @@ def _check_sequences(config: Sections) -> None:
 
 def _check_shared_tables(config: Sections) -> None:
     first: dict[str, tuple[str, TokenEncoding]] = {}
-    for column in config.data.token_columns:
+    for column in config.encoded.token_columns:
         own = config.features.for_tokens(column)
         name, other = first.setdefault(own.table or column.name, (column.name, own))
         for key in (*own.meaning_keys, *(("min_count", "top_k") * own.has_vocabulary)):
@@ -45,7 +45,7 @@ def _check_shared_tables(config: Sections) -> None:
 def _check_crosses(config: Sections) -> None:
     known = {
         column.name: column
-        for column in config.data.of_kind("categorical", "multi_hot", "dense")
+        for column in config.encoded.of_kind("categorical", "multi_hot", "dense")
         if column.kind != "dense"
         or (column.width == 1 and config.features.for_dense(column).buckets != "none")
     }

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from clickrank import storage
+from clickrank.config.code import anchor_files
 from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.plain_yaml import MAX_BYTES, dump_yaml, parse_yaml
 from clickrank.config.retraining import FIRST_RELEASE_LIMITS
@@ -68,7 +69,9 @@ def load_config(
         settings = _assign(settings, key.strip().split("."), value, key)
     settings = _merge(_preset(settings.get("preset", DEFAULT_PRESET)), settings)
     settings.setdefault("workdir", DEFAULT_WORKDIR)
-    return validate(_anchor(settings, os.getcwd()), path)
+    config = validate(_anchor(settings, os.getcwd()), path)
+    folders = [os.path.dirname(storage.absolute(path))] if path else []
+    return config.model_copy(update={"code": config.code.with_sources([*folders, os.getcwd()])})
 
 
 def validate(settings: Mapping[str, Any], source: str | None = None) -> Config:
@@ -145,7 +148,7 @@ def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
         if "\0" in value or ("://" in value and not storage.scheme(value)):
             raise ConfigError(f"{'.'.join(keys)}: must be a local path or a gs:// URI; received {value!r}.")
         settings = _assign(settings, list(keys), storage.absolute(value, folder), ".".join(keys))
-    return settings
+    return settings | {"code": anchor_files(settings["code"], folder)} if "code" in settings else settings
 
 
 def _assign(tree: Any, keys: list[str], value: Any, dotted: str) -> Any:

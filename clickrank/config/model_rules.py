@@ -27,7 +27,7 @@ def check_model(config: Sections) -> None:
 
 def token_tables(config: Sections) -> dict[str, bool]:
     """The token columns' tables in config order, and whether each is dynamic."""
-    columns = config.data.token_columns
+    columns = config.encoded.token_columns
     encodings = {column.name: config.features.for_tokens(column) for column in columns}
     return {tokens.table or name: tokens.encoding == "dynamic" for name, tokens in encodings.items()}
 
@@ -46,7 +46,7 @@ def token_widths(config: Sections) -> list[int]:
 
 
 def bucket_tables(config: Sections) -> int:
-    dense = config.data.of_kind("dense")
+    dense = config.encoded.of_kind("dense")
     return sum(column.width for column in dense if config.features.for_dense(column).buckets != "none")
 
 
@@ -69,9 +69,9 @@ def _check_shapes(config: Sections) -> None:
 
 
 def _check_dot(config: Sections) -> None:
-    model, has_dense = config.model, bool(config.data.of_kind("dense"))
+    model, has_dense = config.model, bool(config.encoded.of_kind("dense"))
     buckets = bucket_tables(config) + len(config.features.crosses)
-    if len(config.data.token_columns) + buckets + has_dense < 2:
+    if len(config.encoded.token_columns) + buckets + has_dense < 2:
         raise ValueError("model.interaction: dot needs two vectors to multiply, but has one. Use cross")
     widths = sorted({*token_widths(config), *([largest(model.embedding_dim)] if buckets else [])})
     if len(widths) > 1:
@@ -141,7 +141,7 @@ def _check_regularisation(config: Sections) -> None:
 
 
 def _check_groups(config: Sections) -> None:
-    columns = config.data.of_kind("categorical")
+    columns = config.encoded.of_kind("categorical")
     known = [column.name for column in columns if config.features.for_tokens(column).encoding != "dynamic"]
     for name in config.training.auc_by:
         if name not in known:

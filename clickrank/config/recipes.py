@@ -1,5 +1,6 @@
 """A recipe is the part of a config that shapes the model. The rest says where and how a run operates."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 from clickrank.config.load import lasting_settings, validate
 from clickrank.config.optimizer import names_another_optimizer
 from clickrank.config.root import Config
+from clickrank.errors import ConfigError
 
 _SECTIONS = (
     "preset",
@@ -51,6 +53,8 @@ def differences(before: Config, after: Config) -> list[Change]:
     trees = [lasting_settings(config) for config in (before, after)]
     for tree, config in zip(trees, (before, after), strict=True):
         tree["data"]["columns"] = {column.pop("name"): column for column in short_columns(config)}
+        tree["code"].pop("sources")
+        tree["code"]["text of"] = {key: _text_digest(config, key) for key in ("model", "preprocessing")}
     changes = list(_differences(trees[0], trees[1], ()))
     secret = ("release", "webhook")
     return [
@@ -69,7 +73,7 @@ def short_columns(config: Config) -> list[dict[str, Any]]:
 def as_settings(changes: Sequence[Change], config: Config) -> dict[str, Any]:
     """The part of a config file that makes these changes, given the config that has them."""
     tree: dict[str, Any] = {}
-    for change in changes:
+    for change in (change for change in changes if change.path[:2] != ("code", "text of")):
         is_column = change.path[:2] == _COLUMNS
         *sections, key = _COLUMNS if is_column else change.path
         place = tree
@@ -88,6 +92,7 @@ def with_recipe(config: Config, recipe: Config) -> Config:
         settings["training"] |= machine
     settings["window"] |= {key: theirs["window"][key] for key in _WINDOW}
     settings["data"]["columns"] = _columns(settings["data"]["columns"], theirs["data"]["columns"])
+    settings["code"] = config.code.with_recipe(recipe.code).model_dump(mode="json")
     settings["data"]["side_tables"] = theirs["data"]["side_tables"]
     inputs = {column.name for column in recipe.data.inputs}
     sliceable = {column.name for column in recipe.data.of_kind("categorical", "slice")}
@@ -111,6 +116,12 @@ def with_values(config: Config, values: Mapping[str, Any]) -> Config:
             place.clear()
         place[name] = value
     return validate(settings)
+
+
+def _text_digest(config: Config, key: str) -> str | None:
+    with contextlib.suppress(ConfigError):  # Its file is gone, which a run tells of.
+        return (config.code.fingerprint(key) or "")[:8] or None
+    return None
 
 
 def _columns(now: list[dict[str, Any]], recipe: list[dict[str, Any]]) -> list[dict[str, Any]]:

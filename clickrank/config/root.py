@@ -18,7 +18,15 @@ class Config(Sections):
     def _sections_agree(self) -> Self:
         inputs = [column.name for column in self.data.inputs]
         sliceable = [column.name for column in self.data.of_kind("categorical", "slice")]
-        require_among("features.columns", list(self.features.columns), inputs, "an input column")
+        encoded = [column.name for column in self.encoded.inputs]
+        names = [column.name.casefold() for column in self.encoded.all_columns]
+        if taken := [c.name for c in self.code.derived if names.count(c.name.casefold()) > 1]:
+            raise ValueError(f"code.derived: another column is named {taken[0]!r}. List only new ones")
+        if self.code.model and not self.model.deep:
+            raise ValueError("code.model: it takes the deep part's place, so it needs model.deep")
+        if self.code.example_gen and self.data.query:
+            raise ValueError("data.query: code.example_gen exports the periods too. Set only one")
+        require_among("features.columns", list(self.features.columns), encoded, "an input column")
         require_among("checks.ignore", list(self.checks.ignore), inputs, "an input column")
         require_among("gate.slices", list(self.gate.slices), sliceable, "a categorical or slice column")
         self._check_counters()
@@ -44,7 +52,7 @@ class Config(Sections):
             )
 
     def _check_encodings(self) -> None:
-        for column in self.data.inputs:
+        for column in self.encoded.inputs:
             key = f"features.columns.{column.name}"
             try:
                 encoding = self.features.for_column(column)

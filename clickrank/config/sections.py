@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from clickrank.config.beam import BeamConfig
+from clickrank.config.code import CodeConfig
 from clickrank.config.counters import CountersConfig
 from clickrank.config.data import DataConfig
 from clickrank.config.duration import seconds_in
@@ -52,6 +53,7 @@ class Sections(Section):
     gate: GateConfig = GateConfig()
     release: ReleaseConfig = ReleaseConfig()
     serving: ServingConfig = ServingConfig()
+    code: CodeConfig = CodeConfig()
     beam: BeamConfig = BeamConfig()
     vertex: VertexConfig | None = None
 
@@ -63,6 +65,17 @@ class Sections(Section):
     def group_by(self) -> str | None:
         """The column whose values are the groups of grouped AUC and NDCG, if there is one."""
         return self.gate.group_by or (self.data.group.name if self.data.group else None)
+
+    @property
+    def exports_periods(self) -> bool:
+        """Whether a run first has a stock ExampleGen fill `data.path`."""
+        return bool(self.data.query or self.code.example_gen)
+
+    @property
+    def encoded(self) -> DataConfig:
+        """`data` as the encoders see it: with the columns that `code.preprocessing` adds."""
+        derived = tuple(column.column for column in self.code.derived)
+        return self.data.model_copy(update={"columns": self.data.columns + derived}) if derived else self.data
 
     @property
     def graph_inputs(self) -> ModelInputs:

@@ -67,6 +67,8 @@ class Scores(BaseModel):
     """This and the next two are for a numeric label."""
     mae: Estimate | None = None
     r2: Estimate | None = None
+    own: dict[str, float | None] = {}
+    """Those of `code.metrics`."""
     not_finite: int = 0
     """Rows whose score was NaN or no probability."""
 
@@ -82,7 +84,7 @@ class Scores(BaseModel):
     def all_figures(self) -> dict[str, float | None]:
         """As the JSON outputs have them. A label of clicks always has the keys of `figures`."""
         found = {name: estimate.value for name, estimate in self.estimates().items()}
-        return {**({} if self.rmse else self.figures()), **found}
+        return {**({} if self.rmse else self.figures()), **found, **self.own}
 
 
 class Comparison(BaseModel):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from clickrank import storage
 from clickrank.judging import gate
 from clickrank.judging.label_gate import judge_labels
+from clickrank.judging.own_code import own_checks
 from clickrank.judging.results import Evaluation
 from clickrank.logs.periods.names import start_of
 from clickrank.logs.periods.sketch import Sketch
@@ -43,7 +44,9 @@ def pass_gate(
         column_aucs=column_aucs,
         changed_recipe=bool(baseline and baseline.settings not in ("", plan.fingerprints["config"])),
     )
-    checks = judge_labels(evaluation, facts, plan.config.task, settings)
+    checks = judge_labels(evaluation, facts, plan.config.task, settings) + own_checks(
+        evaluation, plan.config.code
+    )
     failed = gate.blocking(checks, settings.override)
     waits = (
         bool(plan.live)

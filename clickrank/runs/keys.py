@@ -30,7 +30,7 @@ _MAKERS = {
     "counts": ("transforms/counting/tokens.py transforms/keys.py", "pyarrow tensorflow"),
     "transforms": (
         "clickrank/schema transforms/counting transforms/encoders transforms/graph transforms/keys.py "
-        "transforms/tensors.py components/counters.py components/transform.py",
+        "transforms/tensors.py components/counters.py components/derivation.py components/transform.py",
         "numpy pyarrow tensorflow tensorflow-transform",
     ),
     "models": ("clickrank/schema trainer", "numpy tensorflow tensorflow-recommenders tf-keras"),
@@ -68,9 +68,10 @@ def parsed_key(files: list[LogFile], data: DataConfig) -> str:
 
 def feature_settings(config: Config) -> list[Any]:
     """Each input column with its encoding, then what time and counters add, if anything."""
-    settings: list[Any] = [(column, config.features.for_column(column)) for column in config.data.inputs]
+    settings: list[Any] = [(column, config.features.for_column(column)) for column in config.encoded.inputs]
     counting = config.counter_layout, config.counters.max_keys, config.counters.mark_new, config.window.hours
     settings += [*config.features.crosses, *config.data.of_kind("time", "position")]
+    settings += filter(None, [config.code.fingerprint("preprocessing")])
     return settings + ([counting] if config.counter_layout else [])
 
 
@@ -85,11 +86,13 @@ def recipe(config: Config) -> str:
         [config.dynamic.for_table(name) for name in dynamic_tables(config)],
         config.training.model_dump(mode="json", exclude=_ONLY_WATCH_TRAINING | {"initial_checkpoint"}),
         (config.warm_start.enabled, stamps),
-        (task.further, config.labels, config.inputs),
+        (task.further, config.labels, config.inputs, config.code.fingerprint("model")),
         config.window.learn_newest and (config.window.holdout, config.window.holdout_fraction, task.group),
         *[config.tuning] * config.tuning.enabled,
     )
 
 
 def _layout(data: DataConfig) -> dict[str, Any]:
-    return data.model_dump(mode="json", exclude={"path", "columns", "side_tables", "max_bad_fraction"})
+    return data.model_dump(
+        mode="json", exclude={"path", "query", "columns", "side_tables", "max_bad_fraction"}
+    )

@@ -36,7 +36,7 @@ def new_run_id() -> str:
 
 def new_summary(config: Config, run_id: str) -> RunSummary:
     # A webhook's address is its password, and reports get passed around.
-    settings = config.model_dump(mode="json", exclude={"release": {"webhook"}})
+    settings = config.model_dump(mode="json", exclude={"release": {"webhook"}, "code": {"sources"}})
     return RunSummary(run_id=run_id, started=datetime.now(UTC), config=settings)
 
 

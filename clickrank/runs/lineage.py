@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clickrank.config import Config
-from clickrank.config.continuity import conflicts_with, dropped_inputs
+from clickrank.config.continuity import code_changes, conflicts_with, dropped_inputs
 from clickrank.errors import ConfigError
 from clickrank.logs.periods.names import start_of
 from clickrank.releases.ledger import Ledger
@@ -121,6 +121,8 @@ class Lineage:
 
     def _obstacle(self, parent: Release) -> str:
         archive = self.ledger.archive(parent)
+        if archive.can_continue() and (edited := code_changes(archive.config(), self.config)):
+            return edited[0]
         if archive.can_continue():
             conflicts = conflicts_with(archive.config(), self.config)
         else:

@@ -53,6 +53,11 @@ class Splits(Document, frozen=True):
         """Those that have rows."""
         return [log for s in self.segments if s.role in roles and (log := self.plan.parsed(s.key)).rows]
 
+    def files_by_split(self) -> dict[str, list[str]]:
+        """The parts of `train` and `eval`, as TFX names them. One without rows is left out."""
+        logs = {"train": self.logs("train"), "eval": self.logs("eval", "reserve")}
+        return {name: [uri for log in own for uri in log.files] for name, own in logs.items() if own}
+
     @property
     def judged(self) -> list[Segment]:
         return [segment for segment in self.segments if segment.judges and self.plan.parsed(segment.key).rows]

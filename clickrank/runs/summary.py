@@ -1,6 +1,7 @@
 """The stored account of one run: what `run --json`, the webhook and the report are made from."""
 
 from datetime import datetime
+from html import escape
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -114,6 +115,17 @@ class RunSummary(_Findings):
     steps: dict[str, float] = {}
     reused: list[str] = []
     config: dict[str, Any] = {}
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        facts = {"status": self.status, "version": self.version, **self.metrics}
+        facts |= {f"{split} rows": count for split, count in self.rows.items()} | {"seconds": self.seconds}
+        shown = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in facts.items()}
+        cells = "".join(
+            f"<tr><th>{escape(name)}</th><td>{escape(str(value))}</td></tr>" for name, value in shown.items()
+        )
+        items = "".join(f"<li>{escape(text)}</li>" for text in (*self.reasons, *self.alerts, *self.notes))
+        return f"<table>{cells}</table><ul>{items}</ul>"
 
     def plus(self, result: StepResult) -> "RunSummary":
         """This summary with one more result. Only a release overrules an earlier verdict."""

@@ -59,6 +59,7 @@ def _compared(experiment: Experiment, ours: list[Replayed], theirs: list[Replaye
                 [uri for name in periods for uri in baseline.scores[name]],
                 {"period": periods},
                 gate,
+                experiment.candidate.code,
             )
             for candidate, baseline in zip(ours, theirs, strict=True)
         ]

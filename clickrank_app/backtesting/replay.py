@@ -9,6 +9,7 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError, InputError
 from clickrank.judging.metrics import comparison
+from clickrank.judging.own_code import add_own_metrics
 from clickrank.judging.results import Evaluation
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle, pruning
@@ -21,6 +22,7 @@ from clickrank_app.experiments.partial_run import cost_of
 from clickrank_app.experiments.record import Cost
 from clickrank_app.experiments.scratch import Scratch, with_window
 from components.evaluation import NOVELTY
+from components.exports import export_periods
 from components.parsing import index, parse
 from components.platform import Platform
 from pipeline.runners.local.run import run_locked
@@ -45,6 +47,7 @@ def last_periods(config: Config, count: int) -> list[str]:
     )
     if not config.task.time:  # A delay then only holds whole periods back, and each run does that by itself.
         wide = with_window(wide, label_delay="0s")
+    export_periods(wide, Platform(wide).beam_args())
     while True:
         try:
             return [period.day for period in find_periods(wide, Ledger(wide))[0] if period.day][-count:]
@@ -110,4 +113,8 @@ def _pooled(config: Config, uris: list[str]) -> Evaluation | None:
 
     counters = config.counter_layout.counters if config.counter_layout else ()
     slices = {names[0]: NOVELTY for names in counters if len(names) == 1}
-    return comparison.compare(tables, slices, config.gate) if uris else None
+    if not uris:
+        return None
+    pooled = comparison.compare(tables, slices, config.gate)
+    add_own_metrics(pooled.overall, tables(), config.code)
+    return pooled

@@ -3,6 +3,7 @@
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError, HeldError
+from clickrank.judging.own_code import own_checks
 from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.releases.verdicts import Overrule, Verdicts
 from clickrank.runs.splits import Splits
@@ -51,9 +52,10 @@ def conduct(sides: Sides, seeds: int, scratch: Scratch, rows: JudgingRows) -> Ex
             after = scores("change", candidate, ours, seed)
         except HeldError as error:
             return experiment.model_copy(update={"reasons": [str(error)]})
-        evaluations.append(statistics.compare_files(after, before, slices, candidate.gate))
+        evaluations.append(statistics.compare_files(after, before, slices, candidate.gate, candidate.code))
     evaluation = statistics.over_seeds(evaluations)
     verdict, reasons = statistics.conclude(evaluation, seeds, candidate.gate)
+    reasons += [check.message for check in own_checks(evaluation, candidate.code) if not check.passed]
     if any(change.path[0] == "warm_start" for change in experiment.changes):
         reasons.append("Both started cold, so only `backtest --against` shows what warm_start does.")
     return experiment.model_copy(

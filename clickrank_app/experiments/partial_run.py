@@ -25,7 +25,7 @@ class PartialRun:
         folder = storage.join(Workdir(self.records).pipeline_root, step, output)
         return storage.join(folder, storage.children(folder)[0])
 
-    def splits(self, step: str = "DataChecks", output: str = "checked_examples") -> Splits:
+    def splits(self, step: str = "DataChecks", output: str = "checked_plan") -> Splits:
         return Splits.load(storage.join(self.artifact(step, output), SPLITS_FILE))
 
     @property

@@ -114,7 +114,7 @@ def _figures(piece: Comparison) -> dict[str, Any]:
     return {
         "rows": piece.rows,
         "clicks": piece.clicks,
-        "metrics": piece.candidate.figures(),
-        "baseline_metrics": piece.live and piece.live.figures(),
+        "metrics": piece.candidate.all_figures(),
+        "baseline_metrics": piece.live and piece.live.all_figures(),
         "difference": {name: change and change.model_dump() for name, change in changes.items()},
     }

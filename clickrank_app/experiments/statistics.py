@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 from scipy import stats
 
+from clickrank.config.code import CodeConfig
 from clickrank.config.retraining import GateConfig
 from clickrank.errors import InputError
 from clickrank.judging.metrics import comparison
+from clickrank.judging.own_code import add_own_metrics
 from clickrank.judging.results import Comparison, Estimate, Evaluation, Scores
 from clickrank.storage.parquet import read_table
 
@@ -39,13 +41,20 @@ def paired(candidate: Iterable[pa.Table], baseline: Iterable[pa.Table]) -> Itera
 
 
 def compare_files(
-    candidate: Sequence[str], baseline: Sequence[str], slices: dict[str, list[str]], gate: GateConfig
+    candidate: Sequence[str],
+    baseline: Sequence[str],
+    slices: dict[str, list[str]],
+    gate: GateConfig,
+    code: CodeConfig | None = None,
 ) -> Evaluation:
     """The paired comparison of two lists of score files. The candidate's hold the slices' codes."""
     found = comparison.compare(
         lambda: paired(map(read_table, candidate), map(read_table, baseline)),
         slices,
         gate.model_copy(update={"confidence": CONFIDENCE, "slices": ()}),
+    )
+    add_own_metrics(
+        found.overall, paired(map(read_table, candidate), map(read_table, baseline)), code or CodeConfig()
     )
     return Evaluation(overall=found.overall, slices=found.slices)
 
@@ -123,7 +132,9 @@ def _mean_comparison(pieces: Sequence[Comparison]) -> Comparison:
 
 def _mean_scores(scores: Sequence[Scores]) -> Scores:
     means = {name: _mean([getattr(one, name) for one in scores]) for name in scores[0].figures()}
-    return Scores(**means, not_finite=max(one.not_finite for one in scores))
+    values = {name: [one.own.get(name) for one in scores] for name in scores[0].own}
+    own = {name: None if None in found else float(np.mean(np.array(found))) for name, found in values.items()}
+    return Scores(**means, own=own, not_finite=max(one.not_finite for one in scores))
 
 
 def _mean(estimates: Sequence[Estimate | None]) -> Estimate | None:

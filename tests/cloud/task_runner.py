@@ -4,13 +4,18 @@ Tasks share nothing but what the ExecutorInput and ExecutorOutput carry. There i
 """
 
 import graphlib
+import multiprocessing
 import os
 import re
+import runpy
 import subprocess
 import sys
+import tempfile
 
 from google.protobuf import json_format
 from kfp.pipeline_spec import pipeline_spec_pb2 as kfp
+
+_TFX = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_entrypoint_utils"
 
 
 def run_spec(spec_dict, job_name, root, **parameters):
@@ -65,8 +70,32 @@ def _run_container(container, given, folder):
     environment = {key: value for key, value in os.environ.items() if key != "TF_USE_LEGACY_KERAS"}
     environment |= {variable.name: variable.value for variable in container.env}
     environment |= {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.defpath, "TMPDIR": str(home)}
-    ended = subprocess.run(arguments, cwd=home, env=environment, capture_output=True, text=True, timeout=900)
-    assert ended.returncode == 0, f"{folder.name} failed:\n{ended.stderr[-6000:]}"
+    if folder.name == "ExampleGen":
+        ended = subprocess.run(
+            arguments, cwd=home, env=environment, capture_output=True, text=True, timeout=900
+        )
+        assert ended.returncode == 0, f"{folder.name} failed:\n{ended.stderr[-6000:]}"
+        return
+    # The other tasks get a new process too, but one in which the frameworks are imported already.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["clickrank", "tensorflow_transform.beam", "tensorflow_recommenders", _TFX]
+    )
+    process = context.Process(target=_run_module, args=(arguments, str(home), environment))
+    process.start()
+    process.join(900)
+    assert process.exitcode == 0, f"{folder.name} failed:\n{(home / 'stderr').read_text()[-6000:]}"
+
+
+def _run_module(arguments, home, environment):
+    python, flag, module, *rest = arguments
+    assert (python, flag) == ("python", "-m")
+    os.chdir(home)
+    os.environ.clear()
+    os.environ.update(environment)
+    os.dup2(os.open("stderr", os.O_WRONLY | os.O_CREAT), 2)
+    sys.argv, tempfile.tempdir = [module, *rest], None
+    runpy.run_module(module, run_name="__main__")
 
 
 def _collect(given):

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.fitting.dropped_inputs import bias_shifts
+from trainer.models.own_network import OwnNetwork
 from trainer.models.wiring import Name, Wiring
 from trainer.optimizers.keras_private import Optimizer
 
@@ -36,6 +37,10 @@ def carry_dense_weights(old: Wiring, new: Wiring, steps: int) -> None:
                 shift = np.zeros(len(layer.outputs), np.float32)
                 shift[columns[1]] = shifts[key][columns[0]]
                 _shift(layer.bias, shift, optimizers[1], steps)
+    if isinstance(old.model.network, OwnNetwork) and isinstance(new.model.network, OwnNetwork):
+        _carry_own_network(
+            old.model.network, new.model.network, old.model.optimizers["dense"], new.model.optimizers["dense"]
+        )
     for name, optimizer in new.model.optimizers.items():
         if type(optimizer) is type(earlier := old.model.optimizers.get(name)) and earlier:
             for variable, was in zip(_scalars(optimizer), _scalars(earlier), strict=True):
@@ -54,6 +59,14 @@ def seeded_table(old: Wiring, new: Wiring) -> str | None:
     known = {feature.name for feature in old.spec.features}
     readers = Counter(feature.table for feature in new.spec.features if feature.name in known)
     return min(readers, key=readers.__getitem__, default=None)
+
+
+def _carry_own_network(old: OwnNetwork, new: OwnNetwork, earlier: Optimizer, optimizer: Optimizer) -> None:
+    """The same function has built both on the same inputs, so their weights are in the same order."""
+    new.layers.set_weights(old.layers.get_weights())
+    for slot in optimizer.get_slot_names() if type(optimizer) is type(earlier) else ():
+        for was, weight in zip(old.trainable_variables, new.trainable_variables, strict=True):
+            optimizer.get_slot(weight, slot).assign(earlier.get_slot(was, slot))
 
 
 def _starts_at_zero(old: Wiring, new: Wiring) -> Callable[[Name], bool]:

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.embeddings.interface import Embeddings
+from trainer.models.network import RankingNetwork
 from trainer.models.wiring import Wiring
 
 _MUTED = -10.0
@@ -39,7 +40,7 @@ def carry_labels(old: Wiring, new: Wiring) -> None:
     for label, tag in enumerate(new.tags):
         if tag in old.tags:
             _take_start(old, old.tags.index(tag), new, label)
-        elif new.model.network:
+        elif isinstance(new.model.network, RankingNetwork):
             last = new.layers[f"top {len(new.config.model.top_mlp) - 1}{tag}"].kernel
             assert last is not None
             last.assign(tf.zeros_like(last))
@@ -50,7 +51,7 @@ def carry_labels(old: Wiring, new: Wiring) -> None:
 
 
 def _take_start(old: Wiring, was: int, new: Wiring, now: int) -> None:
-    if old.model.network and new.model.network:
+    if isinstance(old.model.network, RankingNetwork) and isinstance(new.model.network, RankingNetwork):
         for earlier, norm in zip(old.model.network.norms[was], new.model.network.norms[now], strict=True):
             norm.set_weights(earlier.get_weights())
     start = (

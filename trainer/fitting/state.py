@@ -17,7 +17,7 @@ from trainer.optimizers.pace import Pace
 
 FILE_NAME = "state.json"
 _SECTIONS = {
-    **dict.fromkeys(("features", "counters", "model", "labels", "dynamic", "training"), True),
+    **dict.fromkeys(("features", "counters", "model", "labels", "code", "dynamic", "training"), True),
     "data": {"columns", "side_tables"},
     "window": {"learn_newest"},
 }

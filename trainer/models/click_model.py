@@ -15,6 +15,7 @@ from trainer.heads.further import FurtherLabel, linear_weights
 from trainer.heads.objective import objective_of
 from trainer.heads.position import PositionBias
 from trainer.models.network import RankingNetwork
+from trainer.models.own_network import OwnNetwork
 from trainer.optimizers.keras_private import create_state
 from trainer.optimizers.pace import Pace, new_optimizer, optimizer_settings
 
@@ -43,8 +44,13 @@ class ClickModel(tf.Module):
         """The log-odds of a click in the first training's rows, so that no step is spent on finding them."""
         self._is_blend = config.model.is_blend
         self.deep_share = tf.Variable(0.5, trainable=False, name="deep_share")
-        self.network = None
-        if config.model.deep:
+        self.network: RankingNetwork | OwnNetwork | None = None
+        if config.code.model:
+            labels = [label.name for label in config.task.labels]
+            self.network = OwnNetwork(
+                config.code.function("model"), self._feature_widths, spec.dense_names, labels
+            )
+        elif config.model.deep:
             widths = [width for key in self._keys["embeddings"] for width in self.tables[key].widths]
             precision = config.training.precision if pace else "float32"
             self.network = RankingNetwork(
@@ -63,6 +69,10 @@ class ClickModel(tf.Module):
             self.tables[key] for key in (self.linear_keys(label) if part == "linear" else self._keys[part])
         ]
 
+    def _feature_widths(self) -> dict[str, int]:
+        parts = self.tables_of("embeddings")
+        return {f.name: w for own in parts for f, w in zip(own.feature_order(), own.widths, strict=True)}
+
     def linear_keys(self, label: int) -> list[str]:
         """Those of `tables` that hold the linear part of the label at this place."""
         keys = (label_key(f"{kind}_linear", label) for kind in ("static", "dynamic"))
@@ -75,13 +85,7 @@ class ClickModel(tf.Module):
 
     @property
     def batch_statistics(self) -> list[tf.Variable]:
-        """The moving means and variances of batch normalisation."""
-        return [
-            v
-            for norms in (self.network.norms if self.network else ())
-            for n in norms
-            for v in n.non_trainable_weights
-        ]
+        return self.network.statistics if self.network else []
 
     def dense_weights(self) -> dict[str, list[tf.Variable]]:
         """The weights outside the tables, by the optimizer that trains them."""

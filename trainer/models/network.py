@@ -76,6 +76,11 @@ class RankingNetwork(tfrs.experimental.models.Ranking):
         return [(None, layer._dense)] if isinstance(layer, _interactions.Cross) else []
 
     @property
+    def statistics(self) -> list[tf.Variable]:
+        """The moving means and variances of batch normalisation."""
+        return [weight for norms in self.norms for norm in norms for weight in norm.non_trainable_weights]
+
+    @property
     def mask_blocks(self) -> list[MaskBlock]:
         return list(getattr(self._feature_interaction, "blocks", ()))
 

@@ -61,7 +61,7 @@ class Wiring:
             self.layers[f"position{self.tags[int(label)]}"] = Layer("position", None, bias, [], slots)
 
     def _deep_layers(self) -> Iterator[tuple[str, Layer]]:
-        if not (network := self.model.network):
+        if not isinstance(network := self.model.network, RankingNetwork):
             return
         settings, dense = self.config.model, self.dense
         for at, layer in enumerate(network.bottom_layers):
@@ -135,7 +135,7 @@ def _dense_names(config: Config, spec: FeatureSpec) -> list[Name]:
     """The first release stored no names. A column may be named like another's flag, hence the repeat."""
     slots = [
         column.name if column.width == 1 else f"{column.name}[{index}]"
-        for column in config.data.of_kind("dense")
+        for column in config.encoded.of_kind("dense")
         for index in range(column.width)
     ]
     seen, names = Counter[str](), list[Name]()

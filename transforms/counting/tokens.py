@@ -52,7 +52,7 @@ def counted_columns(config: Config) -> list[CountedColumn]:
             column if column.is_list else None,
             encoding.table or column.name,
         )
-        for column in config.data.token_columns
+        for column in config.encoded.token_columns
         if (encoding := config.features.for_tokens(column)).has_vocabulary
     ]
 

@@ -46,7 +46,7 @@ class CrossEncoder(Encoder):
         return Encoded(slots=slots)
 
     def _columns(self, names: tuple[str, ...]) -> list[Column]:
-        by_name = {column.name: column for column in self.config.data.inputs}
+        by_name = {column.name: column for column in self.config.encoded.inputs}
         return [by_name[name] for name in names]
 
     def _tokens(self, column: Column, raw: Mapping[str, tf.Tensor]) -> tf.Tensor:

@@ -49,14 +49,16 @@ class DenseEncoder(Encoder):
         return [slot.name + suffix for suffix in ("", " is missing") for slot in self.scaling.slots]
 
     def features(self) -> Iterator[tuple[Feature, Table]]:
-        sources = [column.name for column in self.config.data.of_kind("dense") for _ in range(column.width)]
+        sources = [
+            column.name for column in self.config.encoded.of_kind("dense") for _ in range(column.width)
+        ]
         for slot, source in zip(self.scaling.slots, sources, strict=True):
             if slot.bounds is not None:
                 table = Table(name=slot.name, kind="buckets", rows=len(slot.bounds) + 2, reserved=1)
                 yield Feature(name=slot.name, sources=(source,), encoder="dense", table=slot.name), table
 
     def encode(self, raw: Mapping[str, tf.Tensor], spec: FeatureSpec) -> Encoded:
-        if not (columns := self.config.data.of_kind("dense")):
+        if not (columns := self.config.encoded.of_kind("dense")):
             return Encoded()
         values = tf.concat([tf.reshape(raw[c.name], [-1, c.width]) for c in columns], axis=1)
         bucketed, slots = spec.encoded_by("dense"), self.scaling.slots
@@ -71,7 +73,7 @@ def fit(config: Config, samples: Iterable[pa.Table], earlier: DenseScaling | Non
     kept = {slot.name: slot for slot in (earlier.slots if earlier else ()) if slot.is_fitted}
     sample = functools.cache(lambda: pa.concat_tables(samples))
     slots = []
-    for column in config.data.of_kind("dense"):
+    for column in config.encoded.of_kind("dense"):
         names = [column.name] if column.width == 1 else [f"{column.name}[{i}]" for i in range(column.width)]
         if not all(name in kept for name in names):
             values = sample()[column.name] if column.width == 1 else pc.list_flatten(sample()[column.name])

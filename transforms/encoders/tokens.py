@@ -29,20 +29,20 @@ class TokenEncoder(Encoder):
 
     @property
     def _weighted(self) -> list[Column]:
-        return [column for column in self.config.data.inputs if column.weight_separator]
+        return [column for column in self.config.encoded.inputs if column.weight_separator]
 
     def prepare(self, raw: Mapping[str, tf.Tensor]) -> Mapping[str, tf.Tensor]:
         split = {}
         for column in self._weighted:
             split[column.name], split[column.weights_name] = _split_weights(raw[column.name], column)
-        for column in self.config.data.of_kind("sequence"):
+        for column in self.config.encoded.of_kind("sequence"):
             if column.keeps_its_end:
                 split[column.name] = _reversed(raw[column.name])
         return {**raw, **split}
 
     def features(self) -> Iterator[tuple[Feature, Table]]:
         weights_start = 0
-        for column in self.config.data.token_columns:
+        for column in self.config.encoded.token_columns:
             encoding, multi_hot = self.config.features.for_tokens(column), column.is_list
             name = encoding.table or column.name
             table = _table(name, encoding, self.vocabulary_sizes.get(name, 0))
@@ -78,7 +78,7 @@ class TokenEncoder(Encoder):
 
     def _groups(self, spec: FeatureSpec) -> dict[_Group, list[Feature]]:
         groups: dict[_Group, list[Feature]] = defaultdict(list)
-        columns = self.config.data.token_columns
+        columns = self.config.encoded.token_columns
         for column, feature in zip(columns, spec.encoded_by("tokens"), strict=True):
             encoding = self.config.features.for_tokens(column)
             modulo = encoding.modulo if encoding.encoding == "hex_modulo" else None

@@ -15,14 +15,21 @@ from transforms.encoders.dense import DenseEncoder, DenseScaling
 from transforms.encoders.encoder import Encoder
 from transforms.encoders.time import TimeEncoder
 from transforms.encoders.tokens import TokenEncoder
+from transforms.graph.derivation import FittedDerivation
 
 
 class Preprocessing:
     """The encoders, with what was fitted for them, and the layout of the batch that they fill."""
 
     def __init__(
-        self, config: Config, vocabulary_sizes: Mapping[str, int], lookup_file: str, scaling: DenseScaling
+        self,
+        config: Config,
+        vocabulary_sizes: Mapping[str, int],
+        lookup_file: str,
+        scaling: DenseScaling,
+        derivation: FittedDerivation | None = None,
     ) -> None:
+        self._derivation = derivation
         self.inputs = config.graph_inputs
         self._encoders = [
             TokenEncoder(config, vocabulary_sizes, lookup_file),
@@ -38,6 +45,7 @@ class Preprocessing:
     def preprocessing_fn(self, inputs: dict[str, tf.Tensor | tf.RaggedTensor]) -> dict[str, tf.Tensor]:
         keys = self.inputs.keys() | {COUNTS: COUNTS}
         raw: Mapping[str, tf.Tensor] = {name: inputs[key] for name, key in keys.items() if key in inputs}
+        raw = self._derivation.in_graph(raw) if self._derivation else raw
         for encoder in self._encoders:
             raw = encoder.prepare(raw)
         shares = [encoder.encode(raw, self.spec) for encoder in self._encoders]

@@ -22,7 +22,7 @@ from clickrank.schema.signature import ModelInputs, RawForm
 from clickrank.storage.parquet import read_table, write_table
 from transforms.graph.preprocessing import Preprocessing
 from transforms.loaded import load_shared
-from transforms.tensors import raw_tensors
+from transforms.tensors import as_ragged, raw_tensors
 
 _BATCH_ROWS = 16384
 
@@ -34,7 +34,7 @@ def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
         tft_beam.Context(scratch),
     ):
         with Pipeline(options=PipelineOptions([], runner="FnApiRunner")) as pipeline:
-            no_rows = pipeline | Create([]), _adapter(preprocessing.inputs)
+            no_rows = pipeline | Create([]), adapter_config(preprocessing.inputs)
             graph = no_rows | tft_beam.AnalyzeDataset(lambda inputs: preprocessing.preprocessing_fn(inputs))
             _ = graph | tft_beam.WriteTransformFn(f"{scratch}/graph")
         storage.copy_tree(f"{scratch}/graph", graph_dir)
@@ -47,8 +47,7 @@ def apply_graph(
     tensors = raw_tensors(rows, config.graph_inputs)
     for key, tensor in tensors.items():
         if tensor.dtype == tf.string and tensor.shape.rank == 2:
-            splits = np.arange(len(rows) + 1) * tensor.shape[1]
-            tensors[key] = tf.RaggedTensor.from_row_splits(tf.reshape(tensor, [-1]), splits, validate=False)
+            tensors[key] = as_ragged(tensor)
     if counts is not None:
         tensors[COUNTS] = tf.constant(counts)
     outputs = load_shared(storage.join(graph_dir, "transform_fn")).transform_fn(tensors)
@@ -83,7 +82,7 @@ def as_lists(matrix: np.ndarray) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(matrix.ravel(), type=pa.list_(item, matrix.shape[1]))
 
 
-def _adapter(inputs: ModelInputs) -> TensorAdapterConfig:
+def adapter_config(inputs: ModelInputs) -> TensorAdapterConfig:
     fields, representations = {}, {}
     counts = {COUNTS: RawForm("float32", (inputs.counters.width,))} if inputs.counters else {}
     for key, form in (inputs.forms() | counts).items():

@@ -59,10 +59,11 @@ def run_locked(
         lifecycle.start(config, run_id)
         plan = None
         try:
-            with contextlib.suppress(
-                UnindexedError
-            ):  # ExampleGen then reads those files, and makes the plan.
-                plan = lifecycle.begin(config, run_id, open_platform(config).ledger())
+            list(config.code.functions())  # Finds a file that cannot be read.
+            # Where files must first be exported, or read for their times, ExampleGen makes the plan.
+            with contextlib.suppress(UnindexedError):
+                if not config.exports_periods:
+                    plan = lifecycle.begin(config, run_id, open_platform(config).ledger())
         finally:
             if storage.can(config.workdir).lock:  # Without a lock, the folder's other runs may be at work.
                 lifecycle.close_killed(config, run_id)
@@ -74,7 +75,7 @@ def run_locked(
                 from pipeline.dag import RunParameters, build_pipeline
                 from pipeline.runners.local.beam_runner import execute
 
-            parameters = RunParameters(run_id, plan=plan.model_dump_json() if plan else "")
+            parameters = RunParameters(run_id, plan_json=plan.model_dump_json() if plan else "")
             with _records(workdir) as records:
                 execute(build_pipeline(config, parameters, extend=extend, records=records))
         summary = lifecycle.open_summary(workdir, run_id)

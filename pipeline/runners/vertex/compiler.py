@@ -1,7 +1,7 @@
 """The DAG as a KFP v2 spec: TFX's compiler, and then what that compiler leaves out."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import (
@@ -11,10 +11,12 @@ from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import (
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.config.vertex import StepConfig, VertexConfig
+from clickrank.config.packed import packed, require_fits
+from clickrank.config.vertex import StepConfig, StepName, VertexConfig
 from clickrank.errors import ClickrankError, ConfigError
 from clickrank.storage.workdir import Workdir
 from pipeline.dag import RunParameters, build_pipeline
+from pipeline.runners import own_task
 from pipeline.runners.vertex.lint import JOB_NAME, faults
 from pipeline.runners.vertex.project import cloud_name
 
@@ -30,6 +32,7 @@ _PARAMETERS = {
 def compile_spec(config: Config) -> dict[str, Any]:
     """The PipelineSpec, as JSON values. Reads no file and opens no connection."""
     vertex = config.vertex or VertexConfig()
+    require_fits(config.model_dump_json())
     data, as_of, override = (RuntimeParameter(name, ptype=str) for name in _PARAMETERS)
     parameters = RunParameters(run_id=_RUN_ID, data=data, as_of=as_of, override=override)
     # The spec does not hold this root. Given a local one, TFX would make a folder for its database.
@@ -47,6 +50,12 @@ def compile_spec(config: Config) -> dict[str, Any]:
             "container"
         ]
         _complete(task, container, vertex.steps.get(name, StepConfig()))
+        if name not in get_args(StepName):
+            code = packed(config.code.model_dump_json(), always=True)
+            container["env"].append({"name": own_task.CODE_VARIABLE, "value": code})
+            container["command"] = [
+                own_task.__name__ if x == own_task.TFX_ENTRY else x for x in container["command"]
+            ]
     if found := faults(spec):
         raise ClickrankError("The compiled spec would not run:\n" + "\n".join(found))
     return spec

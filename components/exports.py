@@ -1,0 +1,102 @@
+"""Has a stock ExampleGen export the periods that `data.path` lacks: BigQuery's, or the user's choice."""
+
+import contextlib
+import functools
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
+from tfx.types import standard_artifacts
+
+from clickrank import progress, storage
+from clickrank.config import Config
+from clickrank.errors import ConfigError
+from clickrank.logs.periods.names import EPOCH_HOUR, period_name, stamp_in, stamp_of
+from clickrank.logs.periods.window import is_skipped, now_hour
+from components.beam_options import for_stock_steps
+
+_EMPTY_GZIP_BYTES = 32
+
+
+def export_periods(config: Config, beam_args: list[str]) -> None:
+    """Each period of the window becomes one TFRecord file, which appears whole or not at all."""
+    if not config.exports_periods:
+        return
+    path, zone = str(config.data.path), ZoneInfo(config.task.time.zone if config.task.time else "UTC")
+    for start in _missing(config, zone):
+        name = period_name(start, config.window.hours)
+        progress.current().message(f"Exporting {name}.")
+        bounds = (start, start + config.window.hours)
+        component = _example_gen(
+            config,
+            *(datetime(1970, 1, 1, tzinfo=zone) + timedelta(hours=hour - EPOCH_HOUR) for hour in bounds),
+        )
+        with _scratch(config) as folder:
+            _execute(component, folder, beam_args)
+            parts = [
+                n
+                for n, size in storage.walk(folder).items()
+                if n.startswith("Split-") and size > _EMPTY_GZIP_BYTES
+            ]
+            if parts:  # A period without rows is asked for again, as they may only be late.
+                with storage.open_write(storage.join(path, f"{name}.tfrecord.gz")) as target:
+                    for part in parts:  # Gzip files, and files of records, can be laid end to end.
+                        with storage.open_read(storage.join(folder, part)) as source:
+                            shutil.copyfileobj(source, target)
+
+
+def _missing(config: Config, zone: ZoneInfo) -> list[int]:
+    """The starts of the window's periods that have ended, whose clicks are in, and that have no file."""
+    window, hours = config.window, config.window.hours
+    last = int(now_hour(zone.key) - window.label_delay_seconds / 3600) // hours * hours - hours
+    if window.as_of:
+        stamp = stamp_of(window.as_of)
+        if not stamp or stamp.start < EPOCH_HOUR:
+            raise ConfigError(f"window.as_of: exported periods have dates; received {window.as_of!r}.")
+        last = min(last, (stamp.start + 23 * (not stamp.has_hour)) // hours * hours)
+    stamps = map(functools.partial(stamp_in, pattern=window.pattern), storage.walk(str(config.data.path)))
+    present = {stamp.start // hours * hours for stamp in stamps if stamp}
+    wanted = range(last - 24 * window.train_days, last + 1, hours)
+    return [start for start in wanted if start not in present and not is_skipped(start, window)]
+
+
+def _example_gen(config: Config, start: datetime, end: datetime) -> Any:
+    if not config.data.query:
+        return config.code.function("example_gen")(start, end)
+    from tfx.extensions.google_cloud_big_query.example_gen.component import BigQueryExampleGen
+
+    return BigQueryExampleGen(
+        config.data.query.replace("{start}", start.isoformat()).replace("{end}", end.isoformat())
+    )
+
+
+def _execute(component: Any, folder: str, beam_args: list[str]) -> None:
+    executor = getattr(getattr(component, "executor_spec", None), "executor_class", object)
+    if not issubclass(executor, BaseBeamExecutor) or set(component.outputs) != {"examples"}:
+        raise ConfigError(
+            f"code.example_gen must return a TFX ExampleGen; it gave a {type(component).__name__}."
+        )
+    examples = standard_artifacts.Examples()
+    examples.uri = folder
+    context = BaseBeamExecutor.Context(
+        beam_pipeline_args=for_stock_steps(beam_args), tmp_dir=folder, unique_id="scratch"
+    )
+    executor(context).Do({}, {"examples": [examples]}, dict(component.exec_properties))
+
+
+@contextlib.contextmanager
+def _scratch(config: Config) -> Iterator[str]:
+    """A folder that the stock writer and all its workers reach. Of the object stores it knows only gs://."""
+    if storage.scheme(config.workdir) != "gs":
+        with tempfile.TemporaryDirectory(prefix="clickrank-") as folder:
+            yield folder
+        return
+    try:
+        yield (folder := storage.join(config.workdir, "dataflow", uuid.uuid4().hex))
+    finally:
+        storage.remove(folder)

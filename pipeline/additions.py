@@ -1,0 +1,67 @@
+"""Fits the user's own TFX components into the DAG."""
+
+from collections.abc import Callable, Sequence
+
+from tfx.dsl.components.base.base_node import BaseNode
+from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
+from tfx.types import standard_artifacts
+
+from clickrank.config import Config
+from clickrank.errors import ConfigError
+from components.beam_options import for_stock_steps
+from components.pusher import VETO
+from components.step import READ_OUTPUTS
+from pipeline.platforms import open_platform
+
+Extend = Callable[[dict[str, BaseNode]], Sequence[BaseNode]]
+"""Given the steps by name, returns further TFX components."""
+_BLESSINGS = (standard_artifacts.ModelBlessing, standard_artifacts.InfraBlessing)
+
+
+def added_components(config: Config, steps: dict[str, BaseNode], extend: Extend | None) -> list[BaseNode]:
+    """Those of `code.components` and of `extend`.
+
+    Each step learns which of its outputs they read. The Pusher waits for their blessings, unless they wait
+    for the Pusher.
+    """
+    added: list[BaseNode] = []
+    for function in [*config.code.functions("components"), *filter(None, [extend])]:
+        given = function(dict(steps))
+        given = [given] if isinstance(given, BaseNode) else given
+        if not isinstance(given, Sequence) or not all(isinstance(node, BaseNode) for node in given):
+            raise ConfigError(f"{function} must return a list of TFX components; it gave {given!r:.200}.")
+        added += given
+    names = [*steps, *(node.id for node in added)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ConfigError(
+            f"code.components: two components are named {twice[0]}. Rename one with `.with_id`."
+        )
+    for node in added:
+        _give_beam_args(node, config)
+    read = {node.id: _sources(node) for node in added}
+    for name, step in steps.items():
+        if keys := sorted(
+            {key for sources in read.values() for producer, key in sources if producer == name}
+        ):
+            step.exec_properties[READ_OUTPUTS] = " ".join(keys)
+    behind = {"Pusher"}
+    while later := {name for name, sources in read.items() if behind & {p for p, _ in sources}} - behind:
+        behind |= later
+    for node in (node for node in added if node.id not in behind):
+        for at, channel in enumerate(c for c in node.outputs.values() if c.type in _BLESSINGS):
+            steps["Pusher"].inputs[f"{VETO}{node.id}{at or ''}"] = channel
+    return added
+
+
+def _sources(node: BaseNode) -> set[tuple[str, str]]:
+    """The producer and the key of each output that the node reads. The key is empty where it only waits."""
+    channels = [channel for channel in node.inputs.values() if getattr(channel, "output_key", None)]
+    waited_for = {(upstream.id, "") for upstream in node.upstream_nodes}
+    return waited_for | {(channel.producer_component_id, channel.output_key) for channel in channels}
+
+
+def _give_beam_args(node: BaseNode, config: Config) -> None:
+    """A stock step's Beam runs where ours does, and not on the default runner, which downloads Prism."""
+    spec = getattr(node, "executor_spec", None)
+    if isinstance(spec, BeamExecutorSpec):
+        spec.beam_pipeline_args[:0] = for_stock_steps(open_platform(config).beam_args())

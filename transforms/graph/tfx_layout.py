@@ -1,0 +1,29 @@
+"""Rows as TFX's libraries want them: each column a list of int64, float32 or bytes, and null if missing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clickrank.schema.columns import Column
+from transforms.tensors import as_requested
+
+
+def parsed_as_lists(rows: pa.RecordBatch, columns: Sequence[Column]) -> pa.RecordBatch:
+    """Parsed rows, with the values that the export's `serving_examples` signature takes."""
+    return pa.record_batch({column.name: as_value_lists(as_requested(rows, column)) for column in columns})
+
+
+def as_value_lists(values: pa.Array) -> pa.LargeListArray:
+    """One column of single values, vectors or lists."""
+    lengths = (
+        pc.list_value_length(values).fill_null(0) if pa.types.is_nested(values.type) else values.is_valid()
+    )
+    items = values.flatten() if pa.types.is_nested(values.type) else values.drop_null()
+    kind = pa.float32() if pa.types.is_floating(items.type) else pa.large_binary()
+    kind = pa.int64() if pa.types.is_integer(items.type) else kind
+    offsets = np.concatenate([[0], np.cumsum(lengths.to_numpy(zero_copy_only=False), dtype=np.int64)])
+    # An offset that is null makes its list null.
+    absent = np.append(np.diff(offsets) == 0, False)
+    return pa.LargeListArray.from_arrays(pa.array(offsets, mask=absent), items.cast(kind))
