@@ -1,5 +1,6 @@
-# docker build -t clickrank .                    pipeline step, Dataflow worker and prediction server
-# docker build -t clickrank-tpu --target tpu .   training on a TPU
+# docker build --platform linux/amd64 -t clickrank .                    step, Beam worker and prediction server
+# docker build --platform linux/amd64 -t clickrank-gpu --target gpu .   the same with CUDA, to train on GPUs
+# docker build --platform linux/amd64 -t clickrank-tpu --target tpu .   training on a TPU
 
 # A Debian-like system with Python 3.11 on PATH and glibc 2.39 or newer. Pass a digest to freeze it.
 ARG BASE_IMAGE=python:3.11.14-slim-trixie
@@ -39,24 +40,35 @@ COPY requirements/tpu.txt /tmp/pins.txt
 RUN uv pip install --no-deps --requirement /tmp/pins.txt
 COPY --from=project /wheels /tmp/project
 RUN uv pip install --no-deps /tmp/project/*.whl
-# TensorFlow reaches a TPU v5e through libtpu as a plug-in.
-ENV NEXT_PLUGGABLE_DEVICE_USE_C_API=true \
-    TF_PLUGGABLE_DEVICE_LIBRARY_PATH=/opt/clickrank/lib/python3.11/site-packages/libtpu/libtpu.so
 ARG RUN_AS=10001
 USER ${RUN_AS}
 ENTRYPOINT ["python", "-m", "trainer"]
 
 
-FROM base AS pipeline
-COPY requirements/new-glibc.txt /tmp/pins.txt
+FROM base AS frameworks
+COPY requirements/new-glibc.txt requirements/s3.txt requirements/dask.txt requirements/kubeflow.txt /tmp/pins/
 COPY --from=wheels /wheels /tmp/wheels
-RUN uv pip install --no-deps --find-links /tmp/wheels --requirement /tmp/pins.txt
+RUN cat /tmp/pins/*.txt | uv pip install --no-deps --find-links /tmp/wheels --requirement -
 COPY --from=project /wheels /tmp/project
 RUN uv pip install --no-deps /tmp/project/*.whl && uv pip check
+
+FROM frameworks AS gpu
+COPY requirements/gpu.txt /tmp/pins.txt
+RUN uv pip install --no-deps --requirement /tmp/pins.txt
+# Vertex AI and GKE mount the driver here, outside the default library path.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
+    NVIDIA_VISIBLE_DEVICES=all \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ARG RUN_AS=10001
+USER ${RUN_AS}
+ENTRYPOINT ["python", "-m", "trainer"]
+
+FROM frameworks AS pipeline
 COPY --from=beam /opt/apache/beam /opt/apache/beam
 # Otherwise Beam's boot program makes an environment of its own, which would not see this one's packages.
 ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1
-ARG RUN_AS=10001
+# That program needs root. Without Dataflow, build with --build-arg RUN_AS=10001.
+ARG RUN_AS=0
 USER ${RUN_AS}
 # Dataflow cannot choose a command. Pipeline steps and `clickrank serve` name their own.
 ENTRYPOINT ["/opt/apache/beam/boot"]

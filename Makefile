@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help install demo test lint faults soak fuzz bench docs pins check-upgrade check-install check-image
+.PHONY: help install demo test lint faults soak fuzz bench docs pins cluster check-cluster check-upgrade check-install check-image
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -26,7 +26,7 @@ demo: $(READY) ## Generate five days of a news feed, replay the last two and rel
 	@echo "These logs are generated, not real: the figures show that the pipeline works, not how well it predicts."
 
 test: $(READY) ## Run the tests; CLICKRANK_TEST_DATA adds those on real logs
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster
 
 lint: $(READY) ## Check style, types and the order of imports
 	$(BIN)/ruff check .
@@ -51,6 +51,23 @@ docs: $(READY) ## Rewrite docs/config.md from the typed config
 
 pins: $(READY) ## Rewrite requirements/*.txt from setup.py
 	UV=$(BIN)/uv scripts/pin_requirements.sh $(ARGS)
+
+MINIO := $(abspath $(VENV))/minio
+AIRFLOW := $(abspath $(VENV))/airflow
+WITH_MINIO := PATH="$$PATH:$(MINIO)/bin"
+
+$(MINIO)/bin/minio:
+	micromamba create --yes --quiet --prefix $(MINIO) --channel conda-forge minio-server
+
+$(AIRFLOW)/bin/airflow: | $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(AIRFLOW)
+	$(BIN)/uv pip install --quiet --python $(AIRFLOW)/bin/python 'apache-airflow-core>=3.2,<4'
+
+cluster: $(READY) $(MINIO)/bin/minio ## Start MinIO and Dask on loopback, until Ctrl-C or for the command ARGS
+	$(WITH_MINIO) $(BIN)/python -m tests.cloud.services $(ARGS)
+
+check-cluster: $(READY) $(MINIO)/bin/minio $(AIRFLOW)/bin/airflow ## Test on MinIO, Dask and kfp.local (ARGS=--all-faults)
+	$(WITH_MINIO) CLICKRANK_AIRFLOW_PYTHON=$(AIRFLOW)/bin/python $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster $(ARGS)
 
 check-upgrade: $(READY) ## Have each earlier release make work folders, and use them with this code
 	$(BIN)/pytest tests/upgrade/check_*.py $(ARGS)

@@ -17,7 +17,8 @@ RUNTIME = [
     "google-api-core>=2.20,<3",
     "google-auth>=2.30,<3",
     "google-cloud-aiplatform>=1.165,<2",
-    "google-cloud-storage>=3,<4",
+    "fsspec",
+    "gcsfs",
     "grpcio>=1.60",
     "jinja2>=3.1,<4",
     "kfp>=2.16,<3",
@@ -49,12 +50,18 @@ RUNTIME = [
     "zstandard>=0.22",
 ]
 
+EXTRAS = {
+    "s3": ["s3fs"],
+    "dask": ["distributed"],
+    "kubeflow": ["kfp-kubernetes"],
+    "mlflow": ["mlflow-skinny>=3"],
+}
 DEVELOPMENT = [
     "httpx",
     "hypothesis",
     "import-linter",
     "lightgbm",
-    "mlflow-skinny",
+    "vowpalwabbit",
     "mypy",
     "pytest",
     "pytest-xdist",
@@ -76,7 +83,7 @@ setup(
         "clickrank_app.installation": ["requirements/*.txt"],
     },
     install_requires=RUNTIME,
-    extras_require={"dev": DEVELOPMENT, "mlflow": ["mlflow-skinny>=3"]},
+    extras_require={**EXTRAS, "dev": DEVELOPMENT + [name for names in EXTRAS.values() for name in names]},
     entry_points={
         "console_scripts": [
             "clickrank = clickrank_app.cli:main",

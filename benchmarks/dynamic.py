@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.dynamic_jobs import Columns, Log, write_job
 from clickrank import storage
 from clickrank.config import Config, load_config
+from clickrank.config.optimizer import SLOTS
 from clickrank.runs.training_job import STATE_DIR
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from clickrank_app.profile.document import Profile
@@ -22,7 +23,7 @@ from clickrank_app.synth import write_logs
 from trainer.embeddings.dynamic.embeddings import DynamicEmbeddings
 from trainer.embeddings.parts import plan_parts
 from trainer.fitting.train import load_scorer, train
-from trainer.optimizers.pace import SLOTS, Pace
+from trainer.optimizers.pace import Pace
 
 ID_COLUMNS = ("ad", "user", "page")
 NEW_IDS_A_DAY = 0.2

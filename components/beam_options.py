@@ -1,18 +1,40 @@
 """The one shape that the steps' Beam pipelines take."""
 
+import argparse
 import contextlib
 import os
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+from clickrank import storage
+from components.work_lists import StoredList, WorkList
+
+
+class ClickrankOptions(PipelineOptions):
+    @classmethod
+    def _add_argparse_args(cls, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--clickrank_scratch", help="a folder for work lists, which all workers can read")
+        parser.add_argument("--clickrank_dask", help="the address of a Dask scheduler")
 
 
 @contextlib.contextmanager
 def run_beam(args: list[str]) -> Iterator[beam.Pipeline]:
-    with _safe_path(), beam.Pipeline(options=PipelineOptions(args, save_main_session=False)) as pipeline:
-        yield pipeline
+    """A pipeline that has run to its end when the block ends."""
+    pipeline = beam.Pipeline(options=PipelineOptions(args, save_main_session=False))
+    options = pipeline.options.view_as(ClickrankOptions)
+    shared = None if isinstance(pipeline.runner, FnApiRunner) else options.clickrank_scratch
+    options.clickrank_scratch = scratch = shared and storage.join(shared, uuid.uuid4().hex)
+    try:
+        with _safe_path(), pipeline:
+            yield pipeline
+    finally:
+        if scratch:
+            storage.remove(scratch)
 
 
 @contextlib.contextmanager
@@ -29,9 +51,16 @@ def _safe_path() -> Iterator[None]:
             os.environ["PYTHONSAFEPATH"] = before
 
 
-def for_stock_steps(args: list[str]) -> list[str]:
-    """With an image named, TFX does not build an sdist of itself. Only Dataflow reads the name."""
-    return ["--sdk_container_image=clickrank", *args]
+class Spread(beam.PTransform):
+    """The numbers below `count`, spread over the workers."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+
+    def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
+        # As `Create` and `Reshuffle` would, in a third of the transforms. Beam spends 20 ms on each.
+        return start | beam.Impulse() | beam.FlatMap(_keys, self.count) | beam.GroupByKey()
 
 
 def for_each(
@@ -44,23 +73,21 @@ def for_each(
 ) -> beam.PCollection:
     """The results of `work(item, *arguments)`, spread over the workers, once `after` is complete.
 
-    An item names a file range or a partition. It never holds rows.
+    An item names a file range or a partition. It never holds rows. A runner may repeat any item, so `work`
+    must write the same files each time. For other machines the items go through storage, and the job's graph
+    does not grow with them.
     """
-    # As `Create` and `Reshuffle` would, in a third of the transforms. Beam spends 20 ms on each in every run.
-    spread = (
-        pipeline
-        | f"{label}: start" >> beam.Impulse()
-        | f"{label}: list" >> beam.FlatMap(_numbered, list(items))
-    )
-    spread |= f"{label}: spread" >> beam.GroupByKey()
+    work_list: WorkList | StoredList = WorkList(list(items), work, arguments)
+    if scratch := pipeline.options.view_as(ClickrankOptions).clickrank_scratch:
+        work_list = StoredList.save(work_list, scratch)
+    numbers = pipeline | f"{label}: spread" >> Spread(len(items))
     barrier = () if after is None else beam.pvalue.AsIter(after)
-    return spread | label >> beam.Map(_call, work, barrier, *arguments)
+    return numbers | label >> beam.Map(_call, work_list, barrier)
 
 
-def _numbered(_start: bytes, items: list[Any]) -> Iterator[tuple[int, Any]]:
-    return iter(enumerate(items))
+def _keys(_start: bytes, count: int) -> Iterator[tuple[int, None]]:
+    return ((number, None) for number in range(count))
 
 
-def _call(keyed: tuple[int, Iterable[Any]], work: Callable[..., Any], _barrier: Any, *arguments: Any) -> Any:
-    [item] = keyed[1]
-    return work(item, *arguments)
+def _call(keyed: tuple[int, Iterable[None]], work_list: WorkList | StoredList, _barrier: Any) -> Any:
+    return work_list.run(keyed[0])

@@ -1,7 +1,7 @@
 """The Beam pipeline that scores raw rows with one or two exports, and compares them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -22,6 +22,7 @@ from clickrank.logs.periods.sketch import row_hashes
 from clickrank.logs.reader.parsed import missing_values
 from clickrank.schema.counters import NEW
 from clickrank.storage.parquet import read_table, write_table
+from clickrank.storage.workdir import Workdir
 from components.beam_options import for_each, run_beam
 from transforms.scorer import Scorer, predict_with_each
 
@@ -67,6 +68,14 @@ class Scoring:
 
     def run(self, groups: Sequence[RowGroup], beam_args: list[str]) -> dict[str, Evaluation]:
         """The figures of each set of rows."""
+        workdir = Workdir(self.config.workdir)
+        if storage.scheme(self.folder) == storage.scheme(workdir.root):
+            return self._run(groups, beam_args)
+        # The artifact is a folder of this machine, which a worker may not reach. It gets no rows.
+        with workdir.scratch_folder() as scratch:
+            return replace(self, folder=scratch)._run(groups, beam_args)
+
+    def _run(self, groups: Sequence[RowGroup], beam_args: list[str]) -> dict[str, Evaluation]:
         result = storage.join(self.folder, "evaluations.json")
         progress.meter.begin(len(groups), "scoring")
         with run_beam(beam_args) as pipeline:

@@ -98,7 +98,7 @@ class ExampleGenStep(Step):
     def _make_plan(self) -> RunPlan:
         """Where a time column cuts the periods, new files must be read before they can be planned with."""
         config, beam_args = self.config, self.platform.beam_args()
-        export_periods(config, beam_args)
+        export_periods(config, self.platform.stock_beam_args())
         while True:
             try:
                 return lifecycle.begin(config, self.run_id, self.platform.ledger())

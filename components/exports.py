@@ -18,7 +18,6 @@ from clickrank.config import Config
 from clickrank.errors import ConfigError
 from clickrank.logs.periods.names import EPOCH_HOUR, period_name, stamp_in, stamp_of
 from clickrank.logs.periods.window import is_skipped, now_hour
-from components.beam_options import for_stock_steps
 
 _EMPTY_GZIP_BYTES = 32
 
@@ -83,9 +82,7 @@ def _execute(component: Any, folder: str, beam_args: list[str]) -> None:
         )
     examples = standard_artifacts.Examples()
     examples.uri = folder
-    context = BaseBeamExecutor.Context(
-        beam_pipeline_args=for_stock_steps(beam_args), tmp_dir=folder, unique_id="scratch"
-    )
+    context = BaseBeamExecutor.Context(beam_pipeline_args=beam_args, tmp_dir=folder, unique_id="scratch")
     executor(context).Do({}, {"examples": [examples]}, dict(component.exec_properties))
 
 

@@ -65,7 +65,8 @@ def index(keys: Sequence[str], config: Config, beam_args: list[str]) -> None:
     with run_beam(beam_args) as pipeline:
         for_each(pipeline, "Index", items, _index_part, by_period(config))
     for key, folder in folders.items():
-        lists = [PeriodIndex.load(storage.join(folder, name)).shares for name in storage.children(folder)]
+        names = [f"{part:06d}.json" for part in range(len(parsed_log(config, key).files))]
+        lists = [PeriodIndex.load(storage.join(folder, name)).shares for name in names]
         storage.remove(folder)
         PeriodIndex(
             shares=[share for shares in lists for share in shares],

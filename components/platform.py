@@ -3,9 +3,11 @@
 import os
 import pkgutil
 
+from clickrank import extras
 from clickrank.config import Config
 from clickrank.releases.ledger import Deploy, Ledger
 from clickrank.runs.training_job import TrainingJob
+from clickrank.storage.workdir import Workdir
 
 
 class Platform:
@@ -35,8 +37,24 @@ class Platform:
         return None
 
     def beam_args(self) -> list[str]:
-        """Later arguments win, so `beam.args` can name any runner."""
-        return [*self.runner_args(), *self.config.beam.args]
+        """The options for our Beam pipelines. Later ones win, so `beam.args` can name any runner."""
+        beam, scratch = self.config.beam, Workdir(self.config.workdir).scratch
+        if beam.dask:
+            extras.require("dask", "beam.dask")
+        dask = ["--runner=components.dask_runner.ClusterRunner", f"--clickrank_dask={beam.dask}"]
+        return [
+            *self.runner_args(),
+            f"--clickrank_scratch={scratch}",
+            *(dask if beam.dask else []),
+            *beam.args,
+        ]
+
+    def stock_beam_args(self) -> list[str]:
+        """The options for TFX's own Beam pipelines, which `beam.dask` does not run.
+
+        With an image named, TFX does not build an sdist of itself. Only Dataflow reads the name.
+        """
+        return ["--sdk_container_image=clickrank", *self.runner_args(), *self.config.beam.args]
 
     def ledger(self) -> Ledger:
         return Ledger(self.config, self.deployer())

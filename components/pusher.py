@@ -17,8 +17,8 @@ from components.step import PLAN, Step, StepComponent
 from components.trainer import JOB_FILE
 from transforms.scorer import Scorer
 
-VETO = "veto_"
-"""Starts the name of each input that an added component gives."""
+VETOES = [f"veto_{at}" for at in range(8)]
+"""The inputs for the blessings of added components."""
 
 
 class PusherStep(Step):
@@ -30,6 +30,8 @@ class PusherStep(Step):
         "blessing": standard_artifacts.ModelBlessing,
     }
     OUTPUTS = {"pushed_model": standard_artifacts.PushedModel}
+    OPTIONAL_INPUTS = dict.fromkeys(VETOES, standard_artifacts.ModelBlessing)
+    PARAMETERS = ("veto_names",)
 
     def work(self) -> StepResult:
         plan, summary = self.plan, self.summary()
@@ -70,11 +72,11 @@ class PusherStep(Step):
 
     def _vetoes(self) -> list[str]:
         """From the blessings of added components. One that says nothing does not bless."""
+        names = (self.parameters.get("veto_names") or "").split()
         return [
-            f"The component {key.removeprefix(VETO)} did not bless the model. "
-            f"{blessing.get_string_custom_property('reason')}".strip()
-            for key, blessing in self.inputs.items()
-            if key.startswith(VETO) and not blessing.get_int_custom_property("blessed")
+            f"The component {name} did not bless the model. {blessing.get_string_custom_property('reason')}".strip()
+            for name, key in zip(names, VETOES, strict=False)
+            if not (blessing := self.inputs[key]).get_int_custom_property("blessed")
         ]
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
-from tfx.types import Artifact, Channel, ComponentSpec, standard_artifacts
+from tfx.types import Artifact, Channel, ComponentSpec
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+from tfx.types.experimental import simple_artifacts
 
 from clickrank import progress, storage
 from clickrank.config import Config
@@ -21,7 +22,7 @@ from components.platform import load_platform
 from transforms.loaded import release_shared
 
 SPLITS_FILE = "splits.json"
-PLAN: dict[str, type[Artifact]] = {"plan": standard_artifacts.ExternalArtifact}
+PLAN: dict[str, type[Artifact]] = {"plan": simple_artifacts.File}
 """The input with the run's plan, and the roles of its rows."""
 READ_OUTPUTS = "read_outputs"
 """The parameter that names the outputs which added components read."""
@@ -44,10 +45,11 @@ class Step(BaseExecutor):
         output_dict: dict[str, list[Artifact]],
         exec_properties: dict[str, Any],
     ) -> None:
-        self.inputs = {key: artifacts[0] for key, artifacts in input_dict.items()}
+        self.inputs = {key: artifacts[0] for key, artifacts in input_dict.items() if artifacts}
         self.outputs = {key: artifacts[0] for key, artifacts in output_dict.items()}
         if not all(self.inputs[key].get_int_custom_property(_GO_ON) for key in self.INPUTS):
             return
+        self.parameters = exec_properties
         self.is_read = set((exec_properties.get(READ_OUTPUTS) or "").split())
         self.config, self.run_id = self.identify(exec_properties)
         self.platform = load_platform(exec_properties["platform"], self.config)
@@ -132,6 +134,8 @@ class StepComponent(BaseComponent):
             {key: ChannelParameter(type=kind) for key, kind in kinds.items()}
             for kinds in (step.INPUTS, step.OUTPUTS)
         )
+        optional = getattr(step, "OPTIONAL_INPUTS", {})
+        inputs |= {key: ChannelParameter(type=kind, optional=True) for key, kind in optional.items()}
         fields = {"PARAMETERS": parameters, "INPUTS": inputs, "OUTPUTS": outputs}
         cls.SPEC_CLASS = type(f"{step.NAME}Spec", (ComponentSpec,), fields)
         cls.EXECUTOR_SPEC = ExecutorClassSpec(step)

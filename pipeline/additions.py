@@ -8,8 +8,7 @@ from tfx.types import standard_artifacts
 
 from clickrank.config import Config
 from clickrank.errors import ConfigError
-from components.beam_options import for_stock_steps
-from components.pusher import VETO
+from components.pusher import VETOES
 from components.step import READ_OUTPUTS
 from pipeline.platforms import open_platform
 
@@ -47,9 +46,16 @@ def added_components(config: Config, steps: dict[str, BaseNode], extend: Extend 
     behind = {"Pusher"}
     while later := {name for name, sources in read.items() if behind & {p for p, _ in sources}} - behind:
         behind |= later
-    for node in (node for node in added if node.id not in behind):
-        for at, channel in enumerate(c for c in node.outputs.values() if c.type in _BLESSINGS):
-            steps["Pusher"].inputs[f"{VETO}{node.id}{at or ''}"] = channel
+    vetoes = [
+        (n.id, c) for n in added if n.id not in behind for c in n.outputs.values() if c.type in _BLESSINGS
+    ]
+    if len(vetoes) > len(VETOES):
+        raise ConfigError(
+            f"code.components: at most {len(VETOES)} can give a blessing; received {len(vetoes)}."
+        )
+    if vetoes:
+        steps["Pusher"].inputs.update(zip(VETOES, (channel for _, channel in vetoes), strict=False))
+        steps["Pusher"].exec_properties["veto_names"] = " ".join(name for name, _ in vetoes)
     return added
 
 
@@ -64,4 +70,4 @@ def _give_beam_args(node: BaseNode, config: Config) -> None:
     """A stock step's Beam runs where ours does, and not on the default runner, which downloads Prism."""
     spec = getattr(node, "executor_spec", None)
     if isinstance(spec, BeamExecutorSpec):
-        spec.beam_pipeline_args[:0] = for_stock_steps(open_platform(config).beam_args())
+        spec.beam_pipeline_args[:0] = open_platform(config).stock_beam_args()

@@ -26,7 +26,16 @@ pin new-glibc 2_39 "TFX 1.21 as published, for glibc 2.39 or newer." setup.py
 pin old-glibc 2_31 "For glibc 2.31 to 2.38." setup.py --override requirements/overrides.txt
 pin dev 2_39 "Tests, linters and benchmarks, on top of either set." setup.py --extra dev \
   --constraint requirements/new-glibc.txt
-grep -vxFf requirements/new-glibc.txt requirements/dev.txt > "$scratch/only-dev.txt"
-cp "$scratch/only-dev.txt" requirements/dev.txt
+for name in s3 dask kubeflow mlflow; do
+  touch "requirements/$name.txt"
+  pin "$name" 2_39 "The extra \`$name\`, on top of either set." setup.py --extra "$name" --constraint requirements/dev.txt
+done
+echo 'tensorflow[and-cuda]' > "$scratch/gpu.in"
+pin gpu 2_39 "CUDA for the GPU image, on top of new-glibc.txt." "$scratch/gpu.in" --constraint requirements/new-glibc.txt
+for name in dev s3 dask kubeflow mlflow gpu; do
+  grep -vxFf requirements/new-glibc.txt "requirements/$name.txt" > "$scratch/only.txt"
+  cp "$scratch/only.txt" "requirements/$name.txt"
+done
+
 # tf-keras and TFRS ask for `tensorflow`, whose files would overwrite tensorflow-tpu's.
 pin tpu 2_35 "For the TPU image." requirements/tpu.in --no-emit-package tensorflow

@@ -146,7 +146,9 @@ def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
         if not isinstance(value, str) or not value:
             continue
         if "\0" in value or ("://" in value and not storage.scheme(value)):
-            raise ConfigError(f"{'.'.join(keys)}: must be a local path or a gs:// URI; received {value!r}.")
+            raise ConfigError(
+                f"{'.'.join(keys)}: must be a local path, or a gs:// or s3:// URI; received {value!r}."
+            )
         settings = _assign(settings, list(keys), storage.absolute(value, folder), ".".join(keys))
     return settings | {"code": anchor_files(settings["code"], folder)} if "code" in settings else settings
 

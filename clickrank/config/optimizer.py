@@ -17,6 +17,8 @@ OWN_KEYS: dict[str, tuple[str, ...]] = {
     "adamax": _ADAM_KEYS,
     "nadam": _ADAM_KEYS,
 }
+SLOTS = {"sgd": 0, "adagrad": 1, "rmsprop": 1, "adam": 2, "ftrl": 2, "adadelta": 2, "adamax": 2, "nadam": 2}
+"""How many numbers each optimizer keeps for a weight."""
 _SHARED_KEYS = ("name", "learning_rate", "schedule")
 _USUAL_RATES = {"sgd": 0.01, "adagrad": 0.05, "ftrl": 0.05, "adadelta": 1.0}
 

@@ -9,6 +9,7 @@ from clickrank.config.data import DataConfig
 from clickrank.config.duration import seconds_in
 from clickrank.config.dynamic import DynamicConfig
 from clickrank.config.features import FeaturesConfig
+from clickrank.config.kubeflow import KubeflowConfig
 from clickrank.config.labels import LabelsConfig
 from clickrank.config.model import ModelConfig
 from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
@@ -36,7 +37,7 @@ class Sections(Section):
     preset: str = DEFAULT_PRESET
     """The settings that this file starts from."""
     workdir: str = Field(DEFAULT_WORKDIR, min_length=1)
-    """The folder, local or `gs://`, for the ledger, the day store and the pipeline's artifacts."""
+    """The folder, local or in a bucket, for the ledger, the day store and the pipeline's artifacts."""
     once: bool = False
     """The work folder does not remember this config. `run --once` sets it."""
     data: DataConfig = DataConfig()
@@ -56,6 +57,7 @@ class Sections(Section):
     code: CodeConfig = CodeConfig()
     beam: BeamConfig = BeamConfig()
     vertex: VertexConfig | None = None
+    kubeflow: KubeflowConfig | None = None
 
     @property
     def task(self) -> Task:

@@ -5,7 +5,7 @@ import zoneinfo
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from clickrank.schema.section import Section
 
@@ -16,6 +16,24 @@ ServiceAccount = Annotated[str, Field(pattern=r"^[a-z0-9-]+@[a-z0-9.-]+\.gservic
 
 _CRON_FIELD = r"(\*|\d+|[a-z]{3})(-(\d+|[a-z]{3}))?(/\d+)?"
 _LOOPBACK = r"http://(127\.0\.0\.1|localhost):\d+"
+
+
+def _cron_line(line: str) -> str:
+    from croniter import CroniterError, croniter
+
+    fields = line.split()
+    # croniter also knows seconds, `@daily`, `L` and `#`, which Vertex AI does not document.
+    items = ",".join(fields).lower().split(",")
+    if len(fields) != 5 or not all(re.fullmatch(_CRON_FIELD, item, re.ASCII) for item in items):
+        raise ValueError("must be five cron fields, such as '30 4 * * *'; the zone goes in time_zone")
+    try:
+        croniter(" ".join(fields), datetime.now(UTC)).get_next()
+    except CroniterError as error:
+        raise ValueError(f"names no time that ever comes ({error})") from None
+    return " ".join(fields)
+
+
+Cron = Annotated[str, AfterValidator(_cron_line)]
 
 
 class StepConfig(Section):
@@ -32,26 +50,10 @@ class StepConfig(Section):
 class ScheduleConfig(Section):
     """When `clickrank schedule apply` has the pipeline run."""
 
-    cron: str
+    cron: Cron
     """Minute, hour, day of month, month and day of week, such as `30 4 * * *`."""
     time_zone: str = "UTC"
     """An IANA name, such as `Europe/Paris`."""
-
-    @field_validator("cron")
-    @classmethod
-    def _is_a_cron_line(cls, line: str) -> str:
-        from croniter import CroniterError, croniter
-
-        fields = line.split()
-        # croniter also knows seconds, `@daily`, `L` and `#`, which Vertex AI does not document.
-        items = ",".join(fields).lower().split(",")
-        if len(fields) != 5 or not all(re.fullmatch(_CRON_FIELD, item, re.ASCII) for item in items):
-            raise ValueError("must be five cron fields, such as '30 4 * * *'; the zone goes in time_zone")
-        try:
-            croniter(" ".join(fields), datetime.now(UTC)).get_next()
-        except CroniterError as error:
-            raise ValueError(f"names no time that ever comes ({error})") from None
-        return " ".join(fields)
 
     @field_validator("time_zone")
     @classmethod
@@ -90,7 +92,7 @@ class CustomJobConfig(Section):
     workers: int = Field(1, ge=1, le=256)
     """Machines that train together."""
     image: Image | None = None
-    """The default is `vertex.image`. A TPU needs the image built from the Dockerfile's `tpu` target."""
+    """The default is `vertex.image`. GPUs need the Dockerfile's `gpu` target, and a TPU its `tpu` one."""
     disk_gb: int = Field(100, ge=100, le=64000)
     """Each worker's boot disk."""
     spot: bool = False
@@ -101,6 +103,11 @@ class CustomJobConfig(Section):
     @property
     def on_tpu(self) -> bool:
         return bool(re.match(r"cloud-tpu|ct\d|tpu", self.machine_type))
+
+    @property
+    def gpus(self) -> int:
+        """On each worker."""
+        return self.accelerator_count if (self.accelerator_type or "").startswith("NVIDIA") else 0
 
     @model_validator(mode="after")
     def _hardware_exists(self) -> Self:
@@ -130,7 +137,7 @@ class CustomJobConfig(Section):
 class EndpointConfig(Section):
     """Deploys each release to a Vertex AI endpoint."""
 
-    id: str | None = Field(None, pattern=r"^([a-z]([a-z0-9-]{0,61}[a-z0-9])?|[1-9][0-9]{0,8})$")
+    id: str | None = Field(None, pattern=r"^([a-z]([a-z0-9-]{0,61}[a-z0-9])?|[1-9][0-9]{0,18})$")
     """Created if absent. The default is the model's name."""
     machine_type: MachineType = "n2-standard-4"
     """Of each replica."""

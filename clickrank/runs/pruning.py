@@ -55,7 +55,7 @@ def prune(config: Config, ledger: Ledger, *, dry_run: bool = False) -> Pruned:
             archive = Archive(storage.join(workdir.archives, name))
             paths += [archive.folder] if name in ours or archive.has_model() else []
         paths += [*_stale_entries(workdir, summaries), *ledger.serving.drafts()]
-    paths += _abandoned_scores(workdir)
+    paths += [*_abandoned(storage.join(workdir.root, "scoring")), *_abandoned(workdir.scratch)]
     size = sum(sum(storage.walk(path).values()) for path in paths)  # TFX's artifacts are links.
     paths += [] if busy else workdir.tfx_artifacts()
     if not dry_run:
@@ -79,11 +79,10 @@ def _stale_entries(workdir: Workdir, summaries: list[RunSummary]) -> Iterator[st
                 yield storage.join(folder, name)
 
 
-def _abandoned_scores(workdir: Workdir) -> Iterator[str]:
-    """The parts that a killed `score` has left. It takes no lock, so only their age tells that it is gone."""
-    scoring = storage.join(workdir.root, "scoring")
-    for name in filter(re.compile(r"[0-9a-f]{32}").fullmatch, storage.children(scoring)):
-        folder = storage.join(scoring, name)
+def _abandoned(scratch: str) -> Iterator[str]:
+    """The folders that killed jobs have left. `score` takes no lock, so only their age tells."""
+    for name in filter(re.compile(r"[0-9a-f]{32}").fullmatch, storage.children(scratch)):
+        folder = storage.join(scratch, name)
         with contextlib.suppress(FileNotFoundError):  # A job at work renames and removes its parts.
             times = [storage.stat(storage.join(folder, part)).modified for part in storage.walk(folder)]
             if times and time.time() - max(times) > _BUSY_SECONDS:

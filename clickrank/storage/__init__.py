@@ -1,4 +1,4 @@
-"""Files by URI: a local path or `gs://bucket/name`. `backend.Backend` states each call's contract."""
+"""Files by URI: a local path, `gs://bucket/name` or `s3://bucket/name`. `Backend` states the contract."""
 
 import contextlib
 import functools
@@ -6,10 +6,12 @@ import os
 import posixpath
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
+from clickrank import extras
 from clickrank.storage.backend import Abilities, Backend, FileInfo
 from clickrank.storage.local import LocalBackend
 
@@ -17,7 +19,9 @@ join = posixpath.join
 
 
 _LOCAL = Abilities(rename=True, link=True, lock=True, open_by_path=True)
-_SCHEMES = {"gs": Abilities(reach_from_cloud=True)}
+_SCHEMES = {"gs": Abilities(reach_from_cloud=True), "s3": Abilities()}
+_CONNECTION = ("STORAGE_EMULATOR_HOST", "AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID")
+_connecting = threading.Lock()
 
 
 def scheme(uri: str) -> str | None:
@@ -49,14 +53,27 @@ def contains(folder: str, uri: str) -> bool:
 
 
 @functools.cache
-def _cloud() -> Backend:
-    from clickrank.storage.gcs import GcsBackend  # Google's client is slow to import.
+def _buckets(name: str, *_connection: object) -> Backend:
+    """One client for each process and endpoint. The libraries are slow to import."""
+    if name == "gs":
+        from clickrank.storage.gcs import GcsBucket
 
-    return GcsBackend()
+        return GcsBucket()
+    extras.require("s3", "An s3:// URI")
+    from clickrank.storage.s3 import S3Bucket
+
+    return S3Bucket()
 
 
 def _backend(uri: str) -> Backend:
-    return _cloud() if scheme(uri) else LocalBackend()
+    if not (name := scheme(uri)):
+        return LocalBackend()
+    with _connecting:
+        return _buckets(name, os.getpid(), *map(os.environ.get, _CONNECTION))
+
+
+def require_sound(folder: str) -> None:
+    _backend(folder).require_sound(folder)
 
 
 def open_read(uri: str) -> BinaryIO:

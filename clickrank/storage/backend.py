@@ -26,7 +26,7 @@ class Abilities(NamedTuple):
     open_by_path: bool = False
     """Be opened by libraries that take only paths of this machine, such as SQLite and TensorFlow."""
     reach_from_cloud: bool = False
-    """Be read by jobs on other machines."""
+    """Be read by Google Cloud's jobs, with their own identity."""
 
 
 class Backend(Protocol):
@@ -40,6 +40,9 @@ class Backend(Protocol):
 
     def create_if_absent(self, uri: str, content: bytes) -> bool:
         """Of several callers, exactly one gets True."""
+
+    def require_sound(self, folder: str) -> None:
+        """Raises if `create_if_absent` cannot be trusted in the folder."""
 
     def stat(self, uri: str) -> FileInfo: ...
 

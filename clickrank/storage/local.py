@@ -1,4 +1,7 @@
-"""The local file system."""
+"""The local file system, through the standard library.
+
+fsspec's own lacks all that matters here: whole writes, links, and flushes to the disk.
+"""
 
 import contextlib
 import errno
@@ -71,6 +74,9 @@ class LocalBackend:
                 return False
         flush(os.path.dirname(os.path.abspath(uri)))
         return True
+
+    def require_sound(self, folder: str) -> None:
+        """A link, or an exclusive open, never replaces a file."""
 
     def stat(self, uri: str) -> FileInfo:
         found = os.stat(uri)

@@ -1,6 +1,9 @@
 """The layout of a work folder. Nothing stored in it names its own place, so it can be moved."""
 
+import contextlib
 import re
+import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clickrank import storage
@@ -41,6 +44,20 @@ class Workdir:
     def store(self) -> str:
         """Results kept by the fingerprint of their inputs: days, counts, transforms, training."""
         return storage.join(self.root, "store")
+
+    @property
+    def scratch(self) -> str:
+        """What a step and its workers pass each other, in folders with random names."""
+        return storage.join(self.store, "scratch")
+
+    @contextlib.contextmanager
+    def scratch_folder(self) -> Iterator[str]:
+        """A folder below `scratch`, removed afterwards. `prune` removes one that a kill has left."""
+        folder = storage.join(self.scratch, uuid.uuid4().hex)
+        try:
+            yield folder
+        finally:
+            storage.remove(folder)
 
     @property
     def pipeline_root(self) -> str:

@@ -47,7 +47,7 @@ def last_periods(config: Config, count: int) -> list[str]:
     )
     if not config.task.time:  # A delay then only holds whole periods back, and each run does that by itself.
         wide = with_window(wide, label_delay="0s")
-    export_periods(wide, Platform(wide).beam_args())
+    export_periods(wide, Platform(wide).stock_beam_args())
     while True:
         try:
             return [period.day for period in find_periods(wide, Ledger(wide))[0] if period.day][-count:]

@@ -1,16 +1,17 @@
-"""`schedule apply|list|pause|resume|delete`: recurring runs on Vertex AI."""
+"""`schedule apply|list|pause|resume|delete`: recurring runs on Vertex AI or Kubeflow."""
 
 import dataclasses
+import pkgutil
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clickrank_app.terminal import options
+from clickrank_app.terminal import kubeflow, options
 from clickrank_app.terminal.vertex_spec import compiled, tell
 
 if TYPE_CHECKING:
-    from pipeline.runners.vertex.schedules import Scheduled
+    from pipeline.runners.timetables import Scheduled
 
 _ACTIONS = {
     "list": ("every_model", "List the schedules of every clickrank model in the project and region."),
@@ -21,7 +22,7 @@ _ACTIONS = {
 
 
 def commands() -> typer.Typer:
-    app = typer.Typer(help="Run the pipeline on Vertex AI by a timetable.", no_args_is_help=True)
+    app = typer.Typer(help="Run the pipeline on Vertex AI or Kubeflow by a timetable.", no_args_is_help=True)
     app.command()(apply)
     for name in _ACTIONS:
         app.command(name, help=_ACTIONS[name][1])(_act)
@@ -31,6 +32,7 @@ def commands() -> typer.Typer:
 def apply(
     config_file: options.ConfigFile = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the schedule; send nothing.")] = False,
+    target: kubeflow.Target = None,
     data: options.Data = None,
     preset: options.Preset = None,
     workdir: options.Workdir = None,
@@ -38,13 +40,16 @@ def apply(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Create the model's schedule from vertex.schedule, or bring it into line with the config."""
+    """Create the model's schedule from vertex.schedule or kubeflow.cron, or bring it up to date."""
     from clickrank.config import load_config
     from pipeline.runners.vertex.readiness import require_ready
 
     config = load_config(
         config_file, data=data, preset=preset, workdir=workdir, sets=sets or (), remembered=True
     )
+    if kubeflow.is_meant(config, target):
+        kubeflow.apply(config, dry_run, as_json, verbose)
+        return
     require_ready(config)
 
     from pipeline.runners.vertex import jobs, schedules
@@ -68,6 +73,7 @@ def apply(
 def _act(
     context: typer.Context,
     config_file: options.ConfigFile = None,
+    target: kubeflow.Target = None,
     workdir: options.Workdir = None,
     sets: options.Sets = None,
     as_json: options.Json = False,
@@ -77,9 +83,10 @@ def _act(
 
     config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
 
-    from pipeline.runners.vertex.schedules import Schedules
-
-    schedules = getattr(Schedules(config), _ACTIONS[str(context.info_name)][0])()
+    client = "kubeflow.client.Kubeflow" if kubeflow.is_meant(config, target) else "vertex.schedules.Schedules"
+    schedules = getattr(
+        pkgutil.resolve_name(f"pipeline.runners.{client}")(config), _ACTIONS[str(context.info_name)][0]
+    )()
     if as_json:
         options.print_json([dataclasses.asdict(schedule) for schedule in schedules])
     elif schedules:
@@ -90,7 +97,10 @@ def _act(
 
 def _print_table(schedules: "list[Scheduled]") -> None:
     rows = [("model", "state", "cron", "next run", "runs", "id")]
-    rows += [(s.model, s.state, s.cron, s.next_run or "-", str(s.runs), s.id) for s in schedules]
+    rows += [
+        (s.model, s.state, s.cron, s.next_run or "-", "-" if s.runs is None else str(s.runs), s.id)
+        for s in schedules
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

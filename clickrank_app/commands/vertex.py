@@ -1,20 +1,20 @@
-"""`compile`, `submit` and `promote`: the pipeline and its endpoint on Vertex AI."""
+"""`compile`, `submit` and `promote`: the pipeline on Vertex AI or Kubeflow, and its endpoint."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from clickrank import progress
 from clickrank.errors import ConfigError
 from clickrank_app.commands import schedule
-from clickrank_app.terminal import options
+from clickrank_app.terminal import kubeflow, options
 from clickrank_app.terminal.vertex_spec import compiled, tell
 
 if TYPE_CHECKING:
     from clickrank.config import Config
 
-_SPEC = rb"\W*components\W+(?i:(comp-)?DataChecks)"
+_SPEC = rb"\W*components\W+(?i:(comp-)?[\w-]+\W+executorLabel|(comp-)?Data-?Checks)"
 
 
 def register(app: typer.Typer) -> None:
@@ -27,6 +27,7 @@ def register(app: typer.Typer) -> None:
 def compile_(
     out: Annotated[str, typer.Option(metavar="FILE", help="Where the spec goes: YAML, or JSON for *.json.")],
     config_file: options.ConfigFile = None,
+    target: Annotated[Literal["vertex", "kubeflow"], typer.Option(help="Where it will run.")] = "vertex",
     force: options.Force = False,
     data: options.Data = None,
     preset: options.Preset = None,
@@ -42,15 +43,22 @@ def compile_(
     from clickrank import storage
     from clickrank.config import load_config
     from clickrank_app.terminal.outputs import check_out, starts_like
+    from pipeline.runners.kubeflow.compiler import gaps as kubeflow_gaps
     from pipeline.runners.vertex.readiness import gaps
 
     config = load_config(config_file, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets or ())
     check_out(out, "pipeline.yaml", starts_like(_SPEC), force, filter(None, [config_file]))
-    spec = compiled(config, verbose)
-    as_yaml = not out.lower().endswith(".json")
-    text = yaml.safe_dump(spec, width=120) if as_yaml else json.dumps(spec, indent=1, sort_keys=True)
+    if target == "kubeflow":
+        documents, warnings = kubeflow.compiled(config, verbose), list(kubeflow_gaps(config))
+    else:
+        documents, warnings = [compiled(config, verbose)], list(gaps(config))
+    spec, as_yaml = documents[0], not out.lower().endswith(".json")
+    if documents[1:] and not as_yaml:
+        raise ConfigError(
+            "kubeflow.secrets: they take a second document, which only YAML holds. Name a .yaml file."
+        )
+    text = yaml.safe_dump_all(documents, width=120) if as_yaml else json.dumps(spec, indent=1, sort_keys=True)
     storage.write_bytes(storage.absolute(out), text.encode())
-    warnings = list(gaps(config))
     for warning in warnings:
         tell(f"warning: before this spec can run: {warning}")
     if as_json:
@@ -67,6 +75,7 @@ def submit(
         str | None,
         typer.Option(metavar="ID", help="Name the job. With the same ID, a repeat starts no other."),
     ] = None,
+    target: kubeflow.Target = None,
     data: options.Data = None,
     preset: options.Preset = None,
     workdir: options.Workdir = None,
@@ -75,13 +84,15 @@ def submit(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Run the pipeline once on Vertex AI."""
+    """Run the pipeline once on Vertex AI or Kubeflow."""
     from clickrank.config import load_config
     from pipeline.runners.vertex.readiness import require_ready
 
     config = load_config(
         config_file, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets or (), remembered=True
     )
+    if kubeflow.is_meant(config, target):
+        raise typer.Exit(kubeflow.submit(config, job_id, wait, dry_run, as_json, verbose))
     require_ready(config)
 
     from pipeline.runners.vertex import jobs

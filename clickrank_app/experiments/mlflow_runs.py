@@ -20,7 +20,7 @@ def send(experiments: Sequence[Experiment], uri: str) -> list[int]:
     try:
         mlflow = importlib.import_module("mlflow")
     except ImportError:
-        raise InputError("--mlflow needs MLflow. Install it: pip install mlflow-skinny") from None
+        raise InputError("--mlflow needs MLflow. Install it: clickrank-setup --with mlflow") from None
     try:
         client = mlflow.MlflowClient(uri)
         return [experiment.id for experiment in experiments if _send(client, experiment)]

@@ -30,6 +30,7 @@ class Scratch:
             update={
                 "workdir": self.folder,
                 "vertex": None,
+                "beam": config.beam.model_copy(update={"dask": None}),
                 "release": config.release.model_copy(update={"serving_dir": None, "webhook": None}),
                 "gate": config.gate.model_copy(update={"override": None}),
             }

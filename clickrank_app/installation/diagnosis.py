@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import clickrank
+from clickrank import extras
 from clickrank_app.installation.pins import NEW_GLIBC, PREBUILT, System, dotted, read_pins
 
 PACKAGES = ("clickrank", "clickrank_app", "components", "pipeline", "trainer", "transforms")
@@ -42,6 +43,7 @@ def diagnose() -> Iterator[Finding]:
     }
     yield from check_system(system, installed)
     yield check_versions(system, installed, metadata.requires("clickrank") or [])
+    yield check_extras(installed)
     yield check_bytecode()
     yield check_shadowing()
     yield from check_frameworks()
@@ -81,6 +83,16 @@ def check_versions(system: System, installed: dict[str, str], required: list[str
         return Finding("versions", "warning", _some(moved), REINSTALL)
     main = f"TFX {pins['tfx']}, TensorFlow {pins['tensorflow']}, ML Metadata {pins['ml-metadata']}"
     return Finding("versions", "ok", f"all {len(pins)} as pinned: {main}")
+
+
+def check_extras(installed: dict[str, str]) -> Finding:
+    present = [name for name in extras.MODULES if extras.is_installed(name)]
+    if moved := [name for name in present if not read_pins(name).items() <= installed.items()]:
+        remedy = f"Run: clickrank-setup --with {moved[0]}"
+        return Finding("extras", "warning", f"{', '.join(moved)}: not as pinned", remedy)
+    absent = [name for name in extras.MODULES if name not in present]
+    more = f"; `clickrank-setup --with NAME` adds {', '.join(absent)}" * bool(absent)
+    return Finding("extras", "ok", (", ".join(present) or "none") + more)
 
 
 def check_bytecode() -> Finding:

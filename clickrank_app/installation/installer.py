@@ -10,8 +10,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
+from clickrank.extras import MODULES
 from clickrank_app.installation.pins import PREBUILT, System, dotted, read_pins
 
 
@@ -20,8 +22,10 @@ def can_compile() -> bool:
     return shutil.which(compiler) is not None and Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
-def requirements(system: System, *, dev: bool, compiler: bool) -> list[str]:
+def requirements(system: System, *, dev: bool, compiler: bool, extras: Sequence[str] = ()) -> list[str]:
     pins = read_pins(system.pinned_set) | (read_pins("dev") if dev else {}) | ({} if compiler else PREBUILT)
+    for extra in extras:
+        pins |= read_pins(extra)
     return [f"{name}=={version}" for name, version in pins.items()]
 
 
@@ -48,12 +52,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="clickrank-setup", description="Install clickrank's pinned dependencies into its environment."
     )
-    parser.add_argument("--dev", action="store_true", help="add the tools for tests, lint and benchmarks")
-    dev = parser.parse_args().dev
+    parser.add_argument("--dev", action="store_true", help="add every extra, and the development tools")
+    parser.add_argument(
+        "--with", dest="extras", action="append", default=[], choices=list(MODULES), help="add an extra"
+    )
+    arguments = parser.parse_args()
     system = System.current()
     if faults := system.faults():
         sys.exit("error: clickrank cannot run on this system. " + " ".join(faults.values()))
-    wanted = requirements(system, dev=dev, compiler=can_compile())
+    wanted = requirements(system, dev=arguments.dev, compiler=can_compile(), extras=arguments.extras)
     print(
         f"Installing {len(wanted)} packages for glibc {dotted(system.glibc)} into {sys.prefix}. "
         "This takes a few minutes and 4 GB.",

@@ -71,7 +71,7 @@ def plan_job(
 def _scales_out(job: Job) -> bool:
     """Dataflow's workers cannot read local files."""
     config = job.config
-    if any(argument.startswith("--runner") for argument in config.beam.args):
+    if config.beam.dask or any(argument.startswith("--runner") for argument in config.beam.args):
         return True
     in_reach = all(
         storage.can(uri).reach_from_cloud for uri in (config.workdir, *(c.uri for c in job.chunks))

@@ -1,5 +1,6 @@
 """Google Cloud on loopback. A conftest.py imports the fixtures that its folder needs."""
 
+import asyncio
 import sys
 
 import pytest
@@ -15,12 +16,19 @@ NETWORK = "projects/123456/global/networks/private"
 WORKDIR = "gs://bucket/work"
 
 
+class _Impatient:
+    """`asyncio`, without the waits between retries."""
+
+    def __getattr__(self, name):
+        return getattr(asyncio, name)
+
+    def sleep(self, _seconds):
+        return asyncio.sleep(0)
+
+
 @pytest.fixture
 def bucket(monkeypatch):
-    from google.cloud.storage.retry import DEFAULT_RETRY
-
-    for name, seconds in {"_initial": 0.001, "_maximum": 0.01, "_timeout": 1}.items():
-        monkeypatch.setattr(DEFAULT_RETRY, name, seconds)
+    monkeypatch.setattr("gcsfs.retry.asyncio", _Impatient())
     with StorageServer() as server:
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
         yield server

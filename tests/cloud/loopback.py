@@ -1,5 +1,6 @@
 """An HTTP server on loopback that speaks Google's error format, and fails when a test tells it to."""
 
+import contextlib
 import json
 import re
 import threading
@@ -118,8 +119,9 @@ class Loopback:
                 self.send_response(code)
                 for key, value in {**headers, "Content-Length": len(content)}.items():
                     self.send_header(key, str(value))
-                self.end_headers()
-                self.wfile.write(content)
+                with contextlib.suppress(ConnectionError):  # A client may drop a request that it raced.
+                    self.end_headers()
+                    self.wfile.write(content)
 
             do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 

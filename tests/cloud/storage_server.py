@@ -33,6 +33,7 @@ class StorageServer(Loopback):
         ("POST", _OBJECT + r"/rewriteTo/b/[^/]+/o/(?P<target>[^/]+)", "rewrite"),
         ("POST", r"/upload/storage/v1/b/(?P<bucket>[^/]+)/o", "upload"),
         ("PUT", r"/session/(?P<session>\d+)", "upload_chunk"),
+        ("POST", r"/session/(?P<session>\d+)", "upload_chunk"),
     )
 
     def __init__(self):
@@ -66,8 +67,9 @@ class StorageServer(Loopback):
                 folded = slash and "delimiter" in request.query
                 entries.add((prefix + head + "/", True) if folded else (name, False))
         rest = sorted(entry for entry in entries if entry[0] > request.query.get("pageToken", ""))
-        page = rest[: self.page_size]
+        page = rest[: min(self.page_size, int(request.query.get("maxResults", 1000)))]
         reply = {
+            "kind": "storage#objects",
             "items": [self._resource(name) for name, folded in page if not folded],
             "prefixes": [name for name, folded in page if folded],
         }
@@ -80,6 +82,8 @@ class StorageServer(Loopback):
     def download(self, request):
         stored = self._find(request)
         headers = {"x-goog-generation": stored.generation}
+        if encoding := stored.fields.get("contentEncoding"):
+            headers["Content-Encoding"] = encoding
         if wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("Range", "")):
             return 206, headers, stored.content[int(wanted[1]) : int(wanted[2]) + 1]
         headers["x-goog-hash"] = f"crc32c={stored.fields['crc32c']},md5={stored.fields['md5Hash']}"
@@ -102,9 +106,9 @@ class StorageServer(Loopback):
             self._sessions.append((request.query, json.loads(request.body), bytearray()))
             return json_reply({}, Location=f"{self.url}/session/{len(self._sessions) - 1}")
         boundary = re.search(r'boundary="(.+)"', request.headers["Content-Type"])[1].encode()
-        fields, content = (
-            part.split(b"\r\n\r\n", 1)[1][:-2] for part in request.body.split(b"--" + boundary)[1:3]
-        )
+        parts = request.body.split(b"--" + boundary)[1:3]
+        newline = b"\r\n" if parts[0].startswith(b"\r") else b"\n"
+        fields, content = (part.split(newline * 2, 1)[1].removesuffix(newline) for part in parts)
         return self._create(request.query, json.loads(fields), content)
 
     def upload_chunk(self, request):

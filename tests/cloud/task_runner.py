@@ -4,7 +4,6 @@ Tasks share nothing but what the ExecutorInput and ExecutorOutput carry. There i
 """
 
 import graphlib
-import multiprocessing
 import os
 import re
 import runpy
@@ -15,7 +14,7 @@ import tempfile
 from google.protobuf import json_format
 from kfp.pipeline_spec import pipeline_spec_pb2 as kfp
 
-_TFX = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_entrypoint_utils"
+from tests.faults.launcher import forks
 
 
 def run_spec(spec_dict, job_name, root, **parameters):
@@ -77,10 +76,7 @@ def _run_container(container, given, folder):
         assert ended.returncode == 0, f"{folder.name} failed:\n{ended.stderr[-6000:]}"
         return
     # The other tasks get a new process too, but one in which the frameworks are imported already.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["clickrank", "tensorflow_transform.beam", "tensorflow_recommenders", _TFX]
-    )
+    context = forks()
     process = context.Process(target=_run_module, args=(arguments, str(home), environment))
     process.start()
     process.join(900)

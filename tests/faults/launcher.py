@@ -66,7 +66,7 @@ class Command:
         self.records = folder / f"command-{next(_numbers)}"
         self.records.mkdir()
         job = ([str(argument) for argument in arguments], folder, self.records, moment, refusal)
-        self._process = _forks().Process(target=_be_the_command, args=job)
+        self._process = forks().Process(target=_be_the_command, args=job)
         self._process.start()
         self.pid = self._process.pid
 
@@ -124,7 +124,7 @@ def wait_until(condition, seconds=PATIENCE):
         time.sleep(0.02)
 
 
-def _forks():
+def forks():
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tests.faults.preload"])
     # Python 3.11 does not hand `sys.path` to the fork server.

@@ -155,7 +155,7 @@ def test_big_query_is_asked_for_each_period_between_its_bounds(tmp_path, monkeyp
         big_query.utils, "ReadFromBigQuery", lambda query, **_: asked.append(query) or beam.Create(rows)
     )
     config = source_config(tmp_path, "data.query=\"SELECT * FROM log WHERE t >= '{start}' AND t < '{end}'\"")
-    export_periods(config, Platform(config).beam_args())
+    export_periods(config, Platform(config).stock_beam_args())
     bounds = [f"2026-03-0{day}T00:00:00+00:00" for day in (1, 2, 3)]
     assert asked == [f"SELECT * FROM log WHERE t >= '{a}' AND t < '{b}'" for a, b in (bounds[:2], bounds[1:])]
     files = find_files(config.data.path)

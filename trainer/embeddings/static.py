@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from clickrank.config.optimizer import SLOTS
 from clickrank.schema.batch import PADDING, Batch
 from clickrank.schema.feature_spec import Feature
 from trainer.embeddings.interface import Embeddings, Lookup, RowSources, TableGroup
 from trainer.embeddings.pooling import pool
 from trainer.embeddings.sparse_update import add_up
 from trainer.optimizers.keras_private import create_state, step_rows
-from trainer.optimizers.pace import SLOTS
 
 
 @dataclasses.dataclass(frozen=True)

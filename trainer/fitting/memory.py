@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 from clickrank.config import Config
+from clickrank.config.optimizer import SLOTS
 from clickrank.errors import ConfigError
 from clickrank.schema.feature_spec import FeatureSpec
 from trainer.embeddings.parts import back_end, plan_parts
-from trainer.optimizers.pace import SLOTS
 
 _GB = 1 << 30
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

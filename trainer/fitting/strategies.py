@@ -55,6 +55,15 @@ def connect(training: TrainingConfig) -> Cluster:
     return Cluster(tf.distribute.OneDeviceStrategy(f"/{training.devices[0]}"))
 
 
+def require_gpus(count: int) -> None:
+    """For a job that has paid for GPUs, which would otherwise train on its CPU without a word."""
+    if count and (found := len(tf.config.list_physical_devices("GPU"))) < count:
+        raise ConfigError(
+            f"The job asked for {count} GPU(s), and TensorFlow sees {found}. Name an image that is built from "
+            "the Dockerfile's `gpu` target in vertex.training.image."
+        )
+
+
 @functools.cache
 def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
     """A second strategy in one process would number its collective ops as the first did, and clash."""

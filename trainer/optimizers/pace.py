@@ -11,8 +11,6 @@ from clickrank.config.optimizer import OptimizerConfig, SparseOptimizerConfig
 from trainer.optimizers.build import build_optimizer, rate_at
 from trainer.optimizers.keras_private import Optimizer
 
-SLOTS = {"sgd": 0, "adagrad": 1, "rmsprop": 1, "adam": 2, "ftrl": 2, "adadelta": 2, "adamax": 2, "nadam": 2}
-"""How many numbers each optimizer keeps for a weight."""
 _POSITION = SparseOptimizerConfig(name="adagrad", learning_rate=0.1, initial_accumulator=10)
 
 

@@ -49,7 +49,8 @@ def routes(log: ParsedLog, router: Router, targets: Mapping[int, ParsedLog]) -> 
 def gather(target: ParsedLog) -> None:
     """Seals a target once all routes to it have been followed."""
     scratch = storage.join(target.folder, _SCRATCH)
-    parts = [Manifest.load(storage.join(scratch, name)).parts[0] for name in storage.children(scratch)]
+    names = [name for name in storage.children(scratch) if name.endswith(".json")]  # No lost worker's draft.
+    parts = [Manifest.load(storage.join(scratch, name)).parts[0] for name in names]
     storage.remove(scratch)
     target.finish(Manifest(parts=parts))
 

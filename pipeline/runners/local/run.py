@@ -37,6 +37,7 @@ def run(config: Config, *, extend: "Extend | None" = None) -> RunSummary:
 def holding(config: Config) -> Iterator[None]:
     """Takes the work folder's lock, once it is sure that a run would touch no file of the user's."""
     Workdir(config.workdir).require_own()
+    storage.require_sound(config.workdir)
     Ledger(config).check_serving_folder()
     with exclusive(config.workdir):
         yield

@@ -1,6 +1,7 @@
 """The DAG as a KFP v2 spec: TFX's compiler, and then what that compiler leaves out."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, get_args
 
 from tfx.orchestration.data_types import RuntimeParameter
@@ -23,14 +24,17 @@ from pipeline.runners.vertex.project import cloud_name
 _NO_IMAGE = "clickrank:latest"
 _RUN_ID = "run-id-placeholder"
 _PARAMETERS = {
-    "data": ("data.path", "The logs: a gs:// folder of days, glob or file."),
+    "data": ("data.path", "The logs: a folder of periods, a glob or a file, in a bucket."),
     "as_of": ("window.as_of", "The day that evaluates. Empty for the newest complete one."),
     "gate_override": ("gate.override", "A reason to release whatever the gate says. Empty for none."),
 }
 
 
-def compile_spec(config: Config) -> dict[str, Any]:
-    """The PipelineSpec, as JSON values. Reads no file and opens no connection."""
+def compile_spec(config: Config, steps: Mapping[Any, StepConfig] | None = None) -> dict[str, Any]:
+    """The PipelineSpec, as JSON values. Reads no file and opens no connection.
+
+    `steps` takes the place of `vertex.steps`.
+    """
     vertex = config.vertex or VertexConfig()
     require_fits(config.model_dump_json())
     data, as_of, override = (RuntimeParameter(name, ptype=str) for name in _PARAMETERS)
@@ -49,7 +53,7 @@ def compile_spec(config: Config) -> dict[str, Any]:
         container = spec["deploymentSpec"]["executors"][spec["components"][name]["executorLabel"]][
             "container"
         ]
-        _complete(task, container, vertex.steps.get(name, StepConfig()))
+        _complete(task, container, (steps or vertex.steps).get(name, StepConfig()))
         if name not in get_args(StepName):
             code = packed(config.code.model_dump_json(), always=True)
             container["env"].append({"name": own_task.CODE_VARIABLE, "value": code})

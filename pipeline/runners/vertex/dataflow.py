@@ -17,6 +17,8 @@ def dataflow_args(config: Config) -> list[str] | None:
         "temp_location": storage.join(config.workdir, "dataflow"),
         "sdk_container_image": vertex.image,
         "sdk_location": "container",
+        # One Python process for each worker, and not one for each core, each with its own copy of an export.
+        "experiments": "no_use_multiple_sdk_containers",
         "machine_type": vertex.dataflow.machine_type,
         "max_num_workers": vertex.dataflow.max_workers,
         "disk_size_gb": vertex.dataflow.disk_gb,

@@ -2,7 +2,10 @@
 
 from clickrank.releases.ledger import Deploy
 from clickrank.releases.record import Release
+from clickrank.runs.training_job import TrainingJob
+from clickrank.schema.feature_spec import load_spec
 from components.platform import Platform
+from pipeline.runners.vertex.chip_memory import require_fit
 from pipeline.runners.vertex.dataflow import dataflow_args
 from pipeline.runners.vertex.project import services
 
@@ -16,6 +19,9 @@ class VertexPlatform(Platform):
             return super().train(job_uri, run_id)
         from pipeline.runners.vertex.remote_training import RemoteTraining
 
+        if (machines := services(self.config).training) and (machines.on_tpu or machines.gpus):
+            tables = load_spec(TrainingJob.load(job_uri).features_dir).tables
+            require_fit(self.config, {table.name: table.rows for table in tables})
         return RemoteTraining(self.config, job_uri, run_id).run()
 
     def deployer(self) -> Deploy | None:

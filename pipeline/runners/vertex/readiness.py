@@ -6,6 +6,7 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.vertex import VertexConfig
 from clickrank.errors import ConfigError
+from pipeline.runners.vertex.chip_memory import configured_rows, require_fit
 
 
 def gaps(config: Config) -> Iterator[str]:
@@ -48,6 +49,7 @@ def check_hardware(config: Config) -> None:
         from pipeline.runners.vertex.remote_training import accelerator
 
         accelerator(machines.accelerator_type)
+    require_fit(config, configured_rows(config))
     fitting: tuple[str, ...] = ("one_device", "mirrored")
     if machines and machines.on_tpu:
         fitting = ("tpu",)

@@ -27,6 +27,11 @@ _ENDED = (
     _State.JOB_STATE_EXPIRED,
 )
 
+_V5E = {
+    "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
+    "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": "/opt/clickrank/lib/python3.11/site-packages/libtpu/libtpu.so",
+}
+"""TensorFlow reaches a v5e through libtpu as a plug-in. A v2 or v3 has TensorFlow's own runtime."""
 _log = logging.getLogger(__name__)
 
 
@@ -129,7 +134,10 @@ class RemoteTraining:
             "container_spec": {
                 "image_uri": machines.image or settings.image,
                 "command": ["python", "-m", "trainer"],
-                "args": ["--job", self._job_uri],
+                "args": ["--job", self._job_uri, *(["--gpus", str(machines.gpus)] if machines.gpus else [])],
+                "env": [
+                    {"name": name, "value": value} for name, value in _V5E.items() if machines.tpu_topology
+                ],
             },
         }
         # The first pool is the chief alone. Vertex AI describes the pools to each worker in TF_CONFIG.

@@ -4,7 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -17,6 +17,7 @@ from clickrank.config import Config
 from clickrank.config.vertex import ScheduleConfig
 from clickrank.errors import ConfigError, InputError
 from clickrank.storage.store import digest
+from pipeline.runners.timetables import Scheduled, require_for_every_run
 from pipeline.runners.vertex import api
 from pipeline.runners.vertex.jobs import Jobs, as_sent, job_request, last_part
 from pipeline.runners.vertex.project import Project
@@ -26,22 +27,10 @@ _ACTIVE, _PAUSED = sdk.Schedule.State.ACTIVE, sdk.Schedule.State.PAUSED
 _SWAP_SECONDS = 20
 
 
-@dataclass(frozen=True)
-class Scheduled:
-    id: str
-    model: str
-    state: str
-    cron: str
-    next_run: str | None
-    runs: int
-
-
 def timetable(config: Config) -> ScheduleConfig:
     if not (config.vertex and config.vertex.schedule):
         raise ConfigError("vertex.schedule.cron: must be set, such as '30 4 * * *' for 04:30 every day.")
-    for key, value in {"window.as_of": config.window.as_of, "gate.override": config.gate.override}.items():
-        if value is not None:
-            raise ConfigError(f"{key}: is for one run, and a schedule would apply it to all. Use submit.")
+    require_for_every_run(config)
     return config.vertex.schedule
 
 

@@ -149,10 +149,11 @@ def test_a_creator_loses_to_the_same_content_even_after_a_retry(bucket):
         ("delete", storage.remove),
     ],
 )
-def test_refusals_are_os_errors_with_a_remedy(bucket, monkeypatch, method, act, code, kind, remedy):
-    monkeypatch.setattr("google.cloud.storage.retry.DEFAULT_RETRY._timeout", 0.02)
+def test_refusals_are_os_errors_with_a_remedy(bucket, method, act, code, kind, remedy):
     bucket.put("file", b"x")
     bucket.fail(method, code)
+    if method == "get":  # Refused an object's details, gcsfs looks for them in a listing.
+        bucket.fail("list", code)
     with pytest.raises(kind, match=f"{remedy}.*gs://bucket/file"):
         act("gs://bucket/file")
 

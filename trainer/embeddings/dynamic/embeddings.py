@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from clickrank.config.dynamic import DynamicTable
+from clickrank.config.optimizer import SLOTS
 from clickrank.schema.batch import Batch
 from clickrank.schema.feature_spec import Feature
 from trainer.embeddings.dynamic.index import buckets_for
@@ -16,7 +17,6 @@ from trainer.embeddings.dynamic.replicas import on_the_host, own_share, with_glo
 from trainer.embeddings.dynamic.serving import FrozenTables, read_values
 from trainer.embeddings.dynamic.tables import Tables
 from trainer.embeddings.interface import Embeddings, Lookup, RowSources, TableGroup
-from trainer.optimizers.pace import SLOTS
 
 _BUCKET_BYTES = 2 * 8 + 3 * 4
 

@@ -1,0 +1,95 @@
+"""Amazon S3 and its peers, through s3fs. The usual `AWS_*` variables and files set it up."""
+
+import errno
+import posixpath
+import uuid
+from typing import Any, BinaryIO
+
+import tenacity
+from botocore import exceptions as boto_errors
+from s3fs import S3FileSystem
+from s3fs.utils import FileExpired
+
+from clickrank.errors import InputError
+from clickrank.storage.backend import FileInfo
+from clickrank.storage.buckets import UNCACHED, WRITER, Bucket
+
+_SET_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+_BAD_KEYS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
+_UNREACHABLE = boto_errors.ConnectionError, boto_errors.HTTPClientError, TimeoutError
+
+
+class S3Bucket(Bucket):
+    def __init__(self) -> None:
+        super().__init__()
+        self.files = S3FileSystem(config_kwargs={"max_pool_connections": 32}, **UNCACHED)
+        self._sound_buckets: set[str] = set()
+
+    def explain(self, error: Exception) -> tuple[int, str]:
+        if isinstance(error, boto_errors.NoCredentialsError) or _code(error) in _BAD_KEYS:
+            return errno.EACCES, f"No valid S3 credentials ({error}). {_SET_KEYS}"
+        if isinstance(error, PermissionError):
+            remedy = "Check the keys, and allow s3:GetObject, s3:PutObject, s3:DeleteObject and s3:ListBucket"
+            return errno.EACCES, f"Permission denied ({error}). {remedy}"
+        if isinstance(error, FileExpired):
+            return errno.EIO, "The object was replaced while it was read. Try again"
+        if isinstance(error, _UNREACHABLE):
+            remedy = "Check the network and AWS_ENDPOINT_URL, and try again"
+            return errno.EIO, f"The object store cannot be reached ({error}). {remedy}"
+        return errno.EIO, f"The object store refused the request ({error})"
+
+    def describe(self, info: dict[str, Any]) -> FileInfo:
+        tag, modified = info["ETag"].strip('"'), info["LastModified"].timestamp()
+        return FileInfo(info["size"], modified, f"{tag}-{modified:.0f}", tag)
+
+    def download(self, uri: str) -> bytes:
+        return self.files.cat_file(uri, max_concurrency=1)  # More would ask for the size first.
+
+    def open_version(self, uri: str, info: dict[str, Any]) -> BinaryIO:
+        return self.files.open(uri, cache_type="none")  # Its reads carry `If-Match`.
+
+    def upload(self, path: str, uri: str, content_type: str) -> None:
+        self.files.put_file(path, uri, ContentType=content_type)
+
+    @tenacity.retry(  # S3's answer while a rival's write is under way.
+        retry=tenacity.retry_if_exception(lambda error: _code(error) == "ConditionalRequestConflict"),
+        wait=tenacity.wait_random_exponential(0.1),
+        stop=tenacity.stop_after_attempt(6),
+        reraise=True,
+    )
+    def create(self, uri: str, content: bytes, writer: str) -> str | None:
+        try:
+            self.files.pipe_file(uri, content, mode="create", Metadata={WRITER: writer})
+        except OSError as error:
+            if _code(error) != "PreconditionFailed":  # s3fs knows only Amazon's wording of it.
+                raise
+            return self.files.metadata(uri).get(WRITER)
+        return writer
+
+    def create_if_absent(self, uri: str, content: bytes) -> bool:
+        self.require_sound(posixpath.dirname(uri))
+        return super().create_if_absent(uri, content)
+
+    def require_sound(self, folder: str) -> None:
+        """Some stores accept `If-None-Match` and overwrite all the same, so each process tries it once."""
+        if (bucket := folder.split("/")[2]) in self._sound_buckets:
+            return
+        super().require_sound(folder)
+        probe = posixpath.join(folder, f".{uuid.uuid4().hex}.partial")
+        Bucket.create_if_absent(self, probe, b"first")
+        Bucket.create_if_absent(self, probe, b"second")
+        with self.request(probe):
+            kept = self.download(probe)
+            self.files.rm_file(probe)
+        if kept != b"first":
+            raise InputError(
+                f"{folder}: this store ignores `If-None-Match`, so two runs could overwrite each other's "
+                "releases. Upgrade it, or use one with conditional writes, such as Amazon S3 or MinIO."
+            )
+        self._sound_buckets.add(bucket)
+
+
+def _code(error: BaseException) -> str | None:
+    """S3's name for the error. s3fs keeps the client's own as the cause."""
+    cause = error.__cause__
+    return cause.response["Error"].get("Code") if isinstance(cause, boto_errors.ClientError) else None
