@@ -19,7 +19,9 @@ BENCHMARKS = (
     "quality",
     "planted",
     "movielens",
-    "scaling",
+    "peers",
+    "cluster",
+    "experiments",
     "served",
     "pipeline",
 )

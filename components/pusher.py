@@ -1,5 +1,6 @@
 """Pusher: archives a blessed model and makes it live through the ledger."""
 
+import operator
 import posixpath
 
 from tfx.types import standard_artifacts
@@ -73,8 +74,9 @@ class PusherStep(Step):
     def _vetoes(self) -> list[str]:
         """From the blessings of added components. One that says nothing does not bless."""
         names = (self.parameters.get("veto_names") or "").split()
+        reason = operator.methodcaller("get_string_custom_property", "reason")
         return [
-            f"The component {name} did not bless the model. {blessing.get_string_custom_property('reason')}".strip()
+            f"The component {name} did not bless the model. {reason(blessing)}".strip()
             for name, key in zip(names, VETOES, strict=False)
             if not (blessing := self.inputs[key]).get_int_custom_property("blessed")
         ]

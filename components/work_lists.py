@@ -51,7 +51,7 @@ class StoredList:
 
 @functools.cache
 def build() -> str:
-    """clickrank's version, with a digest of the source and the libraries that a worker's results depend on."""
+    """clickrank's version, with a digest of the source and libraries that a worker's results depend on."""
     files = sorted(file for name in _RUN_ON_WORKERS for file in (keys.ROOT / name).rglob("*.py"))
     source = b"".join(file.read_bytes() for file in files) + keys.all_code().encode()
     return f"{clickrank.__version__} (build {hashlib.sha256(source).hexdigest()[:8]})"

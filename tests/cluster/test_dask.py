@@ -4,9 +4,11 @@ import os
 import threading
 from types import SimpleNamespace
 
+import httpx
 import pandas as pd
 import pytest
 
+from benchmarks.server_process import serving
 from clickrank import progress, storage
 from clickrank.config import load_config
 from clickrank.errors import ClickrankError
@@ -16,7 +18,7 @@ from clickrank_app.scoring.job import plan_job, run_job
 from clickrank_app.synth import write_logs
 from components import dask_cluster
 from pipeline.local import run
-from tests.clickrank_app.commands.test_serve import serving
+from tests.clickrank_app.server.fakes import wait_until
 from tests.cloud.services import Dask
 from tests.command import clickrank
 
@@ -75,9 +77,16 @@ def test_a_worker_with_another_version_is_a_clear_error(cluster, monkeypatch):
 
 def test_the_server_follows_a_release_and_a_rollback_in_the_bucket(cluster):
     sets = ["training.seed=1", "gate.override=test"]
-    with serving("s3://clickrank/work") as server:
-        server.wait_for_version(1)
+    with serving("--workdir=s3://clickrank/work", "--port=0", "--set=serving.poll_seconds=0.2") as server:
+
+        def wait_for_version(version):
+            def answering():
+                return httpx.post(f"{server.rest}:predict", json={"instances": [{}]}, trust_env=False).json()
+
+            wait_until(lambda: answering()["model_version"] == version)
+
+        wait_for_version(1)
         assert run(load_config(workdir="s3://clickrank/work", remembered=True, sets=sets)).version == 2
-        server.wait_for_version(2)
+        wait_for_version(2)
         clickrank("rollback", "--workdir", "s3://clickrank/work")
-        server.wait_for_version(3)
+        wait_for_version(3)

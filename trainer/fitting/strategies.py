@@ -59,8 +59,8 @@ def require_gpus(count: int) -> None:
     """For a job that has paid for GPUs, which would otherwise train on its CPU without a word."""
     if count and (found := len(tf.config.list_physical_devices("GPU"))) < count:
         raise ConfigError(
-            f"The job asked for {count} GPU(s), and TensorFlow sees {found}. Name an image that is built from "
-            "the Dockerfile's `gpu` target in vertex.training.image."
+            f"The job asked for {count} GPU(s), and TensorFlow sees {found}. Name an image that is built "
+            "from the Dockerfile's `gpu` target in vertex.training.image."
         )
 
 

@@ -24,7 +24,7 @@ def gaps(config: Config) -> Iterator[str]:
         yield "kubeflow.image: must name the image built from the Dockerfile."
     for key, path in {"workdir": config.workdir, "data.path": config.data.path}.items():
         if not (path and storage.scheme(path)):
-            yield f"{key}: must be an s3:// or gs:// URI for the steps to reach it; received {path or 'none'}."
+            yield f"{key}: must be an s3:// or gs:// URI, for the steps' sake; received {path or 'none'}."
 
 
 def compile_documents(config: Config) -> list[dict[str, Any]]:

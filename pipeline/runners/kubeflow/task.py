@@ -67,7 +67,7 @@ def run_task(task: TfxTask, given: dict[str, Any]) -> None:
 def _execute(
     task: TfxTask, values: dict[str, Any], inputs: dict[str, Any], outputs: dict[str, Any]
 ) -> dict[str, Any]:
-    """What the executor says of each output. An added component gets local folders, as it may know no bucket."""
+    """What the executor says of each output. Added components, which may know no bucket, get folders."""
     with contextlib.ExitStack() as stack:
 
         def listed(artifacts: dict[str, Any], made_local: Any) -> dict[str, Any]:

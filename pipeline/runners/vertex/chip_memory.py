@@ -41,8 +41,9 @@ def overflow(config: Config, rows: Mapping[str, int]) -> str | None:
     if (needed := 4 * floats / 2**30) <= _CHIP_GB[chip]:
         return None
     return (
-        f"the tables and their optimizer state take {needed:,.1f} GB on each {chip}, which has {_CHIP_GB[chip]}. "
-        "Lower model.embedding_dim, top_k or hash_buckets, use SGD for the embeddings, or train on a CPU machine."
+        f"the tables and their optimizer state take {needed:,.1f} GB on each {chip}, which has "
+        f"{_CHIP_GB[chip]}. Lower model.embedding_dim, top_k or hash_buckets, use SGD for the embeddings, "
+        "or train on a CPU machine."
     )
 
 
