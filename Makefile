@@ -3,6 +3,9 @@ PYTHON ?= python3.11
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+MINIO := $(abspath $(VENV))/minio
+AIRFLOW := $(abspath $(VENV))/airflow
+WITH_MINIO := PATH="$$PATH:$(MINIO)/bin"
 
 .PHONY: help install demo test lint faults soak fuzz bench docs pins cluster check-cluster check-upgrade check-install check-image
 
@@ -43,18 +46,14 @@ soak: $(READY) ## Live through years of periods with mishaps (half an hour)
 fuzz: $(READY) ## Fuzz the log reader for an hour (ARGS="--seconds 60 --seed 7")
 	$(BIN)/python -m tests.clickrank.logs.reader.fuzz $(ARGS)
 
-bench: $(READY) ## Run every benchmark (hours; ARGS=--quick for minutes)
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: $(READY) $(MINIO)/bin/minio ## Run every benchmark (hours; ARGS=--quick for minutes)
+	$(WITH_MINIO) $(BIN)/python -m benchmarks $(ARGS)
 
 docs: $(READY) ## Rewrite docs/config.md from the typed config
 	$(BIN)/python -m clickrank.config.reference > docs/config.md
 
 pins: $(READY) ## Rewrite requirements/*.txt from setup.py
 	UV=$(BIN)/uv scripts/pin_requirements.sh $(ARGS)
-
-MINIO := $(abspath $(VENV))/minio
-AIRFLOW := $(abspath $(VENV))/airflow
-WITH_MINIO := PATH="$$PATH:$(MINIO)/bin"
 
 $(MINIO)/bin/minio:
 	micromamba create --yes --quiet --prefix $(MINIO) --channel conda-forge minio-server

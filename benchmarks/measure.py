@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -26,11 +27,15 @@ class Measurement:
     stdout: str
 
 
-def measure(command: list[str], *, exit_codes: tuple[int, ...] = (0,)) -> Measurement:
+def measure(
+    command: list[str], *, exit_codes: tuple[int, ...] = (0,), environment: dict[str, str] | None = None
+) -> Measurement:
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+", errors="replace") as stderr:
         started = time.perf_counter()
         peak = 0
-        with psutil.Popen(command, stdout=stdout, stderr=stderr, cwd=ROOT) as process:
+        with psutil.Popen(
+            command, stdout=stdout, stderr=stderr, cwd=ROOT, env=os.environ | (environment or {})
+        ) as process:
             while process.poll() is None:
                 peak = max(peak, _resident_bytes(process))
                 time.sleep(SAMPLE_SECONDS)

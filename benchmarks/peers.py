@@ -20,7 +20,9 @@ CHOICES = {"vowpal_wabbit": (0.05, 0.1, 0.2, 0.5), "lightgbm": (100, 200)}
 
 
 def run_peer(peer: str, log: Path, train: int, stop: int, setting: float) -> dict[str, float]:
-    measured = measure([sys.executable, "-m", "benchmarks.peer_jobs", peer, *map(str, (log, train, stop, setting))])
+    measured = measure(
+        [sys.executable, "-m", "benchmarks.peer_jobs", peer, *map(str, (log, train, stop, setting))]
+    )
     found = {name: value for line in measured.stdout.splitlines() for name, value in json.loads(line).items()}
     return found | {"setting": setting, "seconds": measured.seconds, "peak_gb": measured.peak_gb}
 

@@ -26,6 +26,7 @@ LEFT_OUT = {
     "no counters, newest period only evaluates": ["counters.enabled=false", "window.learn_newest=false"],
     "holdout is the tail": ["window.holdout=tail"],
 }
+PARTS = ["daily", "hourly", "ablation", "run", "kuairand", "labels"]
 _KUAIRAND_OUTCOMES = ["long_view", "is_like", "is_profile_enter", "play_time_ms"]
 
 
@@ -38,6 +39,7 @@ def backtest(config: Path, periods: int, sets: list[str]) -> dict[str, Any]:
         **result["metrics"],
         "released": f"{sum(run['status'] == 'released' for run in runs)} of {len(runs)}",
         "new": {name: found["new"] for name, found in result.get("tokens", {}).items() if "new" in found},
+        "labels": result.get("labels"),
         "seconds": measured.seconds,
     }
 
@@ -65,19 +67,33 @@ def one_log(logs: Path, label: str, folder: Path, days: int, parts: list[str]) -
     return found
 
 
+def write_kuairand(samples: Path, folder: Path, further_labels: tuple[str, ...] = ()) -> Path:
+    """A folder with a file for each day, less the columns that are only known afterwards."""
+    (logs := folder / "kuairand").mkdir(parents=True)
+    outcomes = [name for name in _KUAIRAND_OUTCOMES if name not in further_labels]
+    for day, rows in (
+        pd.read_parquet(samples / "kuairand_14_days.parquet").drop(columns=outcomes).groupby("date")
+    ):
+        rows.to_parquet(logs / f"{day}.parquet", index=False)
+    return logs
+
+
+def three_labels(samples: Path, folder: Path, days: int) -> dict[str, Any]:
+    further, config = ("long_view", "is_like"), folder / "config.yaml"
+    labels = [f"--label={name}" for name in ("is_click", *further)]
+    measure([*COMMAND, "init", str(write_kuairand(samples, folder, further)), *labels, f"--out={config}"])
+    return backtest(config, days, [])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.served", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one day of a small feed, daily only")
     parser.add_argument(
         "--feed", action="append", type=Path, help="a folder of dated days with the label `click`"
     )
-    parser.add_argument("--only", action="append", choices=["daily", "hourly", "ablation", "run", "kuairand"])
+    parser.add_argument("--only", action="append", choices=PARTS)
     given, found = parser.parse_args(), {}
-    days, parts = (
-        (1, ["daily"])
-        if given.quick
-        else (4, given.only or ["daily", "hourly", "ablation", "run", "kuairand"])
-    )
+    days, parts = (1, ["daily"]) if given.quick else (4, given.only or PARTS)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if not given.feed:
@@ -85,12 +101,13 @@ def main() -> None:
             measure([*COMMAND, "synth", "--profile=feed", "--period=day", *size, f"--out={folder / 'feed'}"])
         for logs in given.feed or [folder / "feed"]:
             found[logs.name] = one_log(logs, "click", folder, days, parts)
-        kuairand = Path(os.environ.get("CLICKRANK_TEST_DATA", scratch), "kuairand_14_days.parquet")
-        if "kuairand" in parts and kuairand.exists():
-            (logs := folder / "kuairand").mkdir()
-            for day, rows in pd.read_parquet(kuairand).drop(columns=_KUAIRAND_OUTCOMES).groupby("date"):
-                rows.to_parquet(logs / f"{day}.parquet", index=False)
-            found["kuairand"] = one_log(logs, "is_click", folder, days, ["daily"])
+        if samples := os.environ.get("CLICKRANK_TEST_DATA"):
+            if "kuairand" in parts:
+                found["kuairand"] = one_log(
+                    write_kuairand(Path(samples), folder), "is_click", folder, days, ["daily"]
+                )
+            if "labels" in parts:
+                found["kuairand_labels"] = three_labels(Path(samples), folder / "labels", days)
     print(json.dumps(found, indent=2))
 
 

@@ -32,7 +32,10 @@ COMMANDS = (
 def build_app() -> "typer.Typer":
     import typer  # Here, so that `main` hears a Ctrl-C that comes while it loads.
 
+    from clickrank_app.terminal.grouped_help import GroupedHelp
+
     app = typer.Typer(
+        cls=GroupedHelp,
         help="Turn click logs into a served click-through-rate model, and keep it fresh.",
         no_args_is_help=True,
         add_completion=False,

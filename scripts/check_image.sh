@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds both targets of the Dockerfile with buildah on a Debian 13 tree, then runs the pipeline in one and
+# Builds two targets of the Dockerfile with buildah on a Debian 13 tree, then runs the pipeline in one and
 # its training job in the other. Needs buildah and what debian13_tree.sh needs, but no container registry.
 # BEAM_IMAGE names Beam's real SDK image. CACHE_DIR keeps the layers for the next run.
 set -euo pipefail
@@ -42,9 +42,9 @@ built=$SECONDS
 
 mkdir --mode 777 "$scratch/data"
 container=$(tool from clickrank-pipeline)
-[ "$(tool run "$container" id -u)" -ne 0 ]
+[ "$(tool run "$container" id -u)" -eq 0 ] # As Beam's boot program needs it.
 tool run "$container" test -x /opt/apache/beam/boot
-tool run --volume "$scratch/data:/data" "$container" bash -c "$(cat scripts/release_a_model.sh)" - clickrank /data
+tool run --user 10001 --volume "$scratch/data:/data" "$container" bash -c "$(cat scripts/release_a_model.sh)" - clickrank /data
 tool rm "$container"
 
 # As it loads, libtpu asks the cloud's metadata server for its TPU. So it goes, and so does the network.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import typer.main
+from typer.testing import CliRunner
 
 from clickrank.config import load_config, reference
 from clickrank_app.cli import build_app
@@ -62,3 +63,9 @@ def test_the_readme_lists_every_page():
 def test_the_config_reference_is_current():
     assert (ROOT / "docs/config.md").read_text() == reference.page(), "run `make docs`"
     assert [key.name for key in reference.all_keys() if not key.meaning] == []
+
+
+def test_the_help_lists_each_command_under_one_job():
+    shown = CliRunner().invoke(build_app(), ["--help"]).output
+    listed = re.findall(r"^  ([a-z]+)  +[A-Z]", shown.partition("Get started:")[2], re.M)
+    assert sorted(listed) == sorted(typer.main.get_command(build_app()).commands)
