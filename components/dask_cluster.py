@@ -25,7 +25,7 @@ def connect(address: str) -> Iterator[distributed.Client]:
         raise ClickrankError(
             f"beam.dask: no Dask scheduler answers at {address}. Start it, or mend the address."
         ) from None
-    with client:
+    with client, client.as_current():
         try:
             client.wait_for_workers(1, WORKER_PATIENCE)
         except TimeoutError:

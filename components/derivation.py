@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
+from typing import Any, cast
 
 import apache_beam as beam
 import numpy as np
@@ -77,7 +78,7 @@ def _analyze(function: CheckedFunction, files: list[str], folder: str, platform:
         return function.preprocessing_fn(inputs)
 
     adapter = adapter_config(function.inputs)
-    analyzes = tft.get_analyze_input_columns(preprocessing_fn, TensorAdapter(adapter).TypeSpecs())
+    analyzes = tft.get_analyze_input_columns(cast(Any, preprocessing_fn), TensorAdapter(adapter).TypeSpecs())
     with _place_for_analysis(platform, folder, bool(analyzes)) as (beam_args, scratch):
         if analyzes:
             progress.meter.begin(len(files), "running your analyzers")
@@ -120,7 +121,7 @@ def _require_row_by_row(fitted: FittedDerivation, about: Derivation, rows: pa.Re
             pair = alone.to_pylist(), together[name].slice(at, 1).to_pylist()
             is_dense = any(column.name == name and column.kind == "dense" for column in about.columns)
             if not (
-                np.allclose(*(np.array(side, float) for side in pair), 1e-3, 1e-5, equal_nan=True)
+                np.allclose(np.array(pair[0], float), np.array(pair[1], float), 1e-3, 1e-5, equal_nan=True)
                 if is_dense
                 else pair[0] == pair[1]
             ):

@@ -1,6 +1,7 @@
 """Evaluator: measures the exported model and the baseline on the same raw rows, and applies the gate."""
 
 import posixpath
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -58,8 +59,8 @@ class EvaluatorStep(Step):
                 setattr(own, name, found[name].labels[label].overall)
         if not evaluation.overall.candidate.not_finite:
             evaluation.importance, evaluation.auc_without = importance.result()
-        for label in (label for label in config.task.further if not label.numeric):
-            evaluation.labels[label.name].column_aucs = column_aucs(sample, config.data, label)
+        for column in (column for column in config.task.further if not column.numeric):
+            evaluation.labels[column.name].column_aucs = column_aucs(sample, config.data, column)
         result = pass_gate(self.splits, ledger, evaluation, column_aucs(sample, config.data), live_fault)
 
         blessed = result.status == "running"
@@ -91,12 +92,12 @@ class EvaluatorStep(Step):
         return pa.concat_tables(pieces)
 
     def _importance(self, scorer: Scorer, sample: pa.Table) -> tuple[dict[str, float], dict[str, float]]:
-        def score(rows: pa.RecordBatch, shuffled: str, order: np.ndarray) -> np.ndarray:
+        def score(rows: pa.RecordBatch, shuffled: Sequence[str], order: np.ndarray) -> np.ndarray:
             """A column's counts are shuffled along with it."""
             if not (layout := scorer.counters):
                 return scorer.score(rows)
             counts = rows[COUNTS].flatten().to_numpy().reshape(len(rows), -1).copy()
-            for counter in (counter for counter in layout.counters if shuffled in counter):
+            for counter in (counter for counter in layout.counters if set(shuffled) & set(counter)):
                 counts[:, layout.place(counter)] = counts[order, layout.place(counter)]
             return scorer.score_with_counts(rows, counts)
 

@@ -32,7 +32,7 @@ class ExampleGenStep(Step):
         "statistics": standard_artifacts.ExampleStatistics,
         "schema": standard_artifacts.Schema,
     }
-    PARAMETERS = ("config", "run_id", "plan_json", "data", "as_of", "override")
+    PARAMETERS = ("config", "run_id", "plan_json", "parsed_ahead", "data", "as_of", "override")
 
     def identify(self, properties: dict[str, Any]) -> tuple[Config, str]:
         settings = json.loads(unpacked(properties["config"]))
@@ -40,6 +40,7 @@ class ExampleGenStep(Step):
         for name, (section, key) in given.items():
             settings[section][key] = properties.get(name) or settings[section][key]
         self._given_plan = properties.get("plan_json")
+        self._ahead = json.loads(properties.get("parsed_ahead") or "{}")
         return validate(settings), properties["run_id"]
 
     def work(self) -> StepResult:
@@ -52,7 +53,7 @@ class ExampleGenStep(Step):
         self.config = plan.config
         config, beam_args, notes = plan.config, self.platform.beam_args(), []
         sources = {key: files for period in plan.periods for key, files in period.sources.items()}
-        parsed = parse(sources, config, beam_args, tolerant=plan.outlives_bad_files)
+        parsed = parse(sources, config, beam_args, tolerant=plan.outlives_bad_files, ahead=self._ahead)
         if not plan.live and not any(plan.parsed(key).rows for key in sources):  # The config may be at fault.
             errors = filter(None, (plan.parsed(key).manifest.error for key in sources))
             raise DataError(
@@ -87,7 +88,8 @@ class ExampleGenStep(Step):
             store_keys=[
                 *sources,
                 *(p.log_key for p in plan.periods),
-                *(x.key for x in [*splits.segments, *snapshots]),
+                *(segment.key for segment in splits.segments),
+                *(snapshot.key for snapshot in snapshots),
             ],
             reused=not parsed,
             remark="{train:,} rows train, {eval:,} evaluate, {bad:,} bad".format(

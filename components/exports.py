@@ -75,7 +75,7 @@ def _example_gen(config: Config, start: datetime, end: datetime) -> Any:
 
 
 def _execute(component: Any, folder: str, beam_args: list[str]) -> None:
-    executor = getattr(getattr(component, "executor_spec", None), "executor_class", object)
+    executor: Any = getattr(getattr(component, "executor_spec", None), "executor_class", object)
     if not issubclass(executor, BaseBeamExecutor) or set(component.outputs) != {"examples"}:
         raise ConfigError(
             f"code.example_gen must return a TFX ExampleGen; it gave a {type(component).__name__}."

@@ -1,7 +1,7 @@
 """The Beam pipelines that fill the store with parsed rows, from files and from its other entries."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from clickrank import progress, storage
 from clickrank.config import Config
@@ -21,24 +21,33 @@ from transforms.logs import plan_log, read_chunk
 
 
 def parse(
-    sources: dict[str, list[LogFile]], config: Config, beam_args: list[str], *, tolerant: bool
+    sources: dict[str, list[LogFile]],
+    config: Config,
+    beam_args: list[str],
+    *,
+    tolerant: bool,
+    ahead: Mapping[str, int] = {},
 ) -> set[str]:
     """Parses the files of each key that the store lacks, and returns those keys.
 
     If `tolerant`, files that hold no rows or cannot be read leave an empty entry, which keeps the error.
+    `ahead` says how many of a key's chunks this run has stored already.
     """
     missing = {
         key: files
         for key, files in sources.items()
-        if not store.reuse_or_clear(parsed_log(config, key).folder)
+        if key in ahead or not store.reuse_or_clear(parsed_log(config, key).folder)
     }
-    size, chunks = max(int(config.beam.chunk_mb * (1 << 20)), 1), {}
+    size, chunks = config.beam.chunk_bytes, {}
     for key, files in missing.items():
         with _tolerating(parsed_log(config, key), tolerant):
             uris = [file.uri for file in files]
             chunks[key] = plan_log(uris, config.data, chunk_bytes=size, may_lack=may_lack(key, config))
     if items := [
-        (parsed_log(config, key), *numbered) for key in chunks for numbered in enumerate(chunks[key])
+        (parsed_log(config, key), number, chunk)
+        for key in chunks
+        for number, chunk in enumerate(chunks[key])
+        if number >= ahead.get(key, 0)
     ]:
         progress.meter.begin(sum(chunk.size for _, _, chunk in items), "parsing")
         with run_beam(beam_args) as pipeline:

@@ -18,7 +18,9 @@ from clickrank.config import Config
 from clickrank.runs import lifecycle
 from clickrank.runs.splits import Splits
 from clickrank.runs.summary import RunSummary, StepResult
+from components.beam_options import for_each, run_beam
 from components.platform import load_platform
+from transforms.graph.tfx_layout import write_as_lists
 from transforms.loaded import release_shared
 
 SPLITS_FILE = "splits.json"
@@ -26,6 +28,8 @@ PLAN: dict[str, type[Artifact]] = {"plan": simple_artifacts.File}
 """The input with the run's plan, and the roles of its rows."""
 READ_OUTPUTS = "read_outputs"
 """The parameter that names the outputs which added components read."""
+BY_STOCK = ":stock"
+"""There, an output is named again with this ending if one of TFX's own components reads it."""
 _GO_ON = "go_on"
 _log = logging.getLogger(__name__)
 
@@ -60,7 +64,7 @@ class Step(BaseExecutor):
         except Exception as error:
             _log.exception("%s stopped", self.NAME)
             result, fault = lifecycle.failure(error), error
-        if result.status != "running" or self.NAME == "Evaluator":
+        if result.status != "running" or self.NAME == "Trainer":  # The last to use the transform graph.
             release_shared()
         seconds = round(time.monotonic() - started, 2)
         remark = (result.remark or result.status) + " (reused)" * result.reused
@@ -109,11 +113,16 @@ class Step(BaseExecutor):
         splits.save(storage.join(self.outputs[plan_key].uri, SPLITS_FILE))
         examples, found = self.outputs[examples_key], splits.files_by_split()
         mark_as_parquet(examples, list(found))
-        for name, files in found.items() if self._is_filled(examples_key) else ():
-            folder = storage.join(examples.uri, f"Split-{name}")
-            storage.copy_files(
-                {uri: f"{folder}/part-{at:06d}.parquet" for at, uri in enumerate(files)}, link=True
-            )
+        targets = {
+            uri: storage.join(examples.uri, f"Split-{name}", f"part-{at:06d}.parquet")
+            for name, files in found.items()
+            for at, uri in enumerate(files)
+        }
+        if examples_key + BY_STOCK in self.is_read:
+            with run_beam(self.platform.beam_args()) as pipeline:
+                for_each(pipeline, "As lists", list(targets.items()), write_as_lists, self.config.data)
+        elif self._is_filled(examples_key):
+            storage.copy_files(targets, link=True)
 
     def _is_filled(self, key: str) -> bool:
         """A link costs nothing. A copy is made only for an added component, since ours read the store."""

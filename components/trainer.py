@@ -24,7 +24,7 @@ from components.transform import Transformed
 from trainer.export import export
 from transforms.graph.served_counters import ServedCounters
 from transforms.graph.served_side_tables import ServedSideTable
-from transforms.loaded import load
+from transforms.loaded import load_shared
 
 JOB_FILE = "job.json"
 
@@ -57,7 +57,7 @@ class TrainerStep(Step):
             counters = ServedCounters(layout, storage.join(entry, FOLDER)) if layout else None
             # Saving copies the graph's vocabulary file, and says nothing if a download has gone by then.
             with storage.downloaded(storage.join(self.stored("transform_graph"), "transform_fn")) as graph:
-                export(job, load(graph), model_dir, counters, self._side_tables())
+                export(job, load_shared(graph), model_dir, counters, self._side_tables())
         self.expose("model", model_dir, below="Format-Serving")
         self.expose("model_run", storage.join(job.output_dir, TENSORBOARD_DIR))
         note = f"{result.steps:,} steps of {result.batch_size:,} rows"

@@ -15,6 +15,7 @@ spec:
         rules:
           - action: FailJob # A wrong config or log would fail again.
             onExitCodes: {containerName: run, operator: In, values: [2]}
+            onPodConditions: []
       template:
         spec:
           restartPolicy: Never

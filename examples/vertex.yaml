@@ -16,6 +16,9 @@ window:
   marker: _SUCCESS   # A day counts once its writer has finished.
   max_age_hours: 36  # Fail, rather than retrain on old days, if the logs stop coming.
 
+features:
+  categorical: {top_k: 5000000}  # Each chip of a v5e holds all tables, in 16 GB.
+
 model:
   embedding_layer: tpu
 

@@ -9,7 +9,7 @@ from tfx.types import standard_artifacts
 from clickrank.config import Config
 from clickrank.errors import ConfigError
 from components.pusher import VETOES
-from components.step import READ_OUTPUTS
+from components.step import BY_STOCK, READ_OUTPUTS
 from pipeline.platforms import open_platform
 
 Extend = Callable[[dict[str, BaseNode]], Sequence[BaseNode]]
@@ -24,7 +24,8 @@ def added_components(config: Config, steps: dict[str, BaseNode], extend: Extend 
     for the Pusher.
     """
     added: list[BaseNode] = []
-    for function in [*config.code.functions("components"), *filter(None, [extend])]:
+    functions: list[Callable[..., object]] = [*config.code.functions("components")]
+    for function in [*functions, *filter(None, [extend])]:
         given = function(dict(steps))
         given = [given] if isinstance(given, BaseNode) else given
         if not isinstance(given, Sequence) or not all(isinstance(node, BaseNode) for node in given):
@@ -38,10 +39,11 @@ def added_components(config: Config, steps: dict[str, BaseNode], extend: Extend 
     for node in added:
         _give_beam_args(node, config)
     read = {node.id: _sources(node) for node in added}
+    outputs = {source for sources in read.values() for source in sources}
+    for node in (node for node in added if type(node).__module__.startswith("tfx.components.")):
+        outputs |= {(producer, key + BY_STOCK) for producer, key in read[node.id]}
     for name, step in steps.items():
-        if keys := sorted(
-            {key for sources in read.values() for producer, key in sources if producer == name}
-        ):
+        if keys := sorted(key for producer, key in outputs if producer == name):
             step.exec_properties[READ_OUTPUTS] = " ".join(keys)
     behind = {"Pusher"}
     while later := {name for name, sources in read.items() if behind & {p for p, _ in sources}} - behind:

@@ -32,6 +32,8 @@ class RunParameters:
     override: str | RuntimeParameter = ""
     plan_json: str = ""
     """The run's plan as JSON, from a runner that has made it. Otherwise ExampleGen makes it."""
+    parsed_ahead: str = ""
+    """As JSON, by the store's key: how many chunks that runner has parsed already."""
 
 
 def build_pipeline(

@@ -21,6 +21,10 @@ class BeamConfig(Section):
     chunk_mb: float = Field(16, gt=0, le=1024)
     """Size of the byte ranges in which large plain files are read."""
 
+    @property
+    def chunk_bytes(self) -> int:
+        return max(int(self.chunk_mb * (1 << 20)), 1)
+
     @field_validator("dask")
     @classmethod
     def _is_an_address(cls, address: str | None) -> str | None:

@@ -128,7 +128,7 @@ def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
     )
     newest = Snapshots(config).as_of(periods[-1].start + config.window.hours if has_days else math.inf)
     carried = [snapshot for snapshot in newest if config.data.side_tables[snapshot.table].in_export]
-    fingerprints["run"] = store.digest(fingerprints, [part.key for part in [*periods, *carried]])
+    fingerprints["run"] = store.digest(fingerprints, [p.key for p in periods] + [s.key for s in carried])
     unchanged = bool(
         live and live.fingerprint == fingerprints["run"] and ledger.serving.is_whole(live.version)
     )

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import Column, Kind
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Rows: TypeAlias = "pa.Table | pa.RecordBatch"
 POSITION_SLOTS, _NUMBERED_SLOTS = 1024, 256
+
+_ROLES: tuple[Kind, ...] = ("weight", "group", "time", "position")
 
 
 class Outcome(NamedTuple):
@@ -47,7 +49,7 @@ class Task:
         columns = list(columns)
         by_kind = {column.kind: column for column in columns}
         first, *further = labels_among(columns)
-        weight, group, time, position = map(by_kind.get, ("weight", "group", "time", "position"))
+        weight, group, time, position = (by_kind.get(kind) for kind in _ROLES)
         return cls(first, weight, group, time, tuple(further), position)
 
     @property

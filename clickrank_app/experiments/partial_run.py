@@ -13,6 +13,7 @@ from clickrank_app.experiments.record import Cost
 from components.step import SPLITS_FILE
 from pipeline.dag import RunParameters, build_pipeline
 from pipeline.runners.local.beam_runner import execute
+from transforms.loaded import release_shared
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def run_until(config: Config, step: str) -> PartialRun:
         summary = lifecycle.open_summary(workdir, run_id)
     except Exception as error:
         summary = lifecycle.abort(config, run_id, error)
+    release_shared()
     if summary.status == "running":
         return PartialRun(summary, records)
     reasons = "\n".join(summary.reasons)

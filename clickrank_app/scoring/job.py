@@ -61,7 +61,7 @@ def plan_job(
     inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE)).columns
     data = columns_to_read(config.data, inputs, keys)
     size = sum(storage.stat(uri).size for uri in files)
-    chunk_bytes = max(int(config.beam.chunk_mb * 2**20), size // _MOST_CHUNKS, 1)
+    chunk_bytes = max(config.beam.chunk_bytes, size // _MOST_CHUNKS)
     chunks = [chunk for uri in files for chunk in plan_file(uri, data, told, chunk_bytes)]
     if not chunks:
         raise InputError(f"{path} holds no rows to score.")

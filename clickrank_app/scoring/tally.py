@@ -83,7 +83,8 @@ class _LabelTally:
             [f"values_{at}", f"output_{output}", f"weights_{at}", f"known_{at}"],
         )
         self._sums: Any = ErrorSums if label.numeric else ScoreHistogram
-        self._earlier = self._recent = self._sums()
+        self._earlier: Any = self._sums()
+        self._recent: Any = self._sums()
 
     @property
     def total(self) -> ScoreHistogram | ErrorSums:

@@ -38,8 +38,8 @@ def parse_hints(labels: list[str] | None, threshold: float | None, kinds: list[s
         if not name or kind not in get_args(Kind):
             raise InputError(f"--kind {item}: expected NAME=KIND, with one of: {', '.join(get_args(Kind))}.")
         chosen[name] = kind
-    first, *further = labels or [None]
-    return Hints(first, threshold, dict.fromkeys(filter(None, further), "label") | chosen)
+    further: dict[str, Any] = dict.fromkeys((labels or [])[1:], "label")
+    return Hints(labels[0] if labels else None, threshold, further | chosen)
 
 
 def tell(prefix: str, lines: list[str]) -> None:

@@ -1,8 +1,10 @@
 """The translation of Beam to Dask, on Dask's in-process scheduler. tests/cluster has a real one."""
 
 import pickle
+from typing import Any
 
 import apache_beam as beam
+import cloudpickle
 import dask
 import pytest
 
@@ -65,7 +67,9 @@ def test_tags_shuffles_combiners_and_side_inputs_give_what_the_local_runner_give
     def results(beam_args, uri):
         with run_beam(beam_args) as pipeline:
             outputs = (
-                pipeline | beam.Create(range(10)) | beam.FlatMap(split).with_outputs("large", main="all")
+                pipeline
+                | beam.Create(range(10))
+                | beam.FlatMap(split).with_output_types(Any).with_outputs("large", main="all")
             )
             sums = outputs.all | beam.CombinePerKey(sum)
             large = outputs.large | "Large" >> beam.CombineGlobally(sum)
@@ -89,7 +93,7 @@ def test_the_graph_does_not_grow_with_the_items(args, graphs):
     for count in (10, 20_000):
         with run_beam(args) as pipeline:
             for_each(pipeline, "Parse", [storage.join("logs", f"{n:x}") for n in range(count)], len)
-    small, large = (len(pickle.dumps(graph)) for graph in graphs)
+    small, large = (len(cloudpickle.dumps(graph)) for graph in graphs)
     assert len(graphs[0]) == len(graphs[1]) and abs(large - small) < 200
 
 

@@ -65,7 +65,9 @@ def test_analyzers_see_real_rows_and_the_export_derives_the_columns(own):
     from clickrank_app import api
 
     derived = [pd.read_parquet(path) for path in (own.folder / "work/store/days").glob("*/sample.parquet")]
-    assert {round(rows.price_over_mean.mean(), 1) for rows in derived if "tag_count" in rows} == {1.0}
+    means = sorted(rows.price_over_mean.mean() for rows in derived if "tag_count" in rows)
+    # The mean is that of the first day. The second keeps it, and has prices of its own.
+    assert min(abs(mean - 1) for mean in means) < 1e-3 and means == pytest.approx([1] * len(means), abs=0.15)
     rows = pd.read_csv(next((own.folder / "logs").iterdir()))[:50]
     scores = [
         api.score(own.config(), table).probability

@@ -56,6 +56,7 @@ class QuickModel:
         inputs = np.zeros((len(rows), len(used)))
         np.add.at(inputs, (np.arange(len(rows))[None], places.reshape(values.shape)), values)
         start, prior = self.weights[used], (1 + 0.8 * self.precision[used]) * (used > 0) + 1e-3
+        prior[0] += min(self.precision[0], 30)  # A day of few clicks does not set the base rate alone.
         weights = start.copy()
         weights[0] = weights[0] or np.log((labels.sum() + 1) / (len(labels) - labels.sum() + 1))
         for _ in range(5):

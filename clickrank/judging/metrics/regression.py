@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import operator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,11 +40,12 @@ class ErrorSums:
         weights, impressions = (ones if x is None else x.astype(np.float64) for x in (weights, impressions))
         scores = np.where(valid, scores, labels)
         terms = ones, labels, labels**2, scores, (scores - labels) ** 2, np.abs(scores - labels)
+        sums: list[Any] = [float(np.sum(weights * term)) for term in terms]
         return cls(
             round(impressions.sum()),
             round(impressions[labels != 0].sum()),
             int(np.count_nonzero(~valid)),
-            *(float(np.sum(weights * term)) for term in terms),
+            *sums,
             negative=int(np.count_nonzero(labels < 0)),  # type: ignore[misc]
         )
 

@@ -11,7 +11,7 @@ A further label has the first five again, as `label:NAME` and so on. A numeric o
 """
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +46,7 @@ def scored_columns(
     task: Task, rows: Rows, predictions: Mapping[str, list[np.ndarray | None]]
 ) -> dict[str, np.ndarray]:
     """The labels' columns. `predictions` has each model's for each label, or None where it makes none."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for at, label in enumerate(task.labels):
         scores = {model: found for model, own in predictions.items() if (found := own[at]) is not None}
         if "candidate" in scores:

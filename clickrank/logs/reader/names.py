@@ -131,7 +131,7 @@ def bind_names(layout: Layout, data: DataConfig, optional: tuple[str, ...]) -> B
             bound.append((column, found[0]))
         elif column.kind not in optional:
             absent.append(column)
-    if data.label in absent and all(column.kind in ("label", "weight") for column in absent):
+    if absent and all(column.kind in ("label", "weight") for column in absent) and data.label in absent:
         raise DataError(
             f"{where}: no label: no column is named {data.label.name!r}, and training needs it. "
             f"The file has {_listed(names)}. Name the label in data.columns."

@@ -77,7 +77,7 @@ class Kubeflow:
         own = find_run(workdir, run_id)
         summary = lifecycle.open_summary(workdir, own) if own else lifecycle.new_summary(self._config, run_id)
         lost = StepResult(
-            status="failed", reasons=[f"The run ended as {state.lower()}. See {self.link(run_id)}"]
+            status="failed", reasons=[f"The run ended as {str(state).lower()}. See {self.link(run_id)}"]
         )
         return summary.plus(lost) if summary.status == "running" else summary
 

@@ -61,7 +61,13 @@ def run_task(task: TfxTask, given: dict[str, Any]) -> None:
         (path := _path(given["outputs"]["artifacts"][key])).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(outputs[key] | {"metadata": said.get("metadata", {})}))
     (result := Path(given["outputs"]["outputFile"])).parent.mkdir(parents=True, exist_ok=True)
-    result.write_text("{}")
+    made = {
+        key: {
+            "artifacts": [{"uri": given["outputs"]["artifacts"][key]["artifacts"][0]["uri"], "metadata": {}}]
+        }
+        for key in task.outputs
+    }
+    result.write_text(json.dumps({"artifacts": made}))
 
 
 def _execute(

@@ -1,6 +1,7 @@
 """Runs the pipeline on this machine."""
 
 import contextlib
+import json
 import logging
 import os
 import sqlite3
@@ -19,6 +20,7 @@ from clickrank.runs.summary import RunSummary
 from clickrank.storage.locks import exclusive
 from clickrank.storage.workdir import Workdir
 from pipeline.platforms import open_platform
+from pipeline.runners.local.head_start import parsing_ahead
 from transforms.logs import plan_chunks
 
 if TYPE_CHECKING:
@@ -72,11 +74,13 @@ def run_locked(
             if plan and not plan.outlives_bad_files:  # Finds a wrong log before TensorFlow loads.
                 with contextlib.suppress(NoRowsError):
                     plan_chunks(plan.periods[-1].files[0].uri, plan.config.data)
-            with importing():
+            with importing(), parsing_ahead(plan) as ahead:
                 from pipeline.dag import RunParameters, build_pipeline
                 from pipeline.runners.local.beam_runner import execute
 
-            parameters = RunParameters(run_id, plan_json=plan.model_dump_json() if plan else "")
+            parameters = RunParameters(
+                run_id, plan_json=plan.model_dump_json() if plan else "", parsed_ahead=json.dumps(ahead)
+            )
             with _records(workdir) as records:
                 execute(build_pipeline(config, parameters, extend=extend, records=records))
         summary = lifecycle.open_summary(workdir, run_id)

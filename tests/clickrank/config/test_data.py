@@ -9,8 +9,8 @@ LABEL, SITE = {"name": "click", "kind": "label"}, {"name": "site", "kind": "cate
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"columns": [SITE]}, "exactly one of kind label; received 0"),
-        ({"columns": [LABEL, LABEL | {"name": "sale"}, SITE]}, "exactly one of kind label; received 2"),
+        ({"columns": [SITE]}, "from 1 to 16 of kind label; received 0"),
+        ({"columns": [*(LABEL | {"name": f"y{n}"} for n in range(17)), SITE]}, "of kind label; received 17"),
         ({"columns": [LABEL]}, "at least one of kind dense"),
         ({"columns": [LABEL, SITE, SITE | {"name": "Site"}]}, "'site' is used twice"),
         ({"columns": [LABEL, SITE | {"threshold": 1}]}, "only a label has a threshold"),

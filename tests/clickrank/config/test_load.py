@@ -47,7 +47,7 @@ def test_paths_in_a_file_are_relative_to_it_and_those_of_options_to_the_cwd(tmp_
         ("[" * 500, "nested deeper"),
         ("- 1", "mapping of sections"),
         ("preset: big", "Choose from: .*dcn_v2"),
-        ("workdir: s3://bucket", "gs://"),
+        ("workdir: hdfs://bucket", "gs://"),
         ("format_version: 99", "newer clickrank"),
     ],
 )

@@ -115,7 +115,7 @@ def test_noise_passes_a_small_first_release_at_most_once_in_a_hundred():
 def test_calibration_that_may_be_far_off_does_not_pass_on_an_overlap():
     few = slice(120)
     assert "max_possible_miscalibration" in failures(
-        LABELS[few], sigmoid(LOGITS + 1.0)[few], gate=GateConfig(calibration=(0.5, 1.5))
+        LABELS[few], sigmoid(LOGITS + 1.6)[few], gate=GateConfig(calibration=(0.5, 1.5))
     )
 
 

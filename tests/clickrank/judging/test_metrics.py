@@ -85,3 +85,18 @@ def test_only_a_column_that_the_model_uses_matters():
     assert found["used"] > 0.1
     assert found["unused"] == 0
     assert aucs["used"] < 0.55 < 0.7 < aucs["unused"] == aucs[""]
+
+
+def test_importance_finds_the_columns_that_matter_among_a_thousand_in_a_bounded_number_of_trials():
+    random, trials = np.random.default_rng(0), []
+    values = {f"c{at}": random.normal(size=2000) for at in range(1000)}
+
+    def score(rows, *_):
+        trials.append(len(rows))
+        return sigmoid(2 * rows["c17"].to_numpy() + rows["c640"].to_numpy())
+
+    labels = (random.random(2000) < score(pa.table(values))).astype(np.int8)
+    task = Task.of([Column(name="y", kind="label")])
+    found, aucs = permutation_importance(pa.table({"y": labels, **values}), task, list(values), score)
+    assert {name for name, rise in found.items() if rise} == {"c17", "c640"}
+    assert aucs["c17"] < aucs["c640"] < aucs[""] and len(found) == 1000 and len(trials) < 100

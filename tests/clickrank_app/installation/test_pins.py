@@ -8,6 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from clickrank.extras import MODULES
 from clickrank_app.installation.diagnosis import GLIBC_BOUND, PACKAGES
 from clickrank_app.installation.pins import System, read_pins
 
@@ -58,7 +59,9 @@ def test_the_pins_follow_setup_py(name):
 
 def test_everything_that_is_imported_is_pinned():
     owners = metadata.packages_distributions()
-    runtime = read_pins("new-glibc")
+    runtime = read_pins("new-glibc") | {
+        name: pin for extra in MODULES for name, pin in read_pins(extra).items()
+    }
     for folders, pins in [(PACKAGES, runtime), (["tests", "benchmarks"], runtime | read_pins("dev"))]:
         unpinned = [
             module

@@ -41,7 +41,7 @@ def test_an_outcome_is_left_out_whatever_it_is_called(tmp_path, case):
 
 def test_a_conversion_is_named_as_a_second_label_and_one_setting_brings_it_back(tmp_path):
     log = save(LOG.assign(sold=CLICK * some(0.3)), tmp_path / "log.csv")
-    assert "second label" in clickrank("init", log, "--out", tmp_path / "first.yaml").stderr
+    assert "add --label click --label sold" in clickrank("init", log, "--out", tmp_path / "first.yaml").stderr
     edited = (tmp_path / "first.yaml").read_text().replace("sold, kind: ignore", "sold, kind: categorical")
     (tmp_path / "first.yaml").write_text(edited)
     found = init(log, "--kind", "sold=categorical")

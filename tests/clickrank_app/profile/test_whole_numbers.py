@@ -40,9 +40,7 @@ def test_clicks_out_of_impressions_are_named_for_what_they_are(tmp_path, name, r
     shown = rng.geometric(0.1, 20_000)
     table = ads(rng, 20_000).assign(age=rng.integers(18, 80, 20_000), click=rng.binomial(shown, rate))
     found = init(save(table.assign(**{name: shown}), tmp_path / "log.csv"))
-    assert (found.kinds[name], found.kinds["age"], found.config.data.label.threshold) == (
-        "ignore",
-        "dense",
-        1,
-    )
-    assert f"its impressions in {name!r}" in found.warning_on("click")
+    label = found.config.data.label
+    assert (found.kinds[name], found.kinds["age"]) == ("weight", "dense")
+    assert (label.out_of, label.threshold) == (name, None)
+    assert name in next(line for line in found.text.splitlines() if "name: click" in line)

@@ -135,6 +135,6 @@ def test_a_job_may_live_in_a_bucket(tmp_path):
     remote = local.model_validate_json(local.model_dump_json().replace(str(tmp_path), "gs://bucket/job"))
     train(remote)
     before = scores(remote, UNSEEN)
-    assert train(remote).resumed_from_step == 100
+    assert train(remote).resumed_from_step == 150
     np.testing.assert_array_equal(scores(remote, UNSEEN), before)
     assert not Path(local.output_dir).exists()

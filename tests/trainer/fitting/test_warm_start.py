@@ -49,7 +49,7 @@ def test_rows_follow_their_tokens_when_the_vocabulary_is_reversed(tmp_path, laye
     for was, now in zip(*(model.dense_weights()["dense"] for model in (before, after)), strict=True):
         moments = before.optimizers["dense"].get_slot(was, "v"), after.optimizers["dense"].get_slot(now, "v")
         np.testing.assert_array_equal(*moments)
-    assert after.optimizers["dense"].iterations.numpy() == 125
+    assert after.optimizers["dense"].iterations.numpy() == 188
 
 
 def test_a_new_token_starts_as_the_unknown_one_that_it_was(tmp_path):
@@ -76,7 +76,7 @@ def test_training_goes_on_with_another_optimizer_for_one_pass(tmp_path, live):
     job, rows = make_job(tmp_path, after=live, training=training), make_rows(make_spec(), 500, seed=1)
     assert train(job).steps == 63
     assert 0.9 < np.corrcoef(scores(job, rows), scores(live, rows))[0, 1] < 1
-    assert state_of(job).optimizers["dense"].iterations.numpy() == 125 + 63
+    assert state_of(job).optimizers["dense"].iterations.numpy() == 188 + 63
 
 
 def test_an_initial_checkpoint_is_a_state_folder(tmp_path, live):

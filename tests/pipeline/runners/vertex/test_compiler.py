@@ -10,6 +10,7 @@ from google.protobuf import json_format
 from kfp.pipeline_spec import pipeline_spec_pb2
 
 from clickrank.config import load_config
+from clickrank.config.packed import unpacked
 from pipeline.runners.vertex.compiler import compile_spec
 from pipeline.runners.vertex.lint import faults
 
@@ -97,8 +98,8 @@ def test_the_same_config_gives_the_same_spec(spec):
 def test_a_users_text_is_no_placeholder():
     text = "https://example.com/{{$.pipeline_job_name}}/$(HOME)/$$/\\$"
     spec = compile_spec(load_config(EXAMPLE, sets=[f"release.webhook={json.dumps(text)}"]))
-    (settings,) = (constant for constant in constants(spec, "ExampleGen") if "webhook" in constant)
-    assert "$" not in settings and json.loads(settings)["release"]["webhook"] == text
+    (settings,) = (constant for constant in constants(spec, "ExampleGen") if "webhook" in unpacked(constant))
+    assert "$" not in settings and json.loads(unpacked(settings))["release"]["webhook"] == text
 
 
 def test_a_job_can_clear_the_day_and_the_override_it_was_compiled_with():

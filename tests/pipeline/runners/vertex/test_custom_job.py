@@ -5,6 +5,8 @@ import pytest
 
 from clickrank.config import load_config
 from clickrank.errors import ClickrankError
+from clickrank.runs.training_job import TrainingJob
+from clickrank.schema.feature_spec import FILE_NAME, FeatureSpec, Table
 from pipeline.platforms import open_platform
 from pipeline.runners.vertex.project import services
 from tests.cloud.fixtures import ACCOUNT, IMAGE, KEY, NETWORK
@@ -33,8 +35,13 @@ def runs_remotely(config):
 def train(vertex, cloud_config):
     vertex.on_poll = ending("JOB_STATE_SUCCEEDED")
 
-    def run(settings="{}", run_id="run-1", job=JOB):
-        open_platform(cloud_config(f"vertex.training={settings}")).train(job, run_id)
+    def run(settings="{}", run_id="run-1", job=JOB, rows=10):
+        config, features = cloud_config(f"vertex.training={settings}"), "gs://bucket/work/features"
+        if config.vertex.training.on_tpu or config.vertex.training.gpus:
+            table = Table(name="C1", kind="vocabulary", rows=rows, reserved=2)
+            FeatureSpec(dense_width=0, tables=[table], features=[]).save(f"{features}/{FILE_NAME}")
+            TrainingJob(config=config, features_dir=features, shards=[], output_dir="").save(job)
+        open_platform(config).train(job, run_id)
         return list(vertex.custom_jobs.values())[-1]
 
     return run
@@ -70,6 +77,12 @@ def test_a_tpu_v5e_has_a_topology_one_replica_and_no_accelerator(train):
     machine = pool.machine_spec
     assert machine == type(machine)(machine_type="ct5lp-hightpu-4t", tpu_topology="2x2")
     assert (pool.replica_count, pool.container_spec.image_uri) == (1, TPU_IMAGE)
+
+
+def test_counted_tables_that_cannot_fit_the_chips_start_no_job(vertex, train):
+    with pytest.raises(ClickrankError, match="on each NVIDIA_L4, which has 24"):
+        train("{machine_type: g2-standard-24, accelerator_type: NVIDIA_L4, accelerator_count: 2}", rows=10**9)
+    assert not vertex.custom_jobs
 
 
 def test_several_gpu_workers_are_a_chief_and_the_rest(train):
