@@ -81,7 +81,7 @@ def with_unseen(layout: Layout, data: DataConfig) -> Layout:
     known = {_loose(name) for name in (*layout.names, *(layout.header or ()))}
     if not any(_loose(column.name) in known for column in data.logged_inputs):
         return layout
-    labels = data.labels[1:] if _loose(data.label.name) in known else []
+    labels = data.labels[1:] if data.labels and _loose(data.label.name) in known else []
     unseen = tuple(column.name for column in data.logged_inputs + labels if _loose(column.name) not in known)
     header = (*(layout.header or ()), *unseen)
     return replace(layout, header=header, fields=len(header), unseen=unseen)
