@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # TensorFlow Recommenders refuses Keras 3, and TensorFlow reads this once, as it loads. Every other
 # package of the project imports this one first.
