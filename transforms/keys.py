@@ -5,10 +5,12 @@ a token that holds a line break. Two of 200 million tokens share a key, and so a
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
+
+from clickrank.schema.counters import CounterLayout
 
 _KEY_SPACE = (1 << 63) - 1
 _HEX_DIGITS = 16
@@ -37,13 +39,13 @@ def vocabulary_markers(count: int) -> np.ndarray:
     return -1 - np.arange(count + 1, dtype=np.int64)  # No key is negative.
 
 
-def counter_keys(tokens: Mapping[str, tf.Tensor], counters: Sequence[tuple[str, ...]]) -> tf.Tensor:
+def counter_keys(tokens: Mapping[str, tf.Tensor], layout: CounterLayout) -> tf.Tensor:
     """[rows, counters], from each column's tokens by name. A missing token is counted like any other."""
     joined = [
         tf.strings.join([tokens[name] for name in names], "\x1f") if names[1:] else tokens[names[0]]
-        for names in counters
+        for names in map(layout.ids_of, layout.counters)
     ]
-    return vocabulary_keys(tf.stack(joined, axis=1), ["\x1f".join(names) for names in counters], None)
+    return vocabulary_keys(tf.stack(joined, axis=1), ["\x1f".join(names) for names in layout.counters], None)
 
 
 def _hex(tokens: tf.Tensor, modulo: int) -> tf.Tensor:

@@ -17,6 +17,8 @@ class CountersConfig(Section):
     """The categorical columns to count. The default is all of them."""
     pairs: tuple[tuple[str, str], ...] = ()
     """Pairs of categorical columns to count together, such as `[user, topic]`."""
+    label_columns: int = Field(3, ge=0, le=16)
+    """Up to four further labels of 0 and 1 are counted too, for this many of the first counted columns."""
     half_lives: tuple[Duration, ...] = Field(("3h", "1d", "14d"), max_length=8)
     """Each count is kept once for each of these, and halves in that time."""
     smoothing: float = Field(3, gt=0)

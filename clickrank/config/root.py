@@ -46,7 +46,8 @@ class Config(Sections):
             raise ValueError(
                 "counters.enabled: counters advance period by period. Set window.learn_newest too"
             )
-        if self.counter_layout and (count := len(self.counter_layout.counters)) > MAX_COUNTERS:
+        layout = self.counter_layout
+        if layout and (count := len({*map(layout.ids_of, layout.counters)})) > MAX_COUNTERS:
             raise ValueError(
                 f"counters.columns: at most {MAX_COUNTERS} counters, with the pairs; received {count}"
             )

@@ -103,8 +103,12 @@ class Sections(Section):
         """None without counters."""
         settings, categorical = self.counters, [column.name for column in self.data.of_kind("categorical")]
         singles = [(name,) for name in (categorical if settings.columns is None else settings.columns)]
-        counters = tuple(dict.fromkeys([*singles, *settings.pairs]))
+        labels = tuple(label.name for label in self.data.labels[1:] if not label.numeric)[:4]
+        of_labels = [(*ids, label) for label in labels for ids in singles[: settings.label_columns]]
+        counters = tuple(dict.fromkeys([*singles, *settings.pairs, *of_labels]))
         if not (settings.enabled and counters):
             return None
         half_lives = tuple(sorted(seconds_in(text) / 3600 for text in settings.half_lives))
-        return CounterLayout(counters=counters, half_lives=half_lives, smoothing=settings.smoothing)
+        return CounterLayout(
+            counters=counters, half_lives=half_lives, smoothing=settings.smoothing, labels=labels
+        )

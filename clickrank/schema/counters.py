@@ -19,10 +19,21 @@ NO_HISTORY = -2.0
 
 class CounterLayout(Document, frozen=True):
     counters: tuple[tuple[str, ...], ...]
-    """The columns of each counter."""
+    """The columns of each counter. One that counts a further label, and not the first, ends in its name."""
     half_lives: tuple[float, ...]
     """In hours."""
     smoothing: float
+    labels: tuple[str, ...] = ()
+    """The further labels that are counted."""
+
+    def ids_of(self, counter: tuple[str, ...]) -> tuple[str, ...]:
+        """The columns by whose tokens it counts."""
+        return tuple(name for name in counter if name not in self.labels)
+
+    @property
+    def single_columns(self) -> tuple[str, ...]:
+        """The columns that have a counter to themselves, which tells their new ids from known ones."""
+        return tuple(counter[0] for counter in self.counters if len(counter) == 1)
 
     @property
     def values(self) -> int:

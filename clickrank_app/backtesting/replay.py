@@ -111,8 +111,7 @@ def _pooled(config: Config, uris: list[str]) -> Evaluation | None:
         for table in map(read_table, uris):
             yield table.drop_columns([name for name in table.column_names if name == "live"])
 
-    counters = config.counter_layout.counters if config.counter_layout else ()
-    slices = {names[0]: NOVELTY for names in counters if len(names) == 1}
+    slices = dict.fromkeys(config.counter_layout.single_columns if config.counter_layout else (), NOVELTY)
     if not uris:
         return None
     pooled = comparison.compare(tables, slices, config.gate)

@@ -19,7 +19,7 @@ def work(tmp_path):
 def test_config(work):
     config = config_of(work)
     assert [(label.name, label.given) for label in config.data.labels] == [("click", None), ("buy", "click")]
-    assert config.window.learn_newest and config.counter_layout.counters == (("site",),)
+    assert config.window.learn_newest and config.counter_layout.counters == (("site",), ("site", "buy"))
 
 
 def test_releases_and_verdicts(work):

@@ -82,20 +82,20 @@ class Counting:
     def tally(self, period: int, part: int) -> None:
         task, layout, end = self.task, self.layout, self.periods[period].end
         names = {name for counter in layout.counters for name in counter}
-        rows = read_table(
-            self.periods[period].parts[part].uri,
-            sorted(names | {c.name for c in (task.label, task.weight, task.time) if c}),
-        )
+        names |= {*task.outcome_columns, *([task.time.name] if task.time else [])}
+        rows = read_table(self.periods[period].parts[part].uri, sorted(names))
         hours = np.full(len(rows), end - self.period_hours / 2)
         if task.time:
             hours = np.minimum(rows[task.time.name].cast(pa.int64()).to_numpy() / 3.6e6, end)
-        targets = task.targets(rows)
-        shown = targets["weight"][:, None] * 0.5 ** ((end - hours)[:, None] / np.array(layout.half_lives))
-        sums = np.hstack([shown, shown * targets["label"][:, None]])
+        fading, sums = 0.5 ** ((end - hours)[:, None] / np.array(layout.half_lives)), {}
+        for label in (task.label, *(label for label in task.further if label.name in layout.labels)):
+            values, weights, _ = task.outcome(rows, label)
+            sums[label.name] = np.hstack([shown := weights[:, None] * fading, shown * values[:, None]])
         arrays: dict[str, np.ndarray] = {}
         for at, keys in enumerate(keys_of(rows.combine_chunks().to_batches()[0], layout).T):
+            own = sums.get(layout.counters[at][-1], sums[task.label.name])
             arrays |= {
-                f"{at}.{name}": x for name, x in Tally.added([Tally(keys, sums, hours)])._asdict().items()
+                f"{at}.{name}": x for name, x in Tally.added([Tally(keys, own, hours)])._asdict().items()
             }
         _save(self._scratch(f"tally-{period}-{part}"), arrays)
 
@@ -185,8 +185,8 @@ class KnownCounts:
 
 
 def keys_of(rows: pa.RecordBatch, layout: CounterLayout) -> np.ndarray:
-    names = {name for counter in layout.counters for name in counter}
-    return counter_keys({name: string_tensor(rows[name]) for name in names}, layout.counters).numpy()
+    names = {name for counter in layout.counters for name in layout.ids_of(counter)}
+    return counter_keys({name: string_tensor(rows[name]) for name in names}, layout).numpy()
 
 
 def find(known: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,17 +38,19 @@ class CountsEncoder(Encoder):
         row would learn what belongs to being new, and the next new id would be scored as a rare old one.
         """
         marked = dict(raw)
-        for counter in self.layout.counters if self.config.counters.mark_new else ():
-            if len(counter) == 1:
-                is_new = tf.equal(raw[COUNTS][:, self.layout.place(counter).stop - 1], NEW)
-                marked[counter[0]] = tf.where(is_new, "", raw[counter[0]])
+        for name in self.layout.single_columns if self.config.counters.mark_new else ():
+            is_new = tf.equal(raw[COUNTS][:, self.layout.place((name,)).stop - 1], NEW)
+            marked[name] = tf.where(is_new, "", raw[name])
         return marked
 
     def features(self) -> Iterator[tuple[Feature, Table]]:
         for counter in self.layout.counters:
             for name in self._names(counter):
                 table = Table(name=name, kind="buckets", rows=_RESERVED + _BUCKETS, reserved=_RESERVED)
-                yield Feature(name=name, sources=counter, encoder="counts", table=name), table
+                yield (
+                    Feature(name=name, sources=self.layout.ids_of(counter), encoder="counts", table=name),
+                    table,
+                )
 
     def encode(self, raw: Mapping[str, tf.Tensor], spec: FeatureSpec) -> Encoded:
         layout, repeats = self.layout, [len(self.layout.half_lives)] * 2 + [1]

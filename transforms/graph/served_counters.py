@@ -29,7 +29,7 @@ class ServedCounters(tf.Module):
     @tf.autograph.experimental.do_not_convert
     def __call__(self, raw: Mapping[str, tf.Tensor]) -> tf.Tensor:
         layout, known = self._layout, self.keys.read_value()
-        keys = counter_keys(raw, layout.counters)
+        keys = counter_keys(raw, layout)
         places = tf.reshape(tf.searchsorted(known, tf.reshape(keys, [-1])), tf.shape(keys))
         others = self.keys.shape[0] - 1 + np.arange(len(layout.counters), dtype=np.int32)
         values = tf.gather(self.values, tf.where(tf.equal(tf.gather(known, places), keys), places, others))

@@ -42,7 +42,9 @@ def random_periods(seed, count=5):
 def count(tmp_path):
     numbers = itertools.count()
 
-    def run(periods, *, first=0, earlier=None, held=None, settled=None, max_keys=99):
+    def run(
+        periods, *, first=0, earlier=None, held=None, settled=None, max_keys=99, task=TASK, layout=LAYOUT
+    ):
         """`held` is more rows of the last period, which only read the counters."""
         folder, counted = tmp_path / str(next(numbers)), []
         for at, rows in enumerate(periods):
@@ -61,8 +63,8 @@ def count(tmp_path):
             counted.append(CountedPeriod(first + at + 1, parts, True))
         settled = len(periods) if settled is None else settled
         counting = Counting(
-            TASK,
-            LAYOUT,
+            task,
+            layout,
             max_keys,
             1,
             counted,
@@ -139,3 +141,17 @@ def test_a_full_counter_keeps_the_ids_that_are_shown_most(count):
 def test_a_model_that_has_met_no_counts_is_served_none(count):
     [only] = random_periods(0, 1)
     assert set(served(count([only]), only)[:, -1]) == {NO_HISTORY}
+
+
+def test_a_further_label_is_counted_by_its_own_outcome(count):
+    task = Task.of([TASK.label, TASK.time, Column(name="buy", kind="label", given="click")])
+    layout = CounterLayout(
+        counters=(("item",), ("item", "buy")), half_lives=(1.0,), smoothing=1, labels=("buy",)
+    )
+    # A row without a click is no purchase. The last row's purchase is not known, so it does not count.
+    rows = table(["a", "a", "b", "b", "b"], [1, 1, 1, 0, 1], [1] * 5)
+    rows = rows.append_column("buy", pa.array([1, 1, 0, None, None], pa.int8()))
+    counts = counts_of(count([rows, rows], task=task, layout=layout), 1, rows.select(["item"]))
+    a, b = counts[1:3, layout.place(("item", "buy"))]
+    assert a == pytest.approx([math.log(3), math.log((2 + 1) / (2 * 0.5 + 1)), 0])
+    assert b == pytest.approx([math.log(3), math.log((0 + 1) / (2 * 0.5 + 1)), 0])
