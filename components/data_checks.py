@@ -58,25 +58,27 @@ class DataChecksStep(Step):
         if not (live and model_dir) or load_fault(model_dir):  # The gate tells of such a fault.
             return review.conclude({})
         scorer = Scorer(model_dir, shared=True)
-        return review.conclude(
-            self._served(review, live, model_dir, scorer), judge_served=not lost_columns(scorer, self.config)
-        )
+        layout, is_whole = scorer.counters, not lost_columns(scorer, self.config)
+        del scorer  # A large model must be free to make room for the older release.
+        counted = layout.single_columns if layout else ()
+        return review.conclude(self._served(review, live, model_dir, counted), judge_served=is_whole)
 
-    def _served(self, review: Review, live: Release, model_dir: str, scorer: Scorer) -> dict[str, Served]:
+    def _served(
+        self, review: Review, live: Release, model_dir: str, counted: tuple[str, ...]
+    ) -> dict[str, Served]:
         ledger, periods, models = self.platform.ledger(), review.unscored(), {"candidate": model_dir}
         older = older_release(ledger, live, periods[-1].start)
         if older and not load_fault(ledger.model_dir(older)):
             models["live"] = ledger.model_dir(older)
-        counted = tuple(
-            names[0] for names in (scorer.counters.counters if scorer.counters else ()) if len(names) == 1
-        )
         scoring = Scoring(
             self.config, models, storage.join(self.outputs["anomalies"].uri, "served"), by_novelty=counted
         )
         groups = [
             group for period in periods for group in row_groups(self.plan.parsed(period.key), str(period.day))
         ]
-        found = scoring.run(groups, self.platform.beam_args())
+        beam_args = self.platform.beam_args()
+        with scoring.one_export_at_a_time(groups, beam_args) as scoring:
+            found = scoring.run(groups, beam_args)
         return {
             name: Served(
                 period=name,

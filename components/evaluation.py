@@ -1,5 +1,6 @@
 """The Beam pipeline that scores raw rows with one or two exports, and compares them."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from clickrank.schema.counters import NEW
 from clickrank.storage.parquet import read_table, write_table
 from clickrank.storage.workdir import Workdir
 from components.beam_options import for_each, run_beam
+from transforms.loaded import is_large
 from transforms.scorer import Scorer, predict_with_each
 
 NOVELTY = ["known", "new"]
@@ -39,6 +41,11 @@ class RowGroup(NamedTuple):
     """The sets of rows whose figures it counts towards. Only the first is sliced."""
     counts: str | None = None
     """A file with the counts that the part's rows had in their time. Without it a model uses its own."""
+
+    @property
+    def is_as_served(self) -> bool:
+        """Such rows are scored by the candidate alone, with its own counts."""
+        return self.sets == ("as_served",)
 
 
 def row_groups(log: ParsedLog, *sets: str, counts_dir: str | None = None) -> list[RowGroup]:
@@ -59,12 +66,29 @@ class Scoring:
     slices: dict[str, list[str]] = field(default_factory=dict)
     by_novelty: tuple[str, ...] = ()
     """Counted columns, each of which slices the rows by whether the candidate knew their token."""
+    live_scores: str | None = None
+    """A folder with the live model's scores, where it has had a pass of its own."""
 
     @property
     def all_slices(self) -> dict[str, list[str]]:
         return self.slices | {
             f"\0{name}": NOVELTY for name in self.by_novelty
         }  # No column's name holds a NUL.
+
+    @contextlib.contextmanager
+    def one_export_at_a_time(self, groups: Sequence[RowGroup], beam_args: list[str]) -> Iterator["Scoring"]:
+        """A scoring for these groups whose workers need not hold two large exports.
+
+        Where one is large, the live model scores the rows now. Small ones share a pass, which is quicker.
+        """
+        if "live" not in self.models or not any(map(is_large, self.models.values())):
+            yield self
+            return
+        with Workdir(self.config.workdir).scratch_folder() as scratch:
+            scoring = replace(self, live_scores=scratch)
+            with run_beam(beam_args) as pipeline:
+                for_each(pipeline, "Score with the live model", list(enumerate(groups)), _score_live, scoring)
+            yield scoring
 
     def run(self, groups: Sequence[RowGroup], beam_args: list[str]) -> dict[str, Evaluation]:
         """The figures of each set of rows."""
@@ -172,25 +196,47 @@ def _predictions(
     return scores
 
 
-def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str, ...]]:
-    (number, (uri, group, sets, counts_uri)), config = item, scoring.config
-    table = read_table(uri, group=group).combine_chunks()
-    rows = table.to_batches()[0]
-    scorers = [Scorer(model_dir, shared=True) for model_dir in scoring.models.values()]
-    if as_served := sets == ("as_served",):
-        scorers, counts = scorers[:1], None
-    elif counts_uri:
-        counts = read_counts(counts_uri, group)
+def _predict(
+    piece: RowGroup, rows: pa.RecordBatch, models: dict[str, str], config: Config
+) -> tuple[dict[str, list[np.ndarray | None]], np.ndarray | None]:
+    """Each model's scores [rows] for each of the config's labels that it has, and the counts, if at hand."""
+    scorers = [Scorer(model_dir, shared=True) for model_dir in models.values()]
+    if piece.is_as_served:
+        counts = None
+    elif piece.counts:
+        counts = read_counts(piece.counts, piece.group)
     elif scorers[0].counters and scorers[0].counters == config.counter_layout and len(scorers) == 1:
         # The two halves of the signature, since the counts are needed anyway.
         counts = scorers[0].counts(_as_it_reads(rows, scorers[0], config))
     else:
         counts = None
-    predicted = zip(scoring.models, scorers, _predictions(rows, scorers, counts, config), strict=False)
-    by_label = {
+    predicted = zip(models, scorers, _predictions(rows, scorers, counts, config), strict=True)
+    return {
         model: [None if at is None else outputs[at] for at in scorer.outputs.places(config.data.labels)]
         for model, scorer, outputs in predicted
-    }
+    }, counts
+
+
+def _score_live(item: tuple[int, RowGroup], scoring: Scoring) -> None:
+    number, piece = item
+    if scoring.live_scores and not piece.is_as_served:
+        rows = read_table(piece.uri, group=piece.group).combine_chunks().to_batches()[0]
+        by_label, _ = _predict(piece, rows, {"live": scoring.models["live"]}, scoring.config)
+        scores = {str(at): column for at, column in enumerate(by_label["live"]) if column is not None}
+        write_table(pa.table(scores), _scores_uri(scoring.live_scores, number, piece.sets))
+
+
+def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str, ...]]:
+    (number, piece), config = item, scoring.config
+    sets, as_served, candidate = piece.sets, piece.is_as_served, scoring.models["candidate"]
+    table = read_table(piece.uri, group=piece.group).combine_chunks()
+    rows = table.to_batches()[0]
+    models = {"candidate": candidate} if as_served or scoring.live_scores else scoring.models
+    by_label, counts = _predict(piece, rows, models, config)
+    if scoring.live_scores and not as_served:
+        live = read_table(_scores_uri(scoring.live_scores, number, sets))
+        places = map(str, range(len(config.data.labels)))
+        by_label["live"] = [live[at].to_numpy() if at in live.column_names else None for at in places]
     columns = scored_columns(config.task, table, by_label)
     if (name := config.group_by) and not as_served:
         columns["within"] = row_hashes(table.select([name])) * table[name].is_valid().to_numpy()
@@ -199,8 +245,12 @@ def _score(item: tuple[int, RowGroup], scoring: Scoring) -> tuple[str, tuple[str
             np.int32
         )
     codes = [comparison.slice_codes(table[name], values) for name, values in scoring.slices.items()]
-    if scoring.by_novelty and not as_served and (layout := scorers[0].counters):
-        counts = scorers[0].counts(_as_it_reads(rows, scorers[0], config)) if counts is None else counts
+    if (
+        scoring.by_novelty
+        and not as_served
+        and (layout := (scorer := Scorer(candidate, shared=True)).counters)
+    ):
+        counts = scorer.counts(_as_it_reads(rows, scorer, config)) if counts is None else counts
         codes += [
             (counts[:, layout.place((name,)).stop - 1] == NEW).astype(np.int16) for name in scoring.by_novelty
         ]

@@ -48,10 +48,12 @@ class EvaluatorStep(Step):
         groups = self._row_groups()
         sample, layout = self._sample(groups), config.counter_layout
         slices = {name: commonest_values(sample[name]) for name in config.gate.slices}
-        counted = tuple(names[0] for names in (layout.counters if layout else ()) if len(names) == 1)
-        with ThreadPoolExecutor(1) as pool:  # Beam's start and its last stages leave cores idle.
+        counted = layout.single_columns if layout else ()
+        scoring, beam_args = Scoring(config, models, folder, slices, counted), self.platform.beam_args()
+        # Beam's start and its last stages leave cores idle, which the importances take.
+        with scoring.one_export_at_a_time(groups, beam_args) as scoring, ThreadPoolExecutor(1) as pool:
             importance = pool.submit(self._importance, Scorer(models["candidate"], shared=True), sample)
-            found = Scoring(config, models, folder, slices, counted).run(groups, self.platform.beam_args())
+            found = scoring.run(groups, beam_args)
         evaluation = found["all"]
         for name in {"holdout", "reserve", "as_served"} & set(found):
             setattr(evaluation, name, found[name].overall)

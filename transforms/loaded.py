@@ -1,6 +1,7 @@
 """SavedModels from any URI."""
 
 import functools
+import gc
 import threading
 import weakref
 from typing import Any
@@ -11,6 +12,7 @@ from tensorflow.python.eager.context import eager_mode
 from clickrank import storage
 from clickrank.errors import ClickrankError
 
+LARGE_BYTES = 1 << 30
 _loading = threading.Lock()
 
 
@@ -40,14 +42,24 @@ def _destroy(tables: list[tf.Tensor]) -> None:
             tf.raw_ops.DestroyResourceOp(resource=table)
 
 
-def load_shared(folder: str) -> Any:
-    """Loads once for all threads of a Beam worker."""
+def is_large(folder: str) -> bool:
+    """Whether a worker should hold no other model beside this one."""
+    return sum(storage.walk(folder).values()) > LARGE_BYTES
+
+
+def load_shared(folder: str, *, alone_if_large: bool = False) -> Any:
+    """Loads once for all threads of a Beam worker. `alone_if_large` first drops the models that it holds."""
     with _loading:
-        return _load_version(folder, storage.stat(storage.join(folder, "saved_model.pb")).stamp)
+        return _load_version(
+            folder, storage.stat(storage.join(folder, "saved_model.pb")).stamp, alone_if_large
+        )
 
 
 @functools.lru_cache(maxsize=4)
-def _load_version(folder: str, _stamp: str) -> Any:
+def _load_version(folder: str, _stamp: str, alone_if_large: bool) -> Any:
+    if alone_if_large and is_large(folder):
+        release_shared()
+        gc.collect()  # A loaded model's parts refer to each other.
     return load(folder)
 
 

@@ -19,7 +19,7 @@ class Scorer:
     def __init__(self, model_dir: str, *, shared: bool = False) -> None:
         try:
             self._inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE))
-            self._model = load_shared(model_dir) if shared else load(model_dir)
+            self._model = load_shared(model_dir, alone_if_large=True) if shared else load(model_dir)
         except (FileNotFoundError, NotADirectoryError) as error:
             raise ClickrankError(f"{model_dir} is no whole clickrank model: {error}") from None
         self.columns, self.counters = self._inputs.columns, self._inputs.counters

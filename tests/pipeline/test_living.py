@@ -1,6 +1,7 @@
 """A feed whose items are born and fade, in one file, through the real pipeline. The tests share its runs."""
 
 import json
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,14 +11,16 @@ import pytest
 
 from clickrank import storage
 from clickrank.config import load_config
+from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.reader import read_log
 from clickrank.releases.ledger import Ledger
 from clickrank.schema.counters import NEW
 from clickrank_app.backtesting import output
 from clickrank_app.backtesting.replay import replay
 from clickrank_app.experiments.scratch import open_scratch
-from components.evaluation import read_counts
+from components.evaluation import Scoring, read_counts, row_groups
 from pipeline.local import run
+from transforms import loaded
 from transforms.scorer import Scorer
 
 CONFIG = """
@@ -136,6 +139,36 @@ def test_a_request_holds_raw_columns_only(site):
         1, "time", pa.array([f"{time.isoformat()}Z" for time in rows["time"].to_pylist()])
     )
     np.testing.assert_allclose(scorer.score(as_text), scorer.score(rows), atol=1e-6)
+
+
+def test_large_exports_are_compared_one_at_a_time_with_the_same_figures(site, tmp_path, monkeypatch):
+    models = {
+        name: site.ledger.model_dir(site.ledger.get(at)) for name, at in (("candidate", 3), ("live", 2))
+    }
+    log = max(
+        (ParsedLog(str(path.parent)) for path in site.folder.glob("work/store/days/*/day.json")),
+        key=lambda log: log.rows,
+    )
+    scoring, groups = (
+        Scoring(site.config, models, str(tmp_path), by_novelty=("item",)),
+        row_groups(log, "all"),
+    )
+    together = scoring.run(groups, [])
+
+    alive, held_beside, load = weakref.WeakSet(), [], loaded.load
+
+    def watched(folder):
+        held_beside.append(len(alive))
+        alive.add(model := load(folder))
+        return model
+
+    loaded.release_shared()
+    monkeypatch.setattr(loaded, "load", watched)
+    monkeypatch.setattr(loaded, "LARGE_BYTES", 0)
+    with scoring.one_export_at_a_time(groups, []) as in_turn:
+        assert in_turn.run(groups, []) == together
+    assert held_beside == [0, 0]
+    assert together["all"].overall.live.auc.value != together["all"].overall.candidate.auc.value
 
 
 def test_a_backtest_agrees_with_the_real_runs_and_touches_nothing(site):
