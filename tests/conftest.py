@@ -21,6 +21,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive's bytes hold the time of their making, and each worker must collect the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("CLICKRANK_TEST_DATA")
