@@ -16,6 +16,7 @@ BENCHMARKS = (
     "server",
     "vocabulary",
     "daily",
+    "wide",
     "quality",
     "planted",
     "movielens",
