@@ -45,7 +45,9 @@ def served_history(config: Config, ledger: Ledger) -> list[Served]:
 def data_age_hours(config: Config, live: Release) -> float | None:
     """Since the end of the last period that the model has learnt from. None unless that has a date."""
     start, time = start_of(live.last_training_day), config.task.time
-    return now_hour(time.zone if time else "UTC") - start - live.period_hours if start >= EPOCH_HOUR else None
+    if start < EPOCH_HOUR:
+        return None
+    return max(0.0, now_hour(time.zone if time else "UTC") - start - live.period_hours)
 
 
 def alerts(config: Config, ledger: Ledger, last_runs: Sequence[RunSummary]) -> list[str]:

@@ -140,13 +140,11 @@ def _print_status(found: dict[str, Any]) -> None:
     if run := found["last_run"]:
         lines.append(("last run", " ".join([f"{run['run_id']}: {run['status']}.", *run["reasons"][:1]])))
     for served in found["served"]:
-        figures = (
-            f"{name} {value:.4f}"
-            for name, value in zip(
-                ("AUC", "log loss", "calibration"), served["metrics"].values(), strict=True
-            )
-            if value is not None
-        )
+        figures = [
+            f"{title} {served['metrics'][key]:.4f}"
+            for key, title in (("auc", "AUC"), ("log_loss", "log loss"), ("calibration", "calibration"))
+            if served["metrics"][key] is not None
+        ]
         lines.append(("served", f"{served['name']} by version {served['version']}: {', '.join(figures)}"))
     lines += [
         ("quarantined", f"{name}. {reasons[0]}") for name, reasons in found["quarantine_reasons"].items()

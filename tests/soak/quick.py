@@ -1,6 +1,7 @@
 """A run without Beam or TensorFlow: logistic regression, with the real plan, checks, gate and ledger."""
 
 import io
+import itertools
 import tempfile
 import zlib
 from unittest import mock
@@ -137,8 +138,10 @@ def _steps(plan, ledger):
     if record("DataChecks", reviewed.result.model_copy(update=found)).status != "running":
         return
     model = QuickModel.load(ledger.archive(plan.parent).model) if plan.parent else QuickModel()
-    if training := splits.logs("train"):
-        model.fit(_rows(training))
+    # An update takes a period at a time, oldest first, so that the newest rows weigh most, as in the Trainer.
+    training = [s for s in splits.segments if s.role == "train" and plan.parsed(s.key).rows]
+    for _, segments in itertools.groupby(training, lambda segment: plan.parent and segment.name):
+        model.fit(_rows(plan.parsed(segment.key) for segment in segments))
     models = [model, *([QuickModel.load(ledger.model_dir(plan.baseline))] if plan.baseline else [])]
     judged = {
         role: [plan.parsed(s.key) for s in splits.judged if s.role == role] for role in ("eval", "reserve")
