@@ -115,7 +115,8 @@ class GateConfig(Section):
     min_clicks: int = Field(10, ge=1)
     """Fewest clicks among them, and fewest rows without one."""
     min_auc: float = Field(0.55, ge=0, le=1)
-    """Lowest AUC. The lower end of its interval must reach this."""
+    """Lowest AUC, for the lower end of its interval. The default also passes an estimate that reaches it
+    and surely beats chance."""
     max_column_auc: float | None = Field(0.95, gt=0.5, le=1)
     """Held if AUC reaches this, or leaps, and one column carries it. `null` allows such a column."""
     calibration: tuple[float, float] = (0.9, 1.1)

@@ -14,6 +14,8 @@ ROUTINE = 1.7
 """Widens an interval of 95% to 99.9%. A routine update is tested each period, so noise has many chances."""
 _CHANGED_RECIPE = 1.3
 """Widens it to 99%, where any harm at all holds the model."""
+_BEYOND_CHANCE = 3 / 1.96
+"""Widens it to three standard errors."""
 _SUDDEN_GAIN = {True: 0.07, False: 0.15}
 """Of AUC over the baseline's at its own gate, by whether the update is routine."""
 _SAME_CLICK_RATE = 1.25
@@ -132,13 +134,7 @@ def _proof(overall: Comparison, facts: Circumstances, config: GateConfig) -> Ite
     auc, calibration = overall.candidate.auc, overall.candidate.calibration
     if auc is None or calibration is None:
         return
-    what, low = f"AUC is {show(auc)}; its lower end", auc.low
-    if facts.served_auc and overall.auc_change and facts.served_auc + overall.auc_change.low > low:
-        what, low = (
-            f"AUC is {show(auc)}; with the served figures, at least",
-            facts.served_auc + overall.auc_change.low,
-        )
-    yield _at_least("min_auc", what, low, config.min_auc, "", undecided=auc.high >= config.min_auc)
+    yield _floor(auc, overall.auc_change, facts, config)
     factor, limit = max(calibration.high, 1 / max(calibration.low, 1e-9)), config.max_possible_miscalibration
     yield Check(
         name="max_possible_miscalibration",
@@ -151,6 +147,18 @@ def _proof(overall: Comparison, facts: Circumstances, config: GateConfig) -> Ite
     )
     for name, text, harm in _harms(overall):
         yield _at_most(f"max_possible_{name}", text, harm, harm.high, config, "")
+
+
+def _floor(auc: Estimate, change: Estimate | None, facts: Circumstances, config: GateConfig) -> Check:
+    what, low = "its lower end", auc.low
+    if facts.served_auc and change and facts.served_auc + change.low > low:
+        what, low = "with the served figures, at least", facts.served_auc + change.low
+    # The default is there to keep noise out, so a weak signal need only be proved better than chance.
+    beats_chance = auc.value - _BEYOND_CHANCE * (auc.value - auc.low) > 0.5
+    if low < config.min_auc == GateConfig().min_auc <= auc.value and beats_chance:
+        what, low = "it is surely better than chance, and its estimate counts", auc.value
+    undecided = auc.high >= config.min_auc
+    return _at_least("min_auc", f"AUC is {show(auc)}; {what}", low, config.min_auc, "", undecided)
 
 
 def _calibration(piece: Comparison, config: GateConfig, subject: str, width: float = 1) -> Iterator[Check]:

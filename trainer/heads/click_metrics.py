@@ -55,8 +55,8 @@ class ClickMetrics(BatchMetric):
 
     def measure(self, batch: Batch, probabilities: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         clicks = tf.cast(batch["label"], tf.float32)
-        likelihood = clicks * probabilities + (1 - clicks) * (1 - probabilities)
-        losses = -tf.math.log(tf.maximum(likelihood, 1e-7))
+        if_clicked, if_not = (-tf.math.log(tf.maximum(p, 1e-7)) for p in (probabilities, 1 - probabilities))
+        losses = clicks * if_clicked + (1 - clicks) * if_not
         parts = tf.stack([clicks, 1 - clicks, probabilities, losses], axis=1) * weights[:, None]
         return tf.math.unsorted_segment_sum(parts, _bin(probabilities, self.BINS), self.BINS)
 

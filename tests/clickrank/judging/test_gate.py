@@ -5,6 +5,7 @@ import pytest
 from clickrank.config.retraining import GateConfig
 from clickrank.judging.gate import Circumstances, blocking, judge
 from clickrank.judging.metrics.comparison import compare
+from clickrank.judging.results import Estimate
 from tests.clickrank.judging.scored_rows import evaluate, sigmoid, world
 
 _, LOGITS, LABELS = world(20_000)
@@ -52,6 +53,23 @@ def test_rows_too_few_to_rule_out_harm_pass_nothing():
 
 def test_shuffled_labels_are_held():
     assert "min_auc" in failures(np.random.default_rng(0).permutation(LABELS), GOOD)
+
+
+@pytest.mark.parametrize(
+    "value, low, limit, passes",
+    [
+        (0.57, 0.53, 0.55, True),
+        (0.57, 0.51, 0.55, False),
+        (0.54, 0.53, 0.55, False),
+        (0.57, 0.53, 0.56, False),
+    ],
+    ids=["beats chance", "may be noise", "too weak", "the user's floor"],
+)
+def test_the_default_floor_passes_a_weak_model_that_surely_beats_chance(value, low, limit, passes):
+    evaluation = evaluate(LABELS, GOOD)
+    evaluation.overall.candidate.auc = Estimate(value=value, low=low, high=2 * value - low)
+    held = blocking(judge(evaluation, Circumstances(), GateConfig(min_auc=limit)), None)
+    assert [check.name for check in held] == ([] if passes else ["min_auc"])
 
 
 @pytest.mark.parametrize("shift", [-0.4, 0.4])

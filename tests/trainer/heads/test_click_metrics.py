@@ -32,6 +32,12 @@ def test_values_match_scikit_learn(shift):
     )
 
 
+def test_a_total_counts_as_its_impressions():
+    metric, scores = ClickMetrics(), np.float32([0.2])
+    found = metric.values(measured(metric, np.float32([0.25]), scores, np.float32([4])))
+    assert found["log_loss"] == pytest.approx(log_loss([1, 0, 0, 0], [0.2] * 4))
+
+
 def test_certain_scores_and_one_class_are_handled():
     metric, ones = ClickMetrics(), np.ones(2, np.float32)
     assert metric.values(measured(metric, np.float32([0, 1]), np.float32([0, 1]), ones))["auc"] == 1
