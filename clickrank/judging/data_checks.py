@@ -132,7 +132,8 @@ def _compare(
         yield 1.0, 0.25 if isinstance(limit, str) else limit, usual  # It has lost all that it had.
     elif isinstance(limit, str):
         floor = rule.narrow if len(known) >= SETTLED else rule.wide
-        spread = 1.48 * median(abs(past - usual) for past, _ in known) if len(known) > 2 else 0
+        # Another set may span a lasting change, and that step is no spread.
+        spread = min(_spread(name, history), _spread(name, norm.recent))
         allowed = max(floor, _SPREADS * spread - noise)
         if rule.key == "max_auc_fall":
             # A weak signal leaves little room to fall, so the noise is not added to the share of the lift.
@@ -146,6 +147,15 @@ def _compare(
         yield value - base * (kind == "unknown"), limit, base
     else:
         yield max(max(way * (value - usual) for way in rule.directions) - noise, 0), limit, usual
+
+
+def _spread(name: str, history: Sequence[Figures]) -> float:
+    """A standard deviation that a few odd periods do not move. Fewer than three have none."""
+    values = [figures[name][0] for figures in history if name in figures]
+    if len(values) < 3:
+        return 0
+    middle = median(values)
+    return 1.48 * median(abs(value - middle) for value in values)
 
 
 def _as_check(

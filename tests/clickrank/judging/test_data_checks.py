@@ -1,4 +1,5 @@
 import gzip
+import math
 
 import pytest
 
@@ -42,6 +43,16 @@ def changed(rows, field, change):
 
 def test_an_ordinary_day_passes(history, failures):
     assert failures(history[1]) == {}
+
+
+@pytest.mark.parametrize("rate, passes", [(0.29, True), (0.04, False)])
+def test_a_lasting_change_among_like_periods_does_not_widen_the_limit(rate, passes):
+    def days(*rates):
+        return [{"click_rate": (math.log(rate), 0.03)} for rate in rates]
+
+    norm = Norm(days(0.3, 0.29, 0.3, 0.31), alike=[days(0.14, 0.14, 0.3, 0.3)])
+    [found] = check_period("day_9", days(rate)[0], norm, ChecksConfig())
+    assert found.check.passed == passes
 
 
 def test_a_short_day(history, failures):
