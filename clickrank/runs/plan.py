@@ -99,6 +99,17 @@ def standing_verdicts(
     return found
 
 
+def _was_made_alike(release: Release, config: Config, periods: list[PeriodFiles], ledger: Ledger) -> bool:
+    """Whether these files and settings made it. A record of version 1 has no `recipe` to tell by."""
+    archive = ledger.archive(release)
+    return (
+        release.eval_day == periods[-1].day
+        and {p.fingerprint for p in periods[:-1] or periods} <= {t.fingerprint for t in release.trained_on}
+        and archive.can_continue()
+        and keys.recipe(archive.config()) == keys.recipe(config)
+    )
+
+
 def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
     """Reads the logs' names, the ledger and the verdicts, and writes nothing."""
     releases = {release.version: release for release in ledger.releases(_RECENT_RELEASES)}
@@ -150,6 +161,13 @@ def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
     if roles[-1] == "train" and not (has_days and config.window.learn_newest):
         roles[-1] = "eval"
     undone = [releases[r.previous] for r in releases.values() if r.restores and r.previous in releases]
+    undone = [
+        release.model_copy(update={"recipe": fingerprints["recipe"]})
+        if not release.recipe and _was_made_alike(release, config, periods, ledger)
+        else release
+        for release in undone
+        if release.eval_day in [period.day for period in periods]
+    ]
     return RunPlan(
         run_id=run_id,
         config=config,
@@ -161,7 +179,7 @@ def make_plan(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
         baseline=baseline,
         parent=parent,
         unchanged=unchanged,
-        rolled_back=[release for release in undone if release.eval_day in [period.day for period in periods]],
+        rolled_back=undone,
         carried=carried,
         notes=notes,
     )

@@ -13,6 +13,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from clickrank.config import load_config
+from clickrank.releases.ledger import Ledger
+from clickrank.runs.plan import make_plan
 from tests.command import COMMAND, clickrank_json
 from tests.upgrade import user
 from tests.upgrade.user import NEW_DAY, PROJECTS, command, run_pipeline
@@ -152,6 +155,12 @@ def test_the_model_that_was_rolled_back_is_not_released_again():
     assert (summary.status, summary.exit_code) == ("held", 3), summary.reasons
     assert "rolled back" in " ".join(summary.reasons)
     assert command("releases", "--workdir", "static")[-1]["version"] == 3
+
+
+@pytest.mark.parametrize(("sets", "version"), [([], 2), (["training.seed=5"], None)])
+def test_it_is_known_even_where_another_processor_gives_other_figures(sets, version):
+    config = load_config("static.yaml", sets=sets)
+    assert make_plan(config, "again", Ledger(config)).repeats_rollback({"auc": 0.5}) == version
 
 
 @pytest.mark.parametrize(("project", "arguments", "origin"), [("static", [2], 2), ("dynamic", [], 1)])

@@ -39,6 +39,7 @@ class FitPlan:
     rows_seen: int
     """Distinct rows that the model will have trained on, with those of the models that it continues."""
     deep_share: float
+    least_deep_share: float = 0.5
     further_starts: tuple[LabelStart, ...] = ()
     embedding_l2: float = 0
     averaged_share: float = 0
@@ -73,9 +74,11 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
     (first, *further), mean_weight = sample_labels(pieces, task, rows)
     dropout, deep_share = settings.feature_dropout, job.config.model.deep_share
     rows_seen = min(rows, steps * batch) + (earlier.rows if earlier else 0)
+    least_share = earlier.least_deep_share if earlier else 0.3  # A warm start must not shift the blend.
+    least_share = 0.5 if counts else least_share
     if deep_share is None:
         # A linear model is hard to beat on a short log, and only holds a deep one back on a long one.
-        deep_share = max(0.5 if counts else 0.3, rows_seen / (rows_seen + _EVEN_BLEND_ROWS))
+        deep_share = max(least_share, rows_seen / (rows_seen + _EVEN_BLEND_ROWS))
     dense_rate = 1.0
     if earlier and job.config.window.learn_newest:  # One short period must not undo what many have taught.
         dense_rate = max(math.sqrt(rows / max(rows_seen, 1)), _SLOWEST_DENSE_RATE)
@@ -98,6 +101,7 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
         feature_dropout=_DROPOUT * (epochs > 1) if dropout is None else dropout,
         rows_seen=rows_seen,
         deep_share=deep_share,
+        least_deep_share=least_share,
         further_starts=tuple(further),
         embedding_l2=l2 if settings.embedding_l2 is None else settings.embedding_l2,
         averaged_share=averaged if settings.average_weights is None else settings.average_weights,

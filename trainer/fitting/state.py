@@ -31,13 +31,17 @@ class SavedState(Document):
     """Behind these weights, with those of the models that they continue."""
     rows: int
     """The distinct rows of those steps."""
+    least_deep_share: float = 0.5
+    """The floor of an automatic `model.deep_share`. A state of release 1.0 has none, and had this one."""
 
     @property
     def config(self) -> Config:
         return Config.model_validate(self.settings)
 
 
-def save_state(model: ClickModel, job: TrainingJob, pace: Pace, *, steps: int, rows: int) -> None:
+def save_state(
+    model: ClickModel, job: TrainingJob, pace: Pace, *, steps: int, rows: int, least_deep_share: float
+) -> None:
     folder, features_dir = storage.join(job.output_dir, STATE_DIR), job.features_dir
     storage.remove(folder)
     with storage.uploaded(folder) as local:
@@ -48,7 +52,10 @@ def save_state(model: ClickModel, job: TrainingJob, pace: Pace, *, steps: int, r
         if table.kind == "vocabulary":
             storage.copy(keys_uri(features_dir, at), keys_uri(folder, at), link=True)
     settings = job.config.model_dump(mode="json", include=_SECTIONS)  # type: ignore[arg-type]
-    SavedState(settings=settings, pace=pace, steps=steps, rows=rows).save(storage.join(folder, FILE_NAME))
+    state = SavedState(
+        settings=settings, pace=pace, steps=steps, rows=rows, least_deep_share=least_deep_share
+    )
+    state.save(storage.join(folder, FILE_NAME))
 
 
 def read_state(folder: str) -> tuple[SavedState, FeatureSpec]:

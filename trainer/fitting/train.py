@@ -60,7 +60,8 @@ def train(job: TrainingJob) -> TrainingResult:
     )
     if cluster.chief:
         _announce(result)
-        save_state(model, job, plan.pace, steps=plan.pace.earlier_steps + kept_step, rows=plan.rows_seen)
+        steps, least = plan.pace.earlier_steps + kept_step, plan.least_deep_share
+        save_state(model, job, plan.pace, steps=steps, rows=plan.rows_seen, least_deep_share=least)
         result.save(storage.join(job.output_dir, RESULT_FILE))
         if not settings.checkpoint_interval:
             checkpoints.clear()

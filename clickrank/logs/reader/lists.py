@@ -46,12 +46,12 @@ def _unescaped(item: str) -> str:
 
 
 def _unquoted(items: pa.Array) -> pa.Array:
-    items = pc.replace_substring_regex(
-        items, r"""(?s)^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')(\s*:.*)?$""", r"\1\2\3"
-    )
-    escaped = pc.match_substring(items, "\\").fill_null(False)
-    plain = [_unescaped(item) for item in items.filter(escaped).to_pylist()]
-    return pc.replace_with_mask(items, escaped, pa.array(plain, pa.string()))
+    quoted = r"""(?s)^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')(\s*:.*)?$"""
+    bare = pc.replace_substring_regex(items, quoted, r"\1\2\3")
+    # A backslash escapes only inside quotes, whatever the other rows hold.
+    escaped = pc.and_(pc.match_substring(bare, "\\"), pc.not_equal(bare, items)).fill_null(False)
+    plain = [_unescaped(item) for item in bare.filter(escaped).to_pylist()]
+    return pc.replace_with_mask(bare, escaped, pa.array(plain, pa.string()))
 
 
 def _split_printed(text: pa.Array, separator: str) -> pa.ListArray:

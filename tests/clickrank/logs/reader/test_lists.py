@@ -42,6 +42,11 @@ def test_a_printed_list_gives_its_items(tmp_path, items, spell):
     assert (result.column("tags"), result.warnings) == ([list(map(str, row)) for row in items], {})
 
 
+@pytest.mark.parametrize("neighbour", ["[c]", "['c']"])
+def test_a_backslash_outside_quotes_stays_whatever_the_next_row_holds(tmp_path, neighbour):
+    assert lists(tmp_path, ["[a\\tb]", neighbour]).column("tags") == [["a\\tb"], ["c"]]
+
+
 @pytest.mark.parametrize(
     ("cell", "settings", "tokens"),
     [
