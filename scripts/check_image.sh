@@ -34,19 +34,21 @@ if ! tool images debian13 &> /dev/null; then
   image_from_folder beam-stand-in "$scratch/beam"
 fi
 
-for target in pipeline tpu; do
-  tool build --layers --target "$target" --tag "clickrank-$target" \
+build() {
+  tool build --layers --target "$1" --tag "clickrank-$1" \
     --build-arg BASE_IMAGE=localhost/debian13 --build-arg BEAM_IMAGE="${BEAM_IMAGE:-localhost/beam-stand-in}" .
-done
-built=$SECONDS
+}
 
+build pipeline
 mkdir --mode 777 "$scratch/data"
 container=$(tool from clickrank-pipeline)
 [ "$(tool run "$container" id -u)" -eq 0 ] # As Beam's boot program needs it.
 tool run "$container" test -x /opt/apache/beam/boot
 tool run --user 10001 --volume "$scratch/data:/data" "$container" bash -c "$(cat scripts/release_a_model.sh)" - clickrank /data
 tool rm "$container"
+echo "The pipeline image released a model."
 
+build tpu
 # As it loads, libtpu asks the cloud's metadata server for its TPU. So it goes, and so does the network.
 container=$(tool from clickrank-tpu)
 # shellcheck disable=SC2016
@@ -63,5 +65,5 @@ namespaces=--net tool run --volume "$scratch/data:/data" "$container" bash -ec '
   test -s training/result.json'
 tool rm "$container"
 
-echo "Built both images in $built s. The pipeline released a model, and the TPU image trained it again on a CPU."
+echo "The TPU image trained that model again on a CPU."
 [ -n "${BEAM_IMAGE:-}" ] || echo "Beam's boot program was a stand-in, so the entry point for Dataflow was not run."
