@@ -10,6 +10,7 @@ from clickrank import progress, storage
 from clickrank.runs.training_job import RESULT_FILE, STATE_DIR, TrainingJob, TrainingResult
 from clickrank.schema.feature_spec import FeatureSpec, load_spec
 from trainer.fitting.checkpoints import PREFIX, Checkpoints, Progress
+from trainer.fitting.intercept import follow_click_rate
 from trainer.fitting.loop import Loop
 from trainer.fitting.memory import check_memory
 from trainer.fitting.pieces import find_pieces
@@ -95,6 +96,12 @@ def _start(
         start_biases(model, [piece for share in plan.training for piece in share])
         return model
 
+    def go_on(model: ClickModel, earlier: str) -> float:
+        carried_over = carry_over(model, job.config, spec, job.features_dir, earlier)
+        if job.config.counter_layout and plan.pace.steps:
+            follow_click_rate(model, [piece for share in plan.training for piece in share])
+        return carried_over
+
     with checkpoints.newest() as found, cluster.scope():
         model = new_model()
         if found:
@@ -108,13 +115,13 @@ def _start(
     if not earlier:
         return model, Progress()
     if cluster.is_plain:
-        return model, Progress(carried_over=carry_over(model, job.config, spec, job.features_dir, earlier))
+        return model, Progress(carried_over=go_on(model, earlier))
     # Mirrored and sharded tables cannot be filled row by row, but any of them can read a checkpoint.
     with tempfile.TemporaryDirectory(prefix="clickrank-") as folder:
         with tf.device("CPU:0"):
             staged = new_model()
             staged.build()
-            carried_over = carry_over(staged, job.config, spec, job.features_dir, earlier)
+            carried_over = go_on(staged, earlier)
             staged.save(storage.join(folder, PREFIX))
         del staged
         with cluster.scope():
