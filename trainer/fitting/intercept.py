@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-import tensorflow as tf
 
 from trainer.fitting.pieces import Piece
+from trainer.fitting.sampling import looked_up
+from trainer.heads.shift import matching_shift, probabilities
 from trainer.models.click_model import ClickModel
 
 _PIECES, _ROWS_EACH = 4, 2048
@@ -20,10 +21,8 @@ def follow_click_rate(model: ClickModel, pieces: list[Piece]) -> None:
     Left to training, the jump goes into whatever the period's rows share, such as the buckets of their ids'
     ages and impressions. The next period falls into other buckets, and is served at the old rate.
     """
-    lookups, found = {key: tables.serving() for key, tables in model.tables.items()}, []
-    for piece in pieces[:: -(-len(pieces) // _PIECES)]:
-        batch = {name: tf.constant(x) for name, x in piece.cut(0, min(piece.rows, _ROWS_EACH)).read().items()}
-        values = {key: lookup(batch) for key, lookup in lookups.items()}
+    found = []
+    for batch, values in looked_up(model, pieces, _PIECES, _ROWS_EACH):
         logits = model.logits(batch.get("dense"), values, batch.get("position"))
         found.append((np.atleast_2d(logits)[0], batch["label"], batch["weight"]))
     model.prior.assign_add(sure_shift(*(np.hstack(arrays) for arrays in zip(*found, strict=True))))
@@ -31,11 +30,8 @@ def follow_click_rate(model: ClickModel, pieces: list[Piece]) -> None:
 
 def sure_shift(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
     """What to add to the logits so that they predict these rows' clicks; 0 unless that is surely a jump."""
-    low, high, clicks = -_WIDEST_SHIFT, _WIDEST_SHIFT, np.sum(weights * labels)
-    for _ in range(30):
-        shift = (low + high) / 2
-        predicted = (1 + np.tanh((logits.astype(float) + shift) / 2)) / 2
-        low, high = (shift, high) if np.sum(weights * predicted) < clicks else (low, shift)
+    shift = matching_shift(logits, labels, weights, -_WIDEST_SHIFT, _WIDEST_SHIFT)
+    predicted, clicks = probabilities(logits + shift), np.sum(weights * labels)
     variances = predicted * (1 - predicted)
     slope, noise = np.sum(weights * variances), math.sqrt(np.sum(weights**2 * variances))
     is_sure = 0 < clicks < weights.sum() and (abs(shift) - _JUMP) * slope > _STANDARD_ERRORS * noise

@@ -1,10 +1,10 @@
 """What a model with a position bias needs from its rows, before its first step and before its export."""
 
 import numpy as np
-import tensorflow as tf
 
 from clickrank.schema.batch import FURTHER
 from trainer.fitting.pieces import Piece, sample_rows
+from trainer.fitting.sampling import looked_up
 from trainer.heads.position import shift_for_serving, slot_lifts
 from trainer.models.click_model import ClickModel
 
@@ -29,9 +29,7 @@ def fold_biases(model: ClickModel, pieces: list[Piece]) -> None:
     if not (model.position and pieces):
         return
     found = []
-    for piece in pieces[:: -(-len(pieces) // _PIECES)]:
-        batch = {name: tf.constant(x) for name, x in piece.cut(0, min(piece.rows, _ROWS_EACH)).read().items()}
-        values = {key: tables.serving()(batch) for key, tables in model.tables.items()}
+    for batch, values in looked_up(model, pieces, _PIECES, _ROWS_EACH):
         own = model.logits(batch.get("dense"), values), model.position(batch["position"])
         found.append([np.atleast_2d(x) for x in (*own, model.objective.targets(batch)[1])])
     logits, biases, weights = (np.hstack(arrays) for arrays in zip(*found, strict=True))

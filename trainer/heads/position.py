@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from clickrank.schema.task import POSITION_SLOTS, Task
+from trainer.heads.shift import matching_shift, probabilities
 
 _PRIOR_ROWS = 20
 
@@ -40,12 +41,5 @@ def slot_lifts(slots: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np
 
 def shift_for_serving(logits: np.ndarray, biases: np.ndarray, weights: np.ndarray) -> float:
     """The constant that stands in for the biases, so that these rows keep their mean probability."""
-
-    def clicks(values: np.ndarray) -> float:
-        return float(np.sum(weights * np.tanh(values / 2)))
-
-    wanted, low, high = clicks(logits + biases), float(biases.min()), float(biases.max())
-    for _ in range(30):
-        middle = (low + high) / 2
-        low, high = (middle, high) if clicks(logits + middle) < wanted else (low, middle)
-    return low
+    wanted = probabilities(logits + biases)
+    return matching_shift(logits, wanted, weights, float(biases.min()), float(biases.max()))
