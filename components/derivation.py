@@ -39,7 +39,7 @@ def fit_derivation(splits: Splits, parent_features: str | None, platform: Platfo
     config, logs = splits.plan.config, splits.logs("train")
     key = store.digest([log.key for log in logs], keys.feature_settings(config), keys.code("transforms"))
     fitted = FittedDerivation(storage.join(splits.plan.workdir.store, "transforms", key))
-    if not store.reuse_or_clear(fitted.folder):
+    if not store.can_reuse(fitted.folder):
         function = CheckedFunction(config)
         with config.code.function("preprocessing").explaining():
             _analyze(function, [uri for log in logs for uri in log.files], fitted.folder, platform)
@@ -58,7 +58,7 @@ def with_derived_rows(splits: Splits, fitted: FittedDerivation, beam_args: list[
     missing = {
         plan.parsed(derived.key): plan.parsed(source.key)
         for source, derived in zip(learnt, segments, strict=True)
-        if not store.reuse_or_clear(plan.parsed(derived.key).folder)
+        if not store.can_reuse(plan.parsed(derived.key).folder)
     }
     items = [(uri, ParsedLog(target.folder)) for target, source in missing.items() for uri in source.files]
     if items:

@@ -36,7 +36,7 @@ def parse(
     missing = {
         key: files
         for key, files in sources.items()
-        if key in ahead or not store.reuse_or_clear(parsed_log(config, key).folder)
+        if key in ahead or not store.can_reuse(parsed_log(config, key).folder)
     }
     size, chunks = config.beam.chunk_bytes, {}
     for key, files in missing.items():
@@ -86,9 +86,7 @@ def index(keys: Sequence[str], config: Config, beam_args: list[str]) -> None:
 
 def cut_out(periods: Sequence[PeriodFiles], config: Config, beam_args: list[str]) -> set[str]:
     """Makes the periods that the store lacks from their parsed files, and returns their keys."""
-    missing = [
-        p for p in periods if p.cut_from and not store.reuse_or_clear(parsed_log(config, p.log_key).folder)
-    ]
+    missing = [p for p in periods if p.cut_from and not store.can_reuse(parsed_log(config, p.log_key).folder)]
     targets: dict[tuple[str, int], dict[int, ParsedLog]] = {}
     for period in missing:
         for place in ((key, part) for key, parts in period.cut_from.items() for part in parts):
@@ -110,7 +108,7 @@ def divide(divisions: Sequence[Division], beam_args: list[str]) -> None:
         missing = {
             way: log
             for way, log in enumerate((division.rest, division.held))
-            if not store.reuse_or_clear(log.folder)
+            if not store.can_reuse(log.folder)
         }
         if router.kind == "place":  # Whole parts need only be linked.
             for way, log in missing.items():

@@ -31,9 +31,9 @@ def snapshot_uri(config: Config, snapshot: Snapshot) -> str:
 def join_periods(plan: RunPlan, beam_args: list[str]) -> list[str]:
     """Makes the joined periods that the store lacks, and returns notes on their unmatched rows."""
     config = plan.config
-    missing = [p for p in plan.periods if p.snapshots and not store.reuse_or_clear(plan.parsed(p.key).folder)]
+    missing = [p for p in plan.periods if p.snapshots and not store.can_reuse(plan.parsed(p.key).folder)]
     for snapshot in [*plan.carried, *(snapshot for period in missing for snapshot in period.snapshots)]:
-        if not store.reuse_or_clear(folder := parsed_log(config, snapshot.key).folder):
+        if not store.can_reuse(folder := parsed_log(config, snapshot.key).folder):
             rows = side_tables.read_snapshot(
                 [file.uri for file in snapshot.files], config.data, snapshot.table
             )

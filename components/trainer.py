@@ -52,7 +52,7 @@ class TrainerStep(Step):
             self.platform.train(job_uri, self.run_id)
             store.seal(job.output_dir)
         result = TrainingResult.load(storage.join(job.output_dir, RESULT_FILE))
-        if not store.reuse_or_clear(model_dir):
+        if not store.can_reuse(model_dir):
             layout, entry = job.config.counter_layout, posixpath.dirname(job.features_dir)
             counters = ServedCounters(layout, storage.join(entry, FOLDER)) if layout else None
             # Saving copies the graph's vocabulary file, and says nothing if a download has gone by then.

@@ -68,7 +68,7 @@ class TransformStep(Step):
         )
         folder = storage.join(plan.workdir.store, "transforms", key)
         manifest = storage.join(folder, "transformed.json")
-        reused = store.reuse_or_clear(folder)
+        reused = store.can_reuse(folder)
         if not reused:
             spec = self._analyze(folder, scaling)
             if counting := counters.plan_counting(self.splits, self._parent_features(), folder):
@@ -124,7 +124,7 @@ class TransformStep(Step):
         with tempfile.TemporaryDirectory(prefix="clickrank-") as scratch:
             lookup_file, template = f"{scratch}/vocabulary_keys", self._template(scaling)
             preprocessing = Preprocessing(config, sizes, lookup_file, scaling, self._derivation)
-            if not store.reuse_or_clear(template):
+            if not store.can_reuse(template):
                 write_lookup_file([], lookup_file)
                 transform_graph.write_graph(preprocessing, template)
                 store.seal(template)

@@ -35,7 +35,7 @@ def find_vocabularies(splits: Splits, beam_args: list[str], scratch: str) -> dic
         )
         for day in days
     ]
-    new = {of: day for of, day in zip(counts, days, strict=True) if not store.reuse_or_clear(of.folder)}
+    new = {of: day for of, day in zip(counts, days, strict=True) if not store.can_reuse(of.folder)}
     by_name, tables = {column.name: column for column in config.encoded.inputs}, counted_tables(columns)
     encodings = {
         column.table: config.features.for_tokens(by_name[column.name]) for column in columns

@@ -92,7 +92,7 @@ def export(
         _write_warm_up(
             job.config.name, forms, os.path.join(local, "assets.extra", "tf_serving_warmup_requests")
         )
-    store.seal(model_dir)
+    store.seal(model_dir, travels=True)
 
 
 def _ragged(padded: tf.Tensor) -> tf.RaggedTensor:

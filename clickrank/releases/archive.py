@@ -41,12 +41,12 @@ class Archive:
 
     def fill(self, model_dir: str, features_dir: str, state_dir: str, config: Config) -> None:
         """Takes copies, not links, so that damage to the store cannot reach a release."""
-        if not store.reuse_or_clear(self._resume):
+        if not store.can_reuse(self._resume):
             storage.copy_tree(features_dir, self.features)
             storage.copy_tree(state_dir, self.state)
             _Recipe(config=config).save(storage.join(self._resume, "job.json"))
-            store.seal(self._resume)
-        if not store.reuse_or_clear(self.model):
+            store.seal(self._resume, travels=True)
+        if not store.can_reuse(self.model):
             storage.copy_tree(model_dir, self.model)
 
     def has_model(self) -> bool:

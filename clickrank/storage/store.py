@@ -2,10 +2,15 @@
 
 TFX's cache cannot serve here: it sees neither the content of files nor code, it trusts artifacts that have
 been deleted, and it misses everything after a step that must look at the outside world on each run.
+
+A writer never clears an entry, but writes each of its files again. A bucket has no lock, so another run may
+be writing the same entry, and would otherwise seal it without the files that were removed.
 """
 
+import functools
 import hashlib
 import json
+import zlib
 from typing import Any
 
 from clickrank import storage
@@ -16,6 +21,8 @@ SEAL = "sealed.json"
 
 class _Seal(Document):
     files: dict[str, int]
+    """The size of each."""
+    checksums: dict[str, int] = {}
 
 
 def digest(*parts: Any) -> str:
@@ -24,25 +31,46 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def seal(folder: str) -> None:
-    """Records the folder's files and their sizes, as the last thing written to it."""
+def seal(folder: str, *, travels: bool = False) -> None:
+    """Records the folder's files, with their sizes and checksums, as the last thing written to it.
+
+    An object store guards its bytes itself, and reading them back is slow. So there only a folder that
+    `travels` to other places, as a model does, gets checksums.
+    """
     files = {name: size for name, size in storage.walk(folder).items() if not name.endswith(".partial")}
     files.pop(SEAL, None)
-    _Seal(files=files).save(storage.join(folder, SEAL))
+    checked = files if travels or storage.can(folder).open_by_path else ()
+    checksums = {name: _checksum(storage.join(folder, name)) for name in checked}
+    _Seal(files=files, checksums=checksums).save(storage.join(folder, SEAL))
 
 
 def is_whole(folder: str) -> bool:
-    """Whether the folder was sealed, and no file has been lost or cut short since."""
+    """Whether the folder was sealed, and no file has been lost or changed since."""
     try:
-        expected = _Seal.load(storage.join(folder, SEAL)).files
-        return expected.items() <= storage.walk(folder).items()
+        sealed = _Seal.load(storage.join(folder, SEAL))
+        return sealed.files.items() <= storage.walk(folder).items() and all(
+            _checksum(storage.join(folder, name)) == expected for name, expected in sealed.checksums.items()
+        )
     except (FileNotFoundError, NotADirectoryError, DamagedError):
         return False
 
 
-def reuse_or_clear(folder: str) -> bool:
-    """True if the folder is whole. Otherwise clears whatever an interrupted run left of it."""
-    if is_whole(folder):
-        return True
-    storage.remove(folder)
-    return False
+def can_reuse(folder: str) -> bool:
+    """Whether the entry is whole. If it is not, the caller writes all of its files and seals it."""
+    if storage.can(folder).open_by_path and storage.is_file(folder):  # It would block the entry for good.
+        storage.remove(folder)
+    return is_whole(folder)
+
+
+def _checksum(uri: str) -> int:
+    return _checksum_of_version(uri, storage.stat(uri).stamp)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _checksum_of_version(uri: str, _stamp: str) -> int:
+    """A process reads a file once, and again only if it has been touched."""
+    checksum = 0
+    with storage.open_read(uri) as stream:
+        while block := stream.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

@@ -122,7 +122,7 @@ def _steps(plan, ledger):
         missing = {
             way: log
             for way, log in enumerate((division.rest, division.held))
-            if not store.reuse_or_clear(log.folder)
+            if not store.can_reuse(log.folder)
         }
         for number, route in enumerate(
             routing.routes(division.whole, division.router, missing) if missing else []
@@ -168,7 +168,7 @@ def _steps(plan, ledger):
 
 def _parse(period, plan):
     log = parsed_log(plan.config, period.key)
-    if store.reuse_or_clear(log.folder):
+    if store.can_reuse(log.folder):
         return
     try:
         uris = [file.uri for file in period.files]

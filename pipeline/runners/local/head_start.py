@@ -46,7 +46,7 @@ def parse_until(stop: threading.Event, plan: RunPlan, done: dict[str, int]) -> N
     config = plan.config
     try:
         for key, files in {key: files for p in plan.periods for key, files in p.sources.items()}.items():
-            if stop.is_set() or store.reuse_or_clear((log := parsed_log(config, key)).folder):
+            if stop.is_set() or store.can_reuse((log := parsed_log(config, key)).folder):
                 continue
             uris, lacking = [file.uri for file in files], may_lack(key, config)
             chunks = plan_log(uris, config.data, chunk_bytes=config.beam.chunk_bytes, may_lack=lacking)

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from clickrank import storage
 from clickrank.config.beam import BeamConfig
 from clickrank.storage import store
-from tests.clickrank.releases.file_operations import left_by_kills
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_digest_follows_content_and_not_key_order():
 def test_sealed_entry_is_reused_wherever_it_is_moved(entry, tmp_path):
     (entry / ".draft.partial").unlink()
     moved = entry.rename(tmp_path / "déjà [1]")
-    assert store.reuse_or_clear(str(moved))
+    assert store.can_reuse(str(moved))
     assert (moved / "rows" / "part").read_text() == "some rows"
 
 
@@ -39,18 +39,23 @@ def test_sealed_entry_is_reused_wherever_it_is_moved(entry, tmp_path):
         lambda entry: os.truncate(entry / store.SEAL, 4),
         lambda entry: (entry / store.SEAL).unlink(),
         lambda entry: (entry / store.SEAL).write_bytes(bytes([255]) * 20),
+        lambda entry: (entry / "rows" / "part").write_text("some ROWS"),
         shutil.rmtree,
         lambda entry: (shutil.rmtree(entry), entry.touch()),
     ],
 )
-def test_damaged_entry_is_cleared(entry, damage):
+def test_a_damaged_entry_is_not_reused_and_can_be_written_again(entry, damage):
+    assert store.can_reuse(str(entry))
     damage(entry)
-    assert not store.reuse_or_clear(str(entry))
-    assert not entry.exists()
+    assert not store.can_reuse(str(entry))
+    storage.write_bytes(f"{entry}/rows/part", b"some rows")
+    store.seal(str(entry))
+    assert store.can_reuse(str(entry))
 
 
-def test_kill_while_clearing_leaves_nothing_that_passes_for_whole(entry):
-    os.truncate(entry / "rows" / "part", 4)
-    left = left_by_kills(entry, lambda: store.reuse_or_clear(str(entry)))
-    assert len(left) > 4
-    assert not any(map(store.is_whole, left))
+def test_a_second_writer_takes_no_file_from_the_first(tmp_path):
+    storage.write_bytes(f"{tmp_path}/entry/first", b"rows")
+    assert not store.can_reuse(f"{tmp_path}/entry")  # The second writer begins, and is then killed.
+    storage.write_bytes(f"{tmp_path}/entry/second", b"rows")
+    store.seal(f"{tmp_path}/entry")
+    assert sorted(storage.walk(f"{tmp_path}/entry")) == ["first", store.SEAL, "second"]
