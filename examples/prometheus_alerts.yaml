@@ -25,7 +25,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refuses {{ $value | humanizePercentage }} of its requests."
-          description: The answers name the cause. A client may send a column that the live release has dropped.
+          description: The answers name the cause. A client may send an unknown column, or gRPC calls past serving.max_requests.
       - alert: ClickrankSlow
         expr: histogram_quantile(0.99, sum without (protocol) (rate(clickrank_request_seconds_bucket[5m]))) > 0.1
         for: 10m

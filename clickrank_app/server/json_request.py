@@ -39,6 +39,8 @@ def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonReques
         raise BadRequest(f"The body is not JSON: {error}.") from None
     if not isinstance(fields, dict) or ("instances" in fields) == ("inputs" in fields):
         raise BadRequest(f'The body is an object with either "instances" or "inputs", such as {_EXAMPLE}.')
+    if isinstance(fields.get("parameters"), dict):  # Vertex AI's `:predict` passes on no other key.
+        fields = fields.pop("parameters") | fields
     signature, names = lineup.names(fields.get("signature_name"))
     form, key = (_row_form, "predictions") if "instances" in fields else (_column_form, "outputs")
     values, rows = form(fields, names, max_rows)

@@ -40,6 +40,13 @@ class Unavailable(Refusal):
     grpc_code = "UNAVAILABLE"
 
 
+class Busy(Unavailable):
+    grpc_code = "RESOURCE_EXHAUSTED"
+
+    def __init__(self, max_requests: int) -> None:
+        super().__init__(f"The server is busy with {max_requests} requests (serving.max_requests).")
+
+
 class TimedOut(Refusal):
     http_status = 504
     grpc_code = "DEADLINE_EXCEEDED"

@@ -35,6 +35,8 @@ def checked_top_k(value: Any) -> int | None:
 
 def usable_id(value: Any) -> str | None:
     """A client's request id as the reader would read it back from a click log. None if it cannot be one."""
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:  # As Vertex AI hands it on.
+        value = int(value)
     text = str(value).strip() if type(value) in (str, int) else ""
     return text if 0 < len(text) <= _LONGEST_ID and text.isprintable() else None
 

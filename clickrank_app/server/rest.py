@@ -16,6 +16,7 @@ from clickrank_app.server.json_request import parse_json_request
 from clickrank_app.server.model import Model
 from clickrank_app.server.refusals import (
     BadRequest,
+    Busy,
     Refusal,
     TooLarge,
     TooSlow,
@@ -34,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 def rest_app(service: Service, addresses: Addresses) -> web.Application:
-    routes = _Routes(service)
+    routes = _Routes(service, addresses.predict_route)
     gets: dict[str, _Handler] = {
         "/health": routes.alive,
         "/ready": routes.ready,
@@ -56,8 +57,8 @@ def rest_app(service: Service, addresses: Addresses) -> web.Application:
 
 
 class _Routes:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, vertex_route: str | None) -> None:
+        self._service, self._vertex_route = service, vertex_route
         self._ignored_keys: set[str] = set()
 
     async def alive(self, _request: web.Request) -> web.Response:
@@ -102,9 +103,7 @@ class _Routes:
         self._require_token(request)
         limits = self._service.limits
         if self._service.rest_requests > limits.max_requests:
-            raise Unavailable(
-                f"The server is busy with {limits.max_requests} requests (serving.max_requests)."
-            )
+            raise Busy(limits.max_requests)
         self._service.batcher.require_room()
         body = await self._body(request)
         lineup = self._service.lineup(request.match_info.get("name"))
@@ -119,6 +118,8 @@ class _Routes:
             fields["indices"] = answer.indices.tolist()
         if answer.request_id and limits.request_log.path:
             fields["request_id"] = answer.request_id
+        if request.path == self._vertex_route:  # Vertex AI's `:predict` passes on no other key.
+            fields["metadata"] = {name: value for name, value in fields.items() if name != key}
         asyncio.get_running_loop().call_soon(_free, parsed, decoded)
         return _json(fields)
 

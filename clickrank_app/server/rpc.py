@@ -19,7 +19,7 @@ from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.addresses import Addresses, host_and_port
 from clickrank_app.server.lineup import Lineup
 from clickrank_app.server.model import Model
-from clickrank_app.server.refusals import BadRequest, NotFound, Refusal, TooSlow, shown
+from clickrank_app.server.refusals import BadRequest, Busy, NotFound, Refusal, TooSlow, shown
 from clickrank_app.server.request import usable_id
 from clickrank_app.server.service import Service
 from clickrank_app.server.tensor_request import INDICES, parse_tensor_request
@@ -38,7 +38,6 @@ async def start_grpc(service: Service, addresses: Addresses) -> tuple[grpc.aio.S
         handlers=_Methods(service).handlers(),
         # By default two servers may share a port, and clients would get either one's model.
         options=[*_limits(service.limits), ("grpc.so_reuseport", int(addresses.shared))],
-        maximum_concurrent_rpcs=service.limits.max_requests,
     )
     tls = service.access.tls
     credentials = tls and grpc.ssl_server_credentials([tuple(map(storage.read_bytes, reversed(tls)))])
@@ -72,6 +71,8 @@ def _limits(limits: ServingConfig) -> list[tuple[str, int]]:
 class _Methods:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._in_progress = 0
+        """Calls past gRPC's own `maximum_concurrent_rpcs` reach no handler, so no metric would count them."""
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
         services = {
@@ -95,8 +96,11 @@ class _Methods:
 
         async def handle(_messages: Any, context: _Context) -> Any:
             started, code = time.perf_counter(), "CANCELLED"
+            self._in_progress += 1
             try:
                 self._service.access.require_token(_metadata(context, "authorization"))
+                if self._in_progress > self._service.limits.max_requests:
+                    raise Busy(self._service.limits.max_requests)
                 response = await method(await self._read(context), context)
                 code = "OK"
                 return response
@@ -107,6 +111,7 @@ class _Methods:
                 code = refusal.grpc_code
                 await context.abort(grpc.StatusCode[code], str(refusal))
             finally:
+                self._in_progress -= 1
                 if counted:
                     self._service.metrics.answered("grpc", code, time.perf_counter() - started)
 

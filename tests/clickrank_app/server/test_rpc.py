@@ -12,7 +12,7 @@ from tensorflow_serving.apis import (
 )
 
 from clickrank.errors import InputError
-from tests.clickrank_app.server.fakes import POISON, fake_server, new_service
+from tests.clickrank_app.server.fakes import POISON, fake_server, new_service, wait_until
 from tests.clickrank_app.server.grpc_client import channel_to, predict, predict_request
 
 
@@ -91,6 +91,20 @@ def test_refusals(channel, inputs, spec, code, message):
         predict(channel, predict_request(inputs, **spec))
     assert raised.value.code().name == code
     assert message in raised.value.details()
+
+
+def test_calls_past_max_requests_are_refused_and_counted():
+    request = predict_request({"price": [1.0]})
+    with fake_server(new_service(max_requests=1)) as server, channel_to(server.grpc) as channel:
+        server.scorer.may_score.clear()
+        first = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict.future(request)
+        wait_until(lambda: server.scorer.batches)
+        with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+            predict(channel, request)
+        server.scorer.may_score.set()
+        first.result()
+        assert predict(channel, request)[1] == 1
+        assert server.metric("clickrank_requests_total", protocol="grpc", code="RESOURCE_EXHAUSTED") == 1
 
 
 def test_status_and_metadata(channel):
