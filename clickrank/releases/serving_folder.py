@@ -82,9 +82,12 @@ class ServingFolder:
         target = self.path(version)
         self.refuse_foreign(version)
         if not storage.can(target).rename:
-            # An object store has no rename, but a folder is no model until it holds the graph.
-            for name in sorted(storage.walk(model_dir), key=lambda name: name == _GRAPH):
-                storage.copy(storage.join(model_dir, name), storage.join(target, name))
+            # An object store has no rename. TensorFlow Serving sees the folder once one file is whole, and
+            # gives up on it after five minutes. So the largest file goes first, and the graph last.
+            sizes = storage.walk(model_dir)
+            names = sorted(sizes.keys() - {_GRAPH}, key=sizes.__getitem__, reverse=True)
+            for group in (names[:1], names[1:], [_GRAPH]):
+                storage.copy_files({storage.join(model_dir, n): storage.join(target, n) for n in group})
             return
         draft = self._draft()
         try:
