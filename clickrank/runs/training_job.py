@@ -6,6 +6,8 @@ from clickrank.config import Config
 from clickrank.storage.documents import Document
 
 RESULT_FILE = "result.json"
+HELD_FILE = "held.txt"
+"""Why training diverged. Vertex AI reports every exit code but 0 as a failure, so a hold is told here."""
 STATE_DIR = "state"
 TENSORBOARD_DIR = "tensorboard"
 

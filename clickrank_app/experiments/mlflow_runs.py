@@ -29,9 +29,8 @@ def send(experiments: Sequence[Experiment], uri: str) -> list[int]:
 
 
 def _send(client: Any, experiment: Experiment) -> bool:
-    name, mark = experiment.candidate.name, f"{experiment.id}-{experiment.created:%Y%m%d%H%M%S%f}"
-    found = client.get_experiment_by_name(name)
-    place = found.experiment_id if found else client.create_experiment(name)
+    mark = f"{experiment.id}-{experiment.created:%Y%m%d%H%M%S%f}"
+    place = _mlflow_experiment(client, experiment.candidate.name)
     if client.search_runs([place], f"tags.`{_TAG}` = '{mark}' and attributes.status = 'FINISHED'"):
         return False
     tags = {_TAG: mark, "verdict": experiment.verdict, "baseline": experiment.baseline_name}
@@ -47,6 +46,15 @@ def _send(client: Any, experiment: Experiment) -> bool:
             client.log_metric(run, key.removeprefix("metrics."), value)
     client.set_terminated(run, end_time=started)
     return True
+
+
+def _mlflow_experiment(client: Any, model: str) -> str:
+    """A deleted MLflow experiment keeps its name but takes no runs, so the next one is `MODEL-2`."""
+    name, number = model, 1
+    while (found := client.get_experiment_by_name(name)) and found.lifecycle_stage == "deleted":
+        number += 1
+        name = f"{model}-{number}"
+    return found.experiment_id if found else client.create_experiment(name)
 
 
 def _numbers(key: str, value: Any) -> Iterator[tuple[str, float]]:

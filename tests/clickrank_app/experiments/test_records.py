@@ -65,6 +65,15 @@ def test_each_goes_to_mlflow_once(config, tmp_path):
     assert run.data.metrics["difference.auc.low"] == first.evaluation.overall.auc_change.low
 
 
+def test_a_deleted_mlflow_experiment_stays_deleted_and_gets_a_successor(config, tmp_path):
+    uri, experiments = (tmp_path / "mlruns").as_uri(), [saved(config, {})]
+    mlflow_runs.send(experiments, uri)
+    client = mlflow.MlflowClient(uri)
+    client.delete_experiment(client.get_experiment_by_name(config.name).experiment_id)
+    assert [mlflow_runs.send(experiments, uri) for _ in range(2)] == [[1], []]
+    assert {found.name for found in client.search_experiments()} - {"Default"} == {f"{config.name}-2"}
+
+
 def test_adopt_remembers_the_recipe_and_says_what_to_write(config):
     saved(config, {"training.epochs": 2, "gate.min_auc": 0.1})
     for _ in range(2):
