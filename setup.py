@@ -13,6 +13,7 @@ RUNTIME = [
     "aiohttp>=3.10",
     "apache-beam[gcp]>=2.78,<3",
     "croniter>=8",
+    "deltalake>=1.7,<2",
     "filelock>=3.13",
     "google-api-core>=2.20,<3",
     "google-auth>=2.30,<3",

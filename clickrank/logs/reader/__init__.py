@@ -2,6 +2,7 @@
 
 from clickrank.logs.reader.budget import check_budget, first_bad_row
 from clickrank.logs.reader.chunk import Chunk
+from clickrank.logs.reader.delta import deleted_rows
 from clickrank.logs.reader.files import find_files
 from clickrank.logs.reader.layout import Layout, NoRowsError
 from clickrank.logs.reader.log import read_chunk, read_columns, read_log
@@ -16,6 +17,7 @@ __all__ = [
     "Parsed",
     "arrow_schema",
     "check_budget",
+    "deleted_rows",
     "find_files",
     "first_bad_row",
     "parse_times",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -121,11 +122,24 @@ def _arrays(
             yield [batch.column(key) for key in wanted or places], len(batch), share
 
 
+def _deleted_from(chunk: Chunk) -> np.ndarray:
+    """From the chunk's first row on: 1 for each row that a Delta table has deleted. It may end early."""
+    if not chunk.layout.deleted:
+        return np.zeros(0, np.uint8)
+    with opened(chunk.uri) as stream:
+        metadata = pq.read_metadata(stream)
+    first = sum(metadata.row_group(group).num_rows for group in range(chunk.start))
+    return np.unpackbits(np.frombuffer(chunk.layout.deleted, np.uint8))[first:]
+
+
 def read_columnar(chunk: Chunk) -> Iterator[Parsed]:
     groups = None if chunk.end is None else range(chunk.start, chunk.end)
     places, done = [place for _, place in chunk.stored], 0
+    deleted = _deleted_from(chunk)
     for raw, rows, share in _arrays(chunk.layout, groups, places, min(_BATCH_ROWS, chunk.max_rows)):
-        parsed = convert(chunk, raw, Faults(rows), rows)
+        kept = np.delete(np.arange(rows), np.flatnonzero(deleted[done : done + rows]))
+        raw = [values.take(kept) for values in raw] if len(kept) < rows else raw
+        parsed = convert(chunk, raw, Faults(len(kept)), rows, kept)
         warnings = dict.fromkeys(() if chunk.start or done else chunk.layout.warnings, 1) | parsed.warnings
         yield replace(parsed.shifted(done), size=round(chunk.size * share), warnings=warnings)
         done += rows

@@ -1,70 +1,57 @@
-"""Tables that keep a log of their files. Their folders also hold the files of rows that were replaced."""
+"""Delta tables. Their folders also hold replaced files and deleted rows, so the table's log decides."""
 
-import io
+import contextlib
 import posixpath
 import re
-from collections.abc import Iterator
-from typing import Any
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pydantic_core import from_json
 
 from clickrank import storage
 from clickrank.errors import DataError
 
+if TYPE_CHECKING:
+    from deltalake import DeltaTable
+
 _LOG = "_delta_log"
 _WAY_OUT = "Export its rows as plain Parquet files."
-_CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet")
-_ACTIONS = ("add", "remove", "metaData", "sidecar")
-
-
-def _actions(log: str) -> Iterator[dict[str, Any]]:
-    """Those of the newest whole checkpoint, and of each commit after it."""
-    names = storage.children(log)
-    checkpoints: dict[tuple[int, int], list[str]] = {}
-    for found in filter(None, map(_CHECKPOINT.fullmatch, names)):
-        checkpoints.setdefault((int(found[1]), int(found[2] or 1)), []).append(found[0])
-    version, parts = max((key for key, has in checkpoints.items() if len(has) == key[1]), default=(-1, 0))
-    for name in checkpoints.get((version, parts), []):
-        file = pq.ParquetFile(io.BytesIO(storage.read_bytes(storage.join(log, name))))
-        yield from file.read([key for key in _ACTIONS if key in file.schema_arrow.names]).to_pylist()
-    commits = sorted(int(name[:20]) for name in names if re.fullmatch(r"\d{20}\.json", name))
-    for expected, commit in enumerate((commit for commit in commits if commit > version), version + 1):
-        if commit != expected:
-            raise ValueError(f"commit {expected} is missing")
-        lines = storage.read_bytes(storage.join(log, f"{commit:020d}.json")).splitlines()
-        # One commit may remove a file and add it again.
-        yield from sorted(map(from_json, filter(bytes.strip, lines)), key=lambda action: "add" in action)
-
-
-def _live_files(root: str) -> set[str]:
-    live: dict[str, dict[str, Any]] = {}
-    unread = None
-    try:
-        for action in _actions(storage.join(root, _LOG)):
-            if added := action.get("add"):
-                live[unquote(added["path"])] = added
-            if removed := action.get("remove"):
-                live.pop(unquote(removed["path"]), None)
-            settings = dict((action.get("metaData") or {}).get("configuration") or {})
-            if settings.get("delta.columnMapping.mode", "none") != "none":
-                unread = "column mapping"
-            unread = "sidecar files" if action.get("sidecar") else unread
-    except (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException) as error:
-        raise DataError(f"{root}: the Delta table's log cannot be read ({error}). {_WAY_OUT}") from None
-    unread = "deletion vectors" if any(file.get("deletionVector") for file in live.values()) else unread
-    unread = "files outside its folder" if any(re.match(r"/|\w+:/", path) for path in live) else unread
-    if unread:
-        raise DataError(f"{root}: this is a Delta table with {unread}, which cannot be read. {_WAY_OUT}")
-    return {storage.join(root, path) for path in live}
 
 
 def current_files(files: list[str], path: str) -> list[str]:
     """`files`, found at `path`, less those that a Delta table has dropped. Refuses Hudi and Iceberg."""
     given = {storage.absolute(uri): uri for uri in files}
     files, path = list(given), storage.absolute(path)
+    for root in _table_roots(files):
+        with _opened(root) as table:
+            live = _live_files(table, root)
+        asked = {uri for uri in live if uri.startswith(storage.join(path, ""))}
+        if lost := sorted(asked - set(files)):
+            raise DataError(f"{lost[0]}: the Delta table's log lists this file, and it is not there.")
+        files = [uri for uri in files if uri in live or not uri.startswith(storage.join(root, ""))]
+    return [given[uri] for uri in files]
+
+
+def deleted_rows(files: Iterable[str]) -> dict[str, bytes]:
+    """For each of these files that has a deletion vector: one bit a row, set where the row is deleted."""
+    given = {storage.absolute(uri): uri for uri in files}
+    deleted = {}
+    for root in _table_roots(given):
+        with _opened(root) as table:
+            if "deletionVectors" not in (table.protocol().reader_features or ()):
+                continue
+            for batch in map(pa.record_batch, table.deletion_vectors()):
+                for url, kept in zip(batch["filepath"].to_pylist(), batch["selection_vector"], strict=True):
+                    uri = storage.join(root, unquote(url).removeprefix(unquote(table.table_uri)))
+                    deleted[uri] = np.packbits(~kept.values.to_numpy(zero_copy_only=False)).tobytes()
+    return {given[uri]: bits for uri, bits in deleted.items() if uri in given}
+
+
+def _table_roots(files: Iterable[str]) -> Iterator[str]:
+    """The Delta tables that hold these files."""
     folders = {posixpath.dirname(uri) for uri in files if uri.endswith((".parquet", ".orc"))}
     roots = {re.sub(r"(?:(?:^|/)[^/=]+=[^/]*)+$", "", folder) for folder in folders}
     for root in sorted(roots | set(map(posixpath.dirname, roots))):
@@ -75,12 +62,34 @@ def current_files(files: list[str], path: str) -> list[str]:
         ):
             raise DataError(f"{root}: this is an Iceberg table, whose folder holds old rows too. {_WAY_OUT}")
         if _LOG in names:
-            live = _live_files(root)
-            asked = {uri for uri in live if uri.startswith(storage.join(path, ""))}
-            if lost := sorted(asked - set(files)):
-                raise DataError(f"{lost[0]}: the Delta table's log lists this file, and it is not there.")
-            files = [uri for uri in files if uri in live or not uri.startswith(storage.join(root, ""))]
-    return [given[uri] for uri in files]
+            yield root
+
+
+@contextlib.contextmanager
+def _opened(root: str) -> Iterator["DeltaTable"]:
+    from deltalake import DeltaTable
+
+    with tempfile.TemporaryDirectory(prefix="clickrank-") as copy:
+        # `deltalake` has its own bucket client. A local copy of the log keeps to one set of credentials.
+        if not (is_local := storage.can(root).open_by_path):
+            names = [name for name in storage.walk(root) if name.startswith(_LOG) or name.endswith(".bin")]
+            storage.copy_files({storage.join(root, name): storage.join(copy, name) for name in names})
+        try:
+            yield DeltaTable(root if is_local else copy)
+        except DataError:
+            raise
+        except Exception as error:  # Some of its errors are plain `Exception`s.
+            reason = str(error).strip().partition("\n")[0][:200]
+            raise DataError(f"{root}: the Delta table's log cannot be read ({reason}). {_WAY_OUT}") from None
+
+
+def _live_files(table: "DeltaTable", root: str) -> set[str]:
+    paths = [unquote(path) for path in pa.table(table.get_add_actions())["path"].to_pylist()]
+    if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
+        raise DataError(f"{root}: a Delta table with column mapping cannot be read. {_WAY_OUT}")
+    if any(re.match(r"/|\w+:/", path) for path in paths):
+        raise DataError(f"{root}: a Delta table with files outside its folder cannot be read. {_WAY_OUT}")
+    return {storage.join(root, path) for path in paths}
 
 
 def _children(folder: str) -> set[str]:

@@ -60,6 +60,8 @@ class Layout:
     """The `key=value` folders that the file is in, and the columns that it is allowed to lack."""
     unseen: tuple[str, ...] = ()
     """Names in `header` that the first records lack, in a format whose records leave out missing values."""
+    deleted: bytes = b""
+    """In a Delta table: one bit a row, set where a deletion vector has deleted the row."""
     delimiter: str = "\t"
     encoding: str = "utf-8"
     quotes: bool = True

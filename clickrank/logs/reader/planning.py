@@ -10,6 +10,7 @@ from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
 from clickrank.logs.reader.chunk import Binding, Chunk
 from clickrank.logs.reader.columnar import columnar_layout, split_columnar
+from clickrank.logs.reader.delta import deleted_rows
 from clickrank.logs.reader.files import is_part
 from clickrank.logs.reader.formats import identify
 from clickrank.logs.reader.header import is_numbering, split_header
@@ -162,10 +163,10 @@ def plan_log(
     """
     need_label = need_label and not scoring
     chunks: list[Chunk] = []
-    no_rows = None
+    no_rows, deleted = None, deleted_rows(uris)
     for uri in uris:
         try:
-            layout = identify(uri, data)
+            layout = replace(identify(uri, data), deleted=deleted.get(uri, b""))
             if layout.format == "tfrecord" and plan_tfrecord:
                 chunks.append(plan_tfrecord(layout, data, need_label, scoring))
                 continue

@@ -1,17 +1,22 @@
 """Folders as Spark, Hive, pandas and Delta write them."""
 
+import base64
 import gzip
 import json
+import struct
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
 from clickrank.logs import reader
+from clickrank.logs.periods import fingerprint
 from clickrank.logs.reader import planning
-from tests.clickrank.logs.reader.logs import SHOP, save
+from clickrank.storage.workdir import Workdir
+from tests.clickrank.logs.reader.logs import SHOP, read, save
 
 DATA = DataConfig(columns=SHOP)
 HEAD = "click,price,site_id\n"
@@ -94,12 +99,48 @@ def commit(folder, version, *actions):
     put(folder, f"_delta_log/{version:020d}.json", "".join(json.dumps(action) + "\n" for action in actions))
 
 
+def table_of(folder, **settings):
+    """The actions that create a table."""
+    types = {"click": "long", "price": "double", "site_id": "string"}
+    fields = [{"name": n, "type": t, "nullable": True, "metadata": {}} for n, t in types.items()]
+    features = dict.fromkeys(["readerFeatures", "writerFeatures"], ("deletionVectors",))
+    metadata = {
+        "id": folder.name,
+        "format": {"provider": "parquet", "options": {}},
+        "schemaString": json.dumps({"type": "struct", "fields": fields}),
+        "partitionColumns": [],
+        "configuration": settings,
+    }
+    return {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}}, {"metaData": metadata}
+
+
+def add(name, deleted=()):
+    """The action that adds a file. Its deletion vector is inline: a Roaring bitmap in Z85."""
+    action = {"path": f"k=a%20b/{name}.parquet", "partitionValues": {}, "size": 1, "modificationTime": 0}
+    action |= {"dataChange": True, "stats": json.dumps({"numRecords": len(TABLE)})}
+    if deleted:
+        bitmap = struct.pack("<IQIIIHHI", 1681511377, 1, 0, 12346, 1, 0, len(deleted) - 1, 16)
+        bitmap += struct.pack(f"<{len(deleted)}H", *deleted)
+        z85 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+        text = "".join(
+            z85[digit - 33] for digit in base64.a85encode(bitmap, pad=True).replace(b"z", b"!" * 5)
+        )
+        sizes = {"sizeInBytes": len(bitmap), "cardinality": len(deleted)}
+        action["deletionVector"] = {"storageType": "i", "pathOrInlineDv": text, **sizes}
+    return {"add": action}
+
+
+def remove(name, deleted=()):
+    return {"remove": add(name, deleted)["add"] | {"deletionTimestamp": 1 << 42}}
+
+
 @pytest.fixture
 def delta(tmp_path):
+    (tmp_path / "k=a b").mkdir()
     for name in ("old", "new", "uncommitted"):
-        put(tmp_path, f"k=a b/{name}.parquet", TABLE)
-    commit(tmp_path, 0, {"metaData": {"configuration": {}}}, {"add": {"path": "k=a%20b/old.parquet"}})
-    commit(tmp_path, 1, {"add": {"path": "k=a%20b/new.parquet"}}, {"remove": {"path": "k=a%20b/old.parquet"}})
+        pq.write_table(TABLE, tmp_path / f"k=a b/{name}.parquet", row_group_size=2)
+    commit(tmp_path, 0, *table_of(tmp_path), add("old"))
+    commit(tmp_path, 1, add("new"), remove("old"))
     return tmp_path
 
 
@@ -110,27 +151,35 @@ def test_a_delta_table_gives_its_current_files(delta, below, monkeypatch):
     assert [uri.rpartition("/")[2] for uri in reader.find_files(below or ".")] == ["new.parquet"]
 
 
-def test_a_delta_checkpoint_stands_for_the_commits_before_it(delta):
-    (delta / f"_delta_log/{0:020d}.json").unlink()
-    with pytest.raises(DataError, match=r"Delta table's log cannot be read \(commit 0 is missing"):
+@pytest.mark.parametrize("checkpoint", [False, True])
+@pytest.mark.parametrize(("deleted", "prices"), [([0], [2, 3]), ([1, 2], [1])])
+def test_a_deletion_vector_takes_out_its_rows_and_no_others(delta, deleted, prices, checkpoint):
+    commit(delta, 2, add("new", deleted), remove("new"), add("old"))
+    if checkpoint:
+        DeltaTable(delta).create_checkpoint()
+        for version in range(2):
+            (delta / f"_delta_log/{version:020d}.json").unlink()
+    assert [row["price"] for row in rows_of(delta)] == sorted([1, 2, 3, *prices])
+    assert read(delta / "k=a b/new.parquet", chunk_bytes=1).column("price") == prices
+
+
+def test_a_deletion_vector_changes_the_fingerprint_of_its_file(delta, tmp_path_factory):
+    files, workdir = reader.find_files(str(delta)), Workdir(str(tmp_path_factory.mktemp("work")))
+    (before,) = fingerprint.identify(files, DATA, workdir).values()
+    fingerprint.memorize([before], DATA, workdir)
+    commit(delta, 2, add("new", [1]), remove("new"))
+    assert fingerprint.identify(files, DATA, workdir)[files[0]].content != before.content
+
+
+def test_a_delta_table_that_would_be_misread_is_refused(delta):
+    commit(delta, 2, add("lost"))
+    with pytest.raises(DataError, match=r"lost\.parquet: the Delta table's log lists this file"):
         reader.find_files(str(delta))
-    put(
-        delta, f"_delta_log/{0:020d}.checkpoint.parquet", pa.table({"add": [{"path": "k=a%20b/old.parquet"}]})
-    )
-    assert rows_of(delta) == TABLE.to_pylist()
-
-
-@pytest.mark.parametrize(
-    ("action", "message"),
-    [
-        ({"add": {"path": "k=a%20b/new.parquet", "deletionVector": {"cardinality": 1}}}, "deletion vectors"),
-        ({"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}, "column mapping"),
-        ({"add": {"path": "lost.parquet"}}, "lost.parquet: the Delta table's log lists this file"),
-    ],
-)
-def test_a_delta_table_that_would_be_misread_is_refused(delta, action, message):
-    commit(delta, 2, action)
-    with pytest.raises(DataError, match=message):
+    commit(delta, 3, *table_of(delta, **{"delta.columnMapping.mode": "name"}))
+    with pytest.raises(DataError, match="column mapping"):
+        reader.find_files(str(delta))
+    (delta / f"_delta_log/{1:020d}.json").unlink()
+    with pytest.raises(DataError, match="Delta table's log cannot be read"):
         reader.find_files(str(delta))
 
 
