@@ -57,7 +57,7 @@ class TransformStep(Step):
             used = [self._derivation.description.key, *(segment.key for segment in self._fitted_on.segments)]
         scaling = self._dense_scaling()
         rows = [(s.key, s.role, s.judges) for s in self.splits.segments if s.role != "quarantined"]
-        counted_from = plan.parent.archive if plan.parent and self.config.counter_layout else None
+        counted_from = plan.parent.archive if plan.parent else None
         key = store.digest(
             rows,
             self._graph_settings(),
@@ -118,7 +118,10 @@ class TransformStep(Step):
     def _analyze(self, folder: str, scaling: dense.DenseScaling) -> feature_spec.FeatureSpec:
         config, features_dir = self.config, storage.join(folder, "features")
         vocabularies = find_vocabularies(
-            self._fitted_on, self.platform.beam_args(), storage.join(folder, "scratch")
+            self._fitted_on,
+            self.platform.beam_args(),
+            storage.join(folder, "scratch"),
+            self._parent_features(),
         )
         sizes = {name: len(tokens) for name, tokens in vocabularies.items()}
         with tempfile.TemporaryDirectory(prefix="clickrank-") as scratch:

@@ -18,7 +18,9 @@ from transforms.counting.tokens import (
 from transforms.counting.vocabulary import Shortlists
 
 
-def find_vocabularies(splits: Splits, beam_args: list[str], scratch: str) -> dict[str, pa.Table]:
+def find_vocabularies(
+    splits: Splits, beam_args: list[str], scratch: str, parent_features: str | None = None
+) -> dict[str, pa.Table]:
     """By table: `key`, `token` and `count`, commonest first, over the window's training days."""
     plan, config = splits.plan, splits.plan.config
     columns = counted_columns(config)
@@ -40,7 +42,8 @@ def find_vocabularies(splits: Splits, beam_args: list[str], scratch: str) -> dic
     encodings = {
         column.table: config.features.for_tokens(by_name[column.name]) for column in columns
     }.values()
-    shortlists = Shortlists(scratch, counts, [e.min_count for e in encodings], [e.top_k for e in encodings])
+    limits = [e.min_count for e in encodings], [e.top_k for e in encodings]
+    shortlists = Shortlists(scratch, counts, *limits, tables, parent_features)
 
     shares = [(of, at, day.files[at :: of.shares]) for of, day in new.items() for at in range(of.shares)]
     partitions = [(of, partition) for of in new for partition in range(of.partitions)]

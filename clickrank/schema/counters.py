@@ -12,7 +12,7 @@ from clickrank.storage.documents import Document
 COUNTS = "column_0_counts"
 """The matrix's name among the graph's inputs, which no column can have there."""
 NEW = -1.0
-"""The age of an id that the counters lack."""
+"""The age of an id that the counters have never seen."""
 NO_HISTORY = -2.0
 """The age of every id while a counter has seen no period. Such a row teaches nothing about new ids."""
 

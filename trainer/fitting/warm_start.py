@@ -35,12 +35,20 @@ def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState]
 
 
 def carry_over(model: ClickModel, config: Config, spec: FeatureSpec, features_dir: str, folder: str) -> float:
-    """Fills `model` from the state in `folder`, and returns the share of its rows found there."""
+    """Fills `model` from the state in `folder`.
+
+    Returns the share of table rows that both models have. Rows that are new or dropped both lower it.
+    """
     previous, (state, before) = load_model(folder, optimizers=True), read_state(folder)
     sources, known = row_sources(before, folder, spec, features_dir)
     take_weights(Wiring(previous, state.config, before), Wiring(model, config, spec), sources, state.steps)
     dynamic = sum(sizes["size"] for sizes in model.statistics().values())
-    rows = sum(table.rows for table in spec.tables) + dynamic
+    dropped = sum(
+        before.table(name).own_rows - np.count_nonzero(rows >= before.table(name).reserved)
+        for name, rows in sources.items()
+        if spec.table(name).kind == "vocabulary"
+    )
+    rows = sum(table.rows for table in spec.tables) + dynamic + int(dropped)
     return (known + dynamic) / rows if rows else 1.0
 
 

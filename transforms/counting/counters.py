@@ -20,6 +20,7 @@ from transforms.keys import counter_keys
 from transforms.tensors import string_tensor
 
 _MERGE_ROWS = 2_000_000
+_FILTER_BYTES_PER_KEY, _FILTER_BYTES = 8, (1 << 16, 1 << 28)
 
 
 class Tally(NamedTuple):
@@ -30,21 +31,40 @@ class Tally(NamedTuple):
     first: np.ndarray
 
     @classmethod
-    def added(cls, tallies: Sequence["Tally"], most: int | None = None) -> Self:
-        """One row for each key, or for the `most` that lead in impressions at the longest half-life."""
+    def added(cls, tallies: Sequence["Tally"]) -> Self:
+        """One row for each key."""
         keys, sums, first = map(np.concatenate, zip(*tallies, strict=True))
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        keys, sums, first = (
-            keys[order][starts],
-            np.add.reduceat(sums[order], starts),
-            np.minimum.reduceat(first[order], starts),
-        )
-        if most is None or len(keys) <= most:
-            return cls(keys, sums, first)
-        worth = sums[:, sums.shape[1] // 2 - 1] if sums.size else first
-        kept = np.sort(np.argsort(-worth, kind="stable")[:most])
-        return cls(keys[kept], sums[kept], first[kept])
+        sums, first = np.add.reduceat(sums[order], starts), np.minimum.reduceat(first[order], starts)
+        return cls(keys[order][starts], sums, first)
+
+    def trimmed(self, most: int, evicted: np.ndarray) -> tuple["Tally", np.ndarray]:
+        """The `most` ids that lead in impressions at the longest half-life, and `evicted` with the others.
+
+        `evicted` is a Bloom filter with one bit an id. It is empty until the first id is evicted.
+        """
+        if len(self.keys) <= most:
+            return self, evicted
+        worth = self.sums[:, self.sums.shape[1] // 2 - 1] if self.sums.size else self.first
+        kept, dropped = np.split(np.argsort(-worth, kind="stable"), [most])
+        size = len(evicted) or np.clip(most * _FILTER_BYTES_PER_KEY, *_FILTER_BYTES)
+        evicted, keys = np.pad(evicted, (0, size - len(evicted))), self.keys[dropped]
+        np.bitwise_or.at(evicted, (keys >> 3) % size, (1 << (keys & 7)).astype(np.uint8))
+        return Tally(*(values[np.sort(kept)] for values in self)), evicted
+
+    def oldest(self, hour: float) -> float:
+        """When the oldest id was first seen. An evicted id's own hour is lost, so it is given this one."""
+        return float(self.first.min(initial=hour))
+
+
+class CounterState(NamedTuple):
+    ids: Tally
+    evicted: np.ndarray
+    """The filter of `Tally.trimmed`."""
+    hour: float
+    taken: int
+    """How many periods it has added."""
 
 
 class CountedPart(NamedTuple):
@@ -101,34 +121,40 @@ class Counting:
 
     def advance(self, counter: int) -> None:
         """Takes one counter through the periods. It holds up to three times `max_keys` ids, and a merge."""
-        state, hour, taken = self._start(counter)
+        state = self._start(counter)
         for at, period in list(enumerate(self.periods))[self.starts[counter] :]:
             if at == self.settled:
-                self._save_base(counter, state, hour, taken)
-            hour = hour if taken else period.end - self.period_hours
-            asked, waiting = np.zeros(len(state.keys), bool), []
+                self._save_base(counter, state)
+            state = state if state.taken else state._replace(hour=period.end - self.period_hours)
+            ids, evicted, hour, taken = state
+            asked, waiting = np.zeros(len(ids.keys), bool), []
             for number, part in enumerate(period.parts):
                 tally = Tally(
                     *_load(self._scratch(f"tally-{at}-{number}"), [f"{counter}.{n}" for n in Tally._fields])
                 )
-                places, found = find(state.keys, tally.keys)
+                places, found = find(ids.keys, tally.keys)
                 asked[places[found]] = True
-                waiting += [tally] * part.adds
+                returns = ~found & was_evicted(state.evicted, tally.keys)
+                waiting += [
+                    tally._replace(first=np.where(returns, ids.oldest(hour), tally.first))
+                ] * part.adds
                 if sum(len(piece.keys) for piece in waiting[1:]) > _MERGE_ROWS:
-                    waiting = [Tally.added(waiting, 2 * self.max_keys)]
+                    merged, evicted = Tally.added(waiting).trimmed(2 * self.max_keys, evicted)
+                    waiting = [merged]
             if period.is_read:
-                _save(self._scratch(f"known-{at}-{counter}"), self._table(state, hour, taken, asked))
+                _save(self._scratch(f"known-{at}-{counter}"), self._table(state, asked))
             end = max(period.end, hour)
-            faded = state._replace(
-                sums=state.sums * 0.5 ** ((end - hour) / np.tile(self.layout.half_lives, 2))
+            faded = ids._replace(sums=ids.sums * 0.5 ** ((end - hour) / np.tile(self.layout.half_lives, 2)))
+            state = CounterState(
+                *Tally.added([faded, *waiting]).trimmed(self.max_keys, evicted), end, taken + 1
             )
-            state, hour, taken = Tally.added([faded, *waiting], self.max_keys), end, taken + 1
         if self.settled >= len(self.periods):
-            self._save_base(counter, state, hour, taken)
+            self._save_base(counter, state)
         # After one period the model has met no counts yet, so it must not be served any.
+        state = state._replace(taken=state.taken - 1)
         _save(
             served_uri(self.folder, counter),
-            self._table(state, hour, taken - 1, np.full(len(state.keys), taken > 1)),
+            self._table(state, np.full(len(state.ids.keys), state.taken > 0)),
         )
 
     def counts(self, period: int) -> "KnownCounts":
@@ -139,25 +165,33 @@ class Counting:
     def drop_scratch(self) -> None:
         storage.remove(storage.join(self.folder, "scratch"))
 
-    def _start(self, counter: int) -> tuple[Tally, float, int]:
-        """The counter's ids, the hour at which it stands, and how many periods it has taken."""
+    def _start(self, counter: int) -> CounterState:
         uri = base_uri(self.earlier_dir, self.layout, counter) if self.earlier_dir else None
-        if uri and storage.is_file(uri):
-            *arrays, hour, taken = _load(uri, [*Tally._fields, "hour", "taken"])
-            return Tally(*arrays), float(hour), int(taken)
-        return Tally(np.zeros(0, np.int64), np.zeros((0, 2 * len(self.layout.half_lives))), np.zeros(0)), 0, 0
+        evicted = np.zeros(0, np.uint8)
+        if not (uri and storage.is_file(uri)):
+            sums = np.zeros((0, 2 * len(self.layout.half_lives)))
+            return CounterState(Tally(np.zeros(0, np.int64), sums, np.zeros(0)), evicted, 0, 0)
+        *arrays, hour, taken = _load(uri, [*Tally._fields, "hour", "taken"])
+        if storage.is_file(_evicted_uri(uri)):
+            [evicted] = _load(_evicted_uri(uri), ["evicted"])
+        return CounterState(Tally(*arrays), evicted, float(hour), int(taken))
 
-    def _save_base(self, counter: int, state: Tally, hour: float, taken: int) -> None:
-        _save(base_uri(self.base_dir, self.layout, counter), state._asdict() | {"hour": hour, "taken": taken})
+    def _save_base(self, counter: int, state: CounterState) -> None:
+        uri = base_uri(self.base_dir, self.layout, counter)
+        _save(uri, state.ids._asdict() | {"hour": state.hour, "taken": state.taken})
+        if len(state.evicted):
+            _save(_evicted_uri(uri), {"evicted": state.evicted})
 
-    def _table(self, state: Tally, hour: float, taken: int, chosen: np.ndarray) -> dict[str, np.ndarray]:
-        """The values of the chosen ids, as `CounterLayout` describes them, then those of any other id."""
-        shown, clicked = np.hsplit(state.sums, 2)
+    def _table(self, state: CounterState, chosen: np.ndarray) -> dict[str, np.ndarray]:
+        """A `CounterTable` of the chosen ids, with values as `CounterLayout` describes them."""
+        (ids, evicted, hour, taken), blank = state, self.layout.blank
+        shown, clicked = np.hsplit(ids.sums, 2)
         rate, prior = clicked.sum(axis=0) / np.maximum(shown.sum(axis=0), 1e-30), self.layout.smoothing
         lift = np.log((clicked[chosen] + prior) / (shown[chosen] * rate + prior))
-        values = np.hstack([np.log1p(shown[chosen]), lift, np.maximum(hour - state.first[chosen, None], 0)])
-        values = np.vstack([values, self.layout.blank(NEW if taken > 0 else NO_HISTORY)]).astype(np.float32)
-        return {"keys": state.keys[chosen], "values": values, "hour": np.float32(hour)}
+        values = np.hstack([np.log1p(shown[chosen]), lift, np.maximum(hour - ids.first[chosen, None], 0)])
+        absent = [blank(hour - ids.oldest(hour)), blank(NEW)] if taken > 0 else [blank(NO_HISTORY)] * 2
+        values = np.vstack([values, *absent]).astype(np.float32)
+        return CounterTable(ids.keys[chosen], values, np.array(hour, np.float32), evicted)._asdict()
 
     def _scratch(self, name: str) -> str:
         return storage.join(self.folder, "scratch", f"{name}.npz")
@@ -166,8 +200,9 @@ class Counting:
 class CounterTable(NamedTuple):
     keys: np.ndarray
     values: np.ndarray
-    """A row for each key, and a last one for any other id."""
+    """A row for each key, then one for an evicted id, and one for a new id."""
     hour: np.ndarray
+    evicted: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -180,7 +215,7 @@ class KnownCounts:
         columns = [np.full((len(rows), 1), max(table.hour for table in self.tables), np.float32)]
         for table, keys in zip(self.tables, keys_of(rows, self.layout).T, strict=True):
             places, found = find(table.keys, keys)
-            columns.append(table.values[np.where(found, places, -1)])
+            columns.append(table.values[np.where(found, places, -1 - was_evicted(table.evicted, keys))])
         return np.hstack(columns)
 
 
@@ -195,6 +230,17 @@ def find(known: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return places, known[np.minimum(places, len(known) - 1)] == keys if len(known) else np.zeros(
         len(keys), bool
     )
+
+
+def was_evicted(evicted: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """True for every evicted key, and by chance for a few others."""
+    if not len(evicted):
+        return np.zeros(len(keys), bool)
+    return (evicted[(keys >> 3) % len(evicted)] >> (keys & 7)) & 1 == 1
+
+
+def _evicted_uri(base: str) -> str:
+    return base.removesuffix(".npz") + "-evicted.npz"
 
 
 def base_uri(base_dir: str, layout: CounterLayout, counter: int) -> str:

@@ -1,6 +1,7 @@
 """Picks each table's vocabulary from the window's counts, and writes it for people and for the graph."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from clickrank import storage
-from clickrank.schema.feature_spec import keys_uri
+from clickrank.schema.feature_spec import keys_uri, load_keys, load_spec
 from clickrank.storage.parquet import read_table, write_table
 from transforms.counting.tokens import SCHEMA, DayCounts, add_counts
 from transforms.keys import vocabulary_markers
@@ -16,12 +17,18 @@ from transforms.keys import vocabulary_markers
 
 @dataclass(frozen=True)
 class Shortlists:
-    """For each partition of the keys, the tokens that may enter a vocabulary."""
+    """For each partition of the keys, the tokens that may enter a vocabulary.
+
+    `min_counts` is for entering only. A value that the parent release knows keeps its embedding.
+    """
 
     folder: str
     days: list[DayCounts]
     min_counts: list[int]
     top_ks: list[int]
+    tables: Sequence[str] = ()
+    parent_features: str | None = None
+    """The features folder of the release that a warm start continues."""
 
     @property
     def partitions(self) -> int:
@@ -30,6 +37,8 @@ class Shortlists:
     def draw_up(self, partition: int) -> None:
         counts = add_counts(day.read(partition, self.partitions) for day in self.days)
         enough = counts["count"].to_numpy() >= np.array(self.min_counts)[counts["column"].to_numpy()]
+        for index in self._parent_tables().values():
+            enough |= np.isin(counts["key"].to_numpy(), load_keys(str(self.parent_features), index))
         write_table(pa.concat_tables(self._best(counts.filter(enough))), self._file(partition))
 
     def vocabularies(self) -> list[pa.Table]:
@@ -39,7 +48,31 @@ class Shortlists:
             kept.append(read_table(self._file(partition)))
             if sum(map(len, kept)) > 2 * len(kept[0]) + 1_000_000:
                 kept = [pa.concat_tables(self._best(pa.concat_tables(kept)))]
-        return self._best(pa.concat_tables(kept))
+        vocabularies = self._best(pa.concat_tables(kept))
+        for at, index in self._parent_tables().items():
+            vocabularies[at] = self._with_unseen(vocabularies[at], at, index)
+        return vocabularies
+
+    def _parent_tables(self) -> dict[int, int]:
+        """For the place of each table that the parent has too: its index there."""
+        earlier = load_spec(self.parent_features).tables if self.parent_features else []
+        return {
+            self.tables.index(table.name): index
+            for index, table in enumerate(earlier)
+            if table.kind == "vocabulary" and table.name in self.tables
+        }
+
+    def _with_unseen(self, vocabulary: pa.Table, at: int, index: int) -> pa.Table:
+        """Appends the parent's values that the window lacks, the most recently seen first.
+
+        They may fill the parent's size or double the vocabulary, so a table with turnover levels off.
+        """
+        keys = load_keys(str(self.parent_features), index)
+        room = min(max(len(keys), 2 * len(vocabulary)), self.top_ks[at]) - len(vocabulary)
+        unseen = np.flatnonzero(~np.isin(keys, vocabulary["key"].to_numpy()))[:room]
+        tokens = read_table(tokens_uri(str(self.parent_features), index), ["token"])["token"].take(unseen)
+        zeros = np.zeros(len(unseen), np.int32)
+        return pa.concat_tables([vocabulary, pa.table([keys[unseen], zeros, zeros + at, tokens], SCHEMA)])
 
     def _best(self, counts: pa.Table) -> list[pa.Table]:
         columns = counts["column"].to_numpy()

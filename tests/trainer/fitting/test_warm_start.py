@@ -71,6 +71,13 @@ def test_a_new_token_starts_as_the_unknown_one_that_it_was(tmp_path):
     assert (accumulators(state_of(new), "site")[4:6] == fresh).all()
 
 
+def test_dropped_rows_lower_the_share_that_is_carried_over(tmp_path, live):
+    spec = make_spec().model_copy(deep=True)
+    spec.table("site").rows = 6
+    job = make_job(tmp_path, spec=spec, keys={"site": SITES[:4]}, after=live, training=NO_STEPS)
+    assert train(job).carried_over == pytest.approx(52 / 58)
+
+
 def test_training_goes_on_with_another_optimizer_for_one_pass(tmp_path, live):
     training = {"embedding_optimizer": {"name": "adam"}, "dense_optimizer": {"name": "nadam"}}
     job, rows = make_job(tmp_path, after=live, training=training), make_rows(make_spec(), 500, seed=1)

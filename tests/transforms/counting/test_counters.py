@@ -135,7 +135,20 @@ def test_a_full_counter_keeps_the_ids_that_are_shown_most(count):
     counting = count([crowd, crowd], max_keys=3)
     assert len(load_table(served_uri(counting.folder, 0)).keys) == 3
     ages = served(counting, crowd)[:, LAYOUT.place(("item",)).stop - 1]
-    assert (ages[0], np.count_nonzero(ages == NEW)) == (1.5, 28)
+    assert ages[0] == 1.5
+
+
+def test_an_evicted_id_is_not_new_in_training_in_the_export_or_when_it_returns(count):
+    crowd = table(["often"] * 5 + [f"once{n}" for n in range(30)], [0] * 35, [0.5] * 35)
+    returning = table(["once7"] * 30 + ["once8"] * 30 + ["fresh"] * 30, [0] * 90, [2.5] * 90)
+    asked = pa.concat_tables([crowd, table(["never"], [0], [1.5])])
+    age = LAYOUT.place(("item",)).stop - 1
+    counting = count([crowd, crowd], max_keys=3)
+    assert counts_of(counting, 1, asked)[:, age].tolist() == [0.5] * 35 + [NEW]
+    assert served(counting, asked)[:, age].tolist() == [1.5] * 35 + [NEW]
+    goes_on = count([returning], first=2, earlier=counting, max_keys=3)
+    assert served(goes_on, asked)[:, age].tolist() == [2.5] * 35 + [NEW]
+    assert served(goes_on, returning)[-1, age] == 0.5
 
 
 def test_a_model_that_has_met_no_counts_is_served_none(count):
