@@ -14,6 +14,7 @@ _FUNCTIONS = {
     "sqrt": tf.sqrt,
     "min": tf.minimum,
     "max": tf.maximum,
+    "coalesce": lambda value, default: tf.where(tf.math.is_nan(value), default, value),
 }
 
 
@@ -22,15 +23,13 @@ def named_outputs(
 ) -> dict[str, tf.Tensor]:
     """Each output [B], from the network's predictions and the raw columns by name.
 
-    In the formula a missing number is 0. A row for which it gives no number ranks last.
+    A missing number is NaN, and so is any arithmetic on it. A row whose formula is NaN ranks last.
     """
     labels = [label.name for label in outputs.labels]
     values = tf.unstack(predictions, len(labels), axis=1) if len(labels) > 1 else [predictions]
 
     def value_of(name: str) -> tf.Tensor:
-        if name in labels:
-            return values[labels.index(name)]
-        return tf.where(tf.math.is_finite(columns[name]), columns[name], 0.0)
+        return values[labels.index(name)] if name in labels else columns[name]
 
     if outputs.formula:
         score = formula.evaluate(outputs.formula, value_of, tf.constant, _FUNCTIONS)

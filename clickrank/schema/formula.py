@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-FUNCTIONS = {"log": 1, "log1p": 1, "exp": 1, "sqrt": 1, "min": 2, "max": 2}
+FUNCTIONS = {"log": 1, "log1p": 1, "exp": 1, "sqrt": 1, "min": 2, "max": 2, "coalesce": 2}
 """Each with its number of arguments."""
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -45,8 +45,8 @@ def evaluate(
             case ast.Call(ast.Name(name), arguments, []) if FUNCTIONS.get(name) == len(arguments):
                 return functions[name](*map(value, arguments))
         raise ValueError(
-            f"may hold names, numbers, + - * / **, log(x), log1p(x), exp(x), sqrt(x), min(x, y) and "
-            f"max(x, y), but not `{ast.unparse(node)}`"
+            f"may hold names, numbers, + - * / **, log(x), log1p(x), exp(x), sqrt(x), min(x, y), "
+            f"max(x, y) and coalesce(x, default), but not `{ast.unparse(node)}`"
         )
 
     try:
