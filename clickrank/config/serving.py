@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from clickrank.config.duration import Duration
 from clickrank.schema.section import Section
 
 
@@ -18,6 +19,8 @@ class RequestLogConfig(Section):
     """Columns to leave out."""
     keys: tuple[str, ...] = ()
     """Names beyond `data.columns` that a request may hold, for `join` to match clicks by."""
+    keep: Duration | None = "30d"
+    """The server removes older hours. `null` keeps them all."""
     flush_seconds: float = Field(60, gt=0)
     """Longest time that a row waits in memory, which is what a kill can lose."""
     max_bytes: int = Field(64 << 20, ge=1)
@@ -70,6 +73,8 @@ class ServingConfig(Section):
     """How often the ledger is read for a release or a rollback."""
     stop_seconds: float = Field(20, gt=0)
     """After SIGTERM or Ctrl-C, requests in progress have this long to finish."""
+    ignored_columns: tuple[str, ...] = ()
+    """Names that a request may hold to no effect, besides those that any release's `data.columns` had."""
     token_file: str | None = None
     """A file with the bearer token that clients must send. `CLICKRANK_TOKEN` can hold it instead."""
     tls_certificate: str | None = None

@@ -54,22 +54,14 @@ class VersionComparison(BaseModel):
         return f"version {self.second.version} {place} {self.live.version}: {figure}"
 
 
-def compare_versions(
-    rows: pa.Table, clicked: np.ndarray | None = None, share_key: str | None = None
-) -> list[VersionComparison]:
+def compare_versions(rows: pa.Table, clicked: np.ndarray | None = None) -> list[VersionComparison]:
     """A comparison for each pair of versions that served together, the latest first.
 
     Args:
         rows: As `request_log.newest_rows` gives them.
         clicked: [rows] their labels, once `join` has made them.
-        share_key: The column that chose the version. Rows with one value of it are not independent.
     """
-    requests = clusters = log.request_numbers(rows)
-    if share_key and share_key in rows.column_names:
-        keys = rows[share_key].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
-        clusters = np.where(keys >= 0, keys + len(rows), requests)
-    rows = rows.select(log.OWN_COLUMNS.names)
-    rows = rows.append_column("request", [requests]).append_column("cluster", [clusters])
+    rows = rows.select(log.OWN_COLUMNS.names).append_column("request", [log.request_numbers(rows)])
     if clicked is not None:
         rows = rows.append_column("clicked", [clicked.astype(np.float64)])
     rows = rows.filter(rows[log.SECOND_VERSION].is_valid())
@@ -97,21 +89,24 @@ def _in_shadow(rows: pa.Table, live: int, second: int) -> VersionComparison:
     if "clicked" in rows.column_names:
         labels = rows["clicked"].to_numpy()
         comparison.log_loss_change = _change(
-            _mean(row_losses(labels, theirs) - row_losses(labels, ours), rows)
+            _mean(row_losses(labels, theirs) - row_losses(labels, ours), requests)
         )
     return comparison
 
 
 def _on_share(rows: pa.Table, live: int, second: int) -> VersionComparison:
+    # Requests without the key all go to the live version, so they would bias its side.
+    keyed = rows.filter(rows[log.CLUSTER].is_valid())
+    rows = keyed if len(keyed) else rows
     arms = [rows.filter(pc.field(log.VERSION) == version) for version in (second, live)]
     scores = [arm[log.SCORE].to_numpy() for arm in arms]
     comparison = VersionComparison(
         mode="share", live=_figures(live, arms[1], scores[1]), second=_figures(second, arms[0], scores[0])
     )
-    if "clicked" in rows.column_names:
-        labels = [arm["clicked"].to_numpy() for arm in arms]
-        comparison.click_rate_change = _change(*map(_mean, labels, arms))
-        comparison.log_loss_change = _change(*map(_mean, map(row_losses, labels, scores), arms))
+    if "clicked" in rows.column_names and len(keyed):
+        labels, clusters = ([arm[name].to_numpy() for arm in arms] for name in ("clicked", log.CLUSTER))
+        comparison.click_rate_change = _change(*map(_mean, labels, clusters))
+        comparison.log_loss_change = _change(*map(_mean, map(row_losses, labels, scores), clusters))
     return comparison
 
 
@@ -128,9 +123,9 @@ def _figures(version: int, rows: pa.Table, scores: np.ndarray) -> VersionFigures
     return figures
 
 
-def _mean(values: np.ndarray, rows: pa.Table) -> tuple[float, float] | None:
+def _mean(values: np.ndarray, cluster_of: np.ndarray) -> tuple[float, float] | None:
     """The mean and its variance, where whole clusters are drawn. None for too few of them."""
-    clusters, members = np.unique(rows["cluster"].to_numpy(), return_inverse=True)
+    clusters, members = np.unique(cluster_of, return_inverse=True)
     if len(clusters) < _MIN_CLUSTERS:
         return None
     deviations = np.bincount(members, values - values.mean()) / len(values)

@@ -4,6 +4,7 @@ A file has a row for each scored candidate: the columns below, then the request'
 """
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -22,6 +23,7 @@ FORMAT = 1
 REQUEST_ID, TIME, INDEX, RETURNED = "_request_id", "_time", "_index", "_returned"
 VERSION, SCORE, SHADOW_SCORE = "_version", "_score", "_shadow_score"
 LIVE_VERSION, SECOND_VERSION = "_live_version", "_second_version"
+RANK, CLUSTER = "_rank", "_cluster"
 OWN_COLUMNS = pa.schema(
     {
         REQUEST_ID: pa.string(),
@@ -33,19 +35,20 @@ OWN_COLUMNS = pa.schema(
         LIVE_VERSION: pa.int64(),
         SECOND_VERSION: pa.int64(),
         SHADOW_SCORE: pa.float32(),  # From the second version, if it ran in shadow.
+        RANK: pa.int32(),  # The row's place in a `top_k` answer, from 0.
+        CLUSTER: pa.int32(),  # In an A/B test: shared by all requests with one value of its key.
     }
 )
 GROUP_ROWS = 1 << 15
 FORMAT_KEY = b"clickrank.request_log"
 """In the metadata of the log's files, and of the periods that `join` makes of them."""
 _HOUR = "%Y-%m-%dT%H"
+_SERVER_FILE = re.compile(r"part-\d{4}-[0-9a-f]{12}-[-\w]+\.parquet|\.[0-9a-f]{32}\.partial")
 _NOTE_FILE, _LABELLED_FILE = "request_log.json", "_labelled.json"
 
 
 class LogSettings(Document):
     path: str | None
-    share_key: str | None
-    """The column that chose between the two versions."""
 
 
 class _Labelled(Document):
@@ -65,7 +68,7 @@ def log_settings(config: Config) -> LogSettings:
 
 
 def _configured(config: Config) -> LogSettings:
-    return LogSettings(path=config.serving.request_log.path, share_key=config.serving.second.key)
+    return LogSettings(path=config.serving.request_log.path)
 
 
 def note_labelled(folder: str, files: list[str]) -> None:
@@ -86,8 +89,32 @@ def write_part(folder: str, rows: pa.Table, name: str) -> None:
     marked = rows.replace_schema_metadata({FORMAT_KEY: str(FORMAT)})
     pq.write_table(marked, content, GROUP_ROWS, write_statistics=False)
     last = datetime.fromtimestamp(pc.max(rows[TIME]).value // 1000, UTC)
-    uri = storage.join(folder, last.strftime(_HOUR), f"part-{last:%M%S}-{name}.parquet")
+    hour = storage.join(folder, last.strftime(_HOUR))
+    if storage.can(folder).open_by_path:
+        for path in (folder, hour):
+            os.makedirs(path, 0o700, exist_ok=True)
+    uri = storage.join(hour, f"part-{last:%M%S}-{name}.parquet")
     storage.create_if_absent(uri, content.getvalue().to_pybytes())
+    _keep_to_owner(uri)
+
+
+def tidy(folder: str, before: float) -> None:
+    """Removes the server's files of the hours that ended by this epoch second, and keeps the rest private."""
+    for start, hour in hours(folder).items():
+        with contextlib.suppress(FileNotFoundError):  # Another worker does the same.
+            if start.timestamp() + 3600 > before:
+                _keep_to_owner(hour)
+                continue
+            for name in filter(_SERVER_FILE.fullmatch, storage.children(hour)):
+                storage.remove(storage.join(hour, name))
+            if not storage.children(hour):
+                storage.remove(hour)
+
+
+def _keep_to_owner(uri: str) -> None:
+    if storage.can(uri).open_by_path:
+        with contextlib.suppress(PermissionError):  # A mounted bucket has no modes to set.
+            os.chmod(uri, os.stat(uri).st_mode & 0o700)
 
 
 def hours(folder: str) -> dict[datetime, str]:
@@ -103,7 +130,7 @@ def parts(hour: str) -> list[str]:
 
 
 def read_part(uri: str, names: Sequence[str] | None = None, *, backwards: bool = False) -> Iterator[pa.Table]:
-    """The row groups of a file, with those of the named columns that it has."""
+    """The row groups of a file, with those of the named columns that it has. It has all `OWN_COLUMNS`."""
     with storage.open_read(uri) as stream:
         try:
             file = pq.ParquetFile(stream)
@@ -117,6 +144,9 @@ def read_part(uri: str, names: Sequence[str] | None = None, *, backwards: bool =
             leaves = [at for at, name in enumerate(schema.names) if names is None or name in names]
             for group in range(file.num_row_groups)[:: -1 if backwards else 1]:
                 rows = file.reader.read_row_group(group, column_indices=leaves, use_threads=False)
+                for field in OWN_COLUMNS:
+                    if field.name not in schema.names and (names is None or field.name in names):
+                        rows = rows.append_column(field, pa.nulls(len(rows), field.type))
                 yield rows.replace_schema_metadata()
         except pa.ArrowInvalid as error:
             raise DataError(f"{uri} is damaged ({str(error)[:200]}). Restore it, or remove it.") from None

@@ -55,6 +55,7 @@ class Ledger:
         )
         self._deploy = deploy
         self._notes = storage.join(self.workdir.ledger, "traffic")
+        self._columns = [column.name for column in config.data.all_columns]
 
     def releases(self, most: int | None = None) -> list[Release]:
         """Every release that went live, or the newest `most`, oldest first."""
@@ -78,6 +79,22 @@ class Ledger:
 
     def archive(self, release: Release) -> Archive:
         return Archive(storage.join(self.workdir.archives, release.archive))
+
+    def has_claim_after(self, version: int) -> bool:
+        """Whether a later release is live or under way. Unlike `live`, it does not list the ledger."""
+        while storage.is_file(self._uri(version + 1, ".abandoned")):
+            version += 1
+        return storage.is_file(self._uri(version + 1))
+
+    def known_columns(self) -> list[str]:
+        """The name of every column that the log has had: in this config, or in that of any release."""
+        live = self.live()
+        names = {*self._columns, *(live.columns if live else ())}
+        for name in () if live and live.columns else storage.children(self.workdir.archives):
+            with contextlib.suppress(OSError, ClickrankError):
+                data = Archive(storage.join(self.workdir.archives, name)).config().data
+                names.update(column.name for column in data.all_columns)
+        return sorted(names)
 
     def unfinished(self) -> list[Release]:
         """The claims that `settle` would finish."""
@@ -168,7 +185,8 @@ class Ledger:
         published, pending, highest = self._versions()
         if pending or max(published, default=None) != release.previous:
             return None
-        claim = release.model_copy(update={"version": highest + 1, "created": datetime.now(UTC)})
+        fields = {"version": highest + 1, "created": datetime.now(UTC), "columns": self.known_columns()}
+        claim = release.model_copy(update=fields)
         return claim if storage.create_if_absent(self._uri(claim.version), claim.to_bytes()) else None
 
     def _publish(self, release: Release) -> None:

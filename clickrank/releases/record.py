@@ -51,6 +51,8 @@ class Release(Document):
     period_hours: int = 24
     settings: str = ""
     """A digest of the settings that shape the model."""
+    columns: list[str] = []
+    """The name of every column that the log has had so far. The server accepts them all."""
     decided_by: str | None = None
     """A column that all but decides its scores, if the gate was made to allow that."""
     leans_on: list[str] = []

@@ -65,7 +65,7 @@ def review_traffic(config: Config) -> TrafficReview | None:
     try:
         files = itertools.islice(request_log.newest_files(settings.path), _MOST_FILES)
         rows = request_log.newest_rows(files, _SKEW_ROWS)
-        labelled = _labelled_comparisons(config, settings.path, settings.share_key)
+        labelled = _labelled_comparisons(config, settings.path)
     except (ClickrankError, OSError) as error:
         review.notes.append(f"The request log cannot be read: {error}")
         return review
@@ -95,11 +95,11 @@ def review_traffic(config: Config) -> TrafficReview | None:
     return review
 
 
-def _labelled_comparisons(config: Config, folder: str, share_key: str | None) -> list[VersionComparison]:
+def _labelled_comparisons(config: Config, folder: str) -> list[VersionComparison]:
     label = config.data.label
     files = filter(storage.is_file, reversed(request_log.labelled_files(folder)))
-    rows = request_log.newest_rows(files, _LABELLED_ROWS, [label.name, *filter(None, [share_key])])
+    rows = request_log.newest_rows(files, _LABELLED_ROWS, [label.name])
     if label.name not in rows.column_names:
         return []
     clicked = rows[label.name].to_numpy() >= np.float32(1 if label.threshold is None else label.threshold)
-    return compare_versions(rows, clicked, share_key)
+    return compare_versions(rows, clicked)

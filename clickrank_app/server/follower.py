@@ -18,6 +18,8 @@ Load = Callable[[str, int, Archive | None], Model]
 
 _RETRY_POLLS = 30
 """Loading is costly, so a release that failed is tried again only after this many polls."""
+_LISTING_POLLS = 600
+"""A poll only looks for the next record. A full listing now and then notices a ledger that was replaced."""
 
 _log = logging.getLogger(__name__)
 
@@ -39,10 +41,12 @@ class Follower:
         self._service = service
         self._polls_to_retry: dict[int, int] = {}
         self._last_fault = ""
+        self._polls_to_listing = 0
 
     def start(self) -> None:
         """Loads the first versions. Here, any fault is an error."""
-        self._service.swap(*map(self._model, wanted_releases(self._ledger, self._service.limits.second)))
+        models = map(self._model, wanted_releases(self._ledger, self._service.limits.second))
+        self._service.swap(*models, ignored=self._ledger.known_columns())
 
     def follow(self, stop: threading.Event) -> None:
         replaced = False
@@ -56,12 +60,17 @@ class Follower:
         serving = {model.version: model for model in self._service.lineup().models}
         goes_on = f"so version {next(iter(serving))} goes on serving"
         try:
+            if self._polls_to_listing and not self._ledger.has_claim_after(next(iter(serving))):
+                self._polls_to_listing -= 1
+                return False
+            self._polls_to_listing = 0
             wanted = wanted_releases(self._ledger, self._service.limits.second)
+            columns = self._ledger.known_columns()
         except Exception as error:
             self._report(f"The ledger cannot be read, {goes_on}: {error}")
             return False
         if [release.version for release in wanted] == list(serving):
-            self._last_fault = ""
+            self._last_fault, self._polls_to_listing = "", _LISTING_POLLS
             return False
         started = time.monotonic()
         models: list[Model] = []
@@ -71,7 +80,7 @@ class Follower:
             models.append(model)
         if not models or [model.version for model in models] == list(serving):
             return False
-        self._service.swap(*models)
+        self._service.swap(*models, ignored=columns)
         versions = " beside ".join(f"version {model.version}" for model in models)
         _log.info("Now serving %s, loaded in %.1f s.", versions, time.monotonic() - started)
         return True

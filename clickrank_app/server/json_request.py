@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import functools
 import operator
-from collections.abc import Set
+from collections.abc import Collection
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -12,35 +12,48 @@ import pydantic_core
 
 from clickrank_app.server.lineup import Lineup
 from clickrank_app.server.model import DEFAULT_SIGNATURE
-from clickrank_app.server.names import InputNames
+from clickrank_app.server.names import InputNames, unknown_name
 from clickrank_app.server.refusals import BadRequest, shown
 from clickrank_app.server.request import Request, checked_top_k, count_rows, usable_id, with_context
 from clickrank_app.server.values import Values
 
 _EXAMPLE = '{"instances": [{"COLUMN": VALUE}]}'
-_KEYS = {"instances", "inputs", "signature_name", "context", "top_k", "request_id"}
+_KEYS = ("instances", "inputs", "signature_name", "context", "top_k", "request_id", "parameters")
+_PARAMETERS = ("context", "top_k", "request_id")
+"""Vertex AI's `:predict` passes on only `instances` and `parameters`, so these may stand in the latter."""
 
 
 class JsonRequest(NamedTuple):
     request: Request
     answer_key: str
     """Where its form expects the scores."""
-    ignored: Set[str]
-    """The body's keys that mean nothing to the server."""
     decoded: object
     """The whole body. Freeing it takes a tenth of a large request's time, so the caller chooses when."""
 
 
-def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonRequest:
+def decode(body: bytes) -> Any:
     try:
         # This parser takes NaN, which TensorFlow Serving's clients send for a missing number.
-        fields = pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
+        return pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
     except ValueError as error:
         raise BadRequest(f"The body is not JSON: {error}.") from None
+
+
+def refuse_other_keys(fields: Collection[str], known: Collection[str]) -> None:
+    if unknown := [key for key in fields if key not in known]:
+        raise unknown_name("key", unknown[0], known)
+
+
+def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonRequest:
+    fields = decode(body)
+    if isinstance(fields, dict):
+        refuse_other_keys(fields, _KEYS)
+        if not isinstance(parameters := fields.get("parameters") or {}, dict):
+            raise BadRequest(f'"parameters" is an object; received {shown(parameters)}.')
+        refuse_other_keys(parameters, _PARAMETERS)
+        fields = parameters | fields
     if not isinstance(fields, dict) or ("instances" in fields) == ("inputs" in fields):
         raise BadRequest(f'The body is an object with either "instances" or "inputs", such as {_EXAMPLE}.')
-    if isinstance(fields.get("parameters"), dict):  # Vertex AI's `:predict` passes on no other key.
-        fields = fields.pop("parameters") | fields
     signature, names = lineup.names(fields.get("signature_name"))
     form, key = (_row_form, "predictions") if "instances" in fields else (_column_form, "outputs")
     values, rows = form(fields, names, max_rows)
@@ -49,9 +62,7 @@ def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonReques
             raise BadRequest(f'{signature} takes no "context". Put its columns in each tf.Example.')
         values = with_context(values, _context(context, names))
     top_k, request_id = checked_top_k(fields.get("top_k")), usable_id(fields.get("request_id"))
-    return JsonRequest(
-        Request(signature, values, rows, top_k, request_id), key, fields.keys() - _KEYS, fields
-    )
+    return JsonRequest(Request(signature, values, rows, top_k, request_id), key, fields)
 
 
 def _context(context: Any, names: InputNames) -> dict[str, Values]:

@@ -12,31 +12,40 @@ from clickrank_app.server.packing import EXAMPLES, Packer
 from clickrank_app.server.refusals import BadRequest, NotFound, shown
 from clickrank_app.server.request import Request
 from clickrank_app.server.rows import Rows
+from clickrank_app.server.values import is_blank
 
+_CLUSTERS = 1 << 16
 _EXAMPLES_NAMES = InputNames({EXAMPLES: Column(name=EXAMPLES, kind="categorical")})
 
 
-def within_share(text: str, share: float, purpose: bytes) -> bool:
-    """Whether `text` is among a fixed share of all texts. A larger share holds all of a smaller one."""
-    digest = hashlib.blake2b(text.encode(), digest_size=8, person=purpose).digest()
-    return int.from_bytes(digest) < share * 2**64
+def hashed_fraction(text: str, purpose: bytes) -> float:
+    """A uniform number from 0 to 1 that is always the same for `text`."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8, person=purpose).digest()) / 2**64
 
 
 class Lineup:
     """Never changes, so a request keeps the versions that it was parsed for.
 
     A request may hold the columns of either version, and the `extra` ones, such as keys, that no model reads.
+    It may also hold the `ignored` ones, which are not even logged.
     """
 
     def __init__(
-        self, live: Model, second: Model | None, config: SecondVersionConfig, extra: Iterable[Column]
+        self,
+        live: Model,
+        second: Model | None,
+        config: SecondVersionConfig,
+        extra: Iterable[Column],
+        ignored: Iterable[str] = (),
     ) -> None:
         self.live, self.second = live, second
         self.models = [live, second] if second else [live]
         self._config = config
-        self.inputs = InputNames(live.columns, [*(second.columns.values() if second else ()), *extra])
+        self.inputs = InputNames(
+            live.columns, [*(second.columns.values() if second else ()), *extra], ignored
+        )
         columns = self.inputs.columns
-        self._times = [c.name for model in self.models for c in model.columns.values() if c.kind == "time"]
+        self._times = {c.name for model in self.models for c in model.columns.values() if c.kind == "time"}
         numbers_allowed = dict.fromkeys(columns)
         self._unread = {}
         for model in self.models:
@@ -64,22 +73,28 @@ class Lineup:
                 return model
         raise NotFound(f"Version {shown(version)} is not serving. Version {self.live.version} is.")
 
-    def choose(self, request: Request) -> Model:
-        """The version that answers. The key's token in the first row decides; without one, the live."""
+    def choose(self, request: Request) -> tuple[Model, int | None]:
+        """The version that answers and, in an A/B test, the cluster of the key's value in the first row.
+
+        A request without the key goes to the live version, and is no part of the test.
+        """
         key = self._config.key or ""
         if not (self.second and self._config.share and self._key and key in request.values):
-            return self.live
+            return self.live, None
         (token,) = self._key.pack({key: request.values[key][:1]}, 1).columns()[key].to_pylist()
-        return (
-            self.second if token and within_share(str(token), self._config.share, b"version") else self.live
-        )
+        if not token:
+            return self.live, None
+        fraction = hashed_fraction(str(token), b"version")
+        return self.second if fraction < self._config.share else self.live, int(fraction * _CLUSTERS)
 
     def with_time(self, request: Request) -> Request:
-        """A request that names no time is made now. Every training row had one."""
-        if not (absent := [name for name in self._times if name not in request.values]):
-            return request
-        minute = time.strftime("%Y-%m-%dT%H:%M:00Z", time.gmtime())
-        return request._replace(values={**request.values, **{name: [minute] for name in absent}})
+        """A time that is absent, null or blank means now, since every training row had one."""
+        for name in self._times:
+            if any(map(is_blank, given := request.values.get(name, [None]))):
+                minute = time.strftime("%Y-%m-%dT%H:%M:00Z", time.gmtime())
+                filled = [minute if is_blank(value) else value for value in given]
+                request = request._replace(values={**request.values, name: filled})
+        return request
 
     def shadow_of(self, model: Model) -> Model | None:
         """The version that also scores what `model` answers."""

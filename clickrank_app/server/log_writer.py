@@ -3,13 +3,15 @@
 import itertools
 import logging
 import threading
+import time
 import uuid
 
 import pyarrow as pa
 
+from clickrank.config.duration import seconds_in
 from clickrank.config.serving import RequestLogConfig
 from clickrank.logs import request_log
-from clickrank_app.server.lineup import within_share
+from clickrank_app.server.lineup import hashed_fraction
 from clickrank_app.server.metrics import Metrics
 from clickrank_app.server.served import Served, as_tables
 
@@ -28,6 +30,7 @@ class LogWriter:
         """Held bytes are those that wait, and those that are being written."""
         self._wake = threading.Event()
         self._closing = self._failing = False
+        self._tidied_hour = 0
         writer = uuid.uuid4().hex[:12]
         self._names = (f"{writer}-{number:06d}" for number in itertools.count())
         self._thread = threading.Thread(target=self._keep_writing, name="request log", daemon=True)
@@ -35,7 +38,7 @@ class LogWriter:
 
     def samples(self, served: Served) -> bool:
         """By the request's id, so that every worker and every replica agrees."""
-        return self._config.sample == 1 or within_share(served.id or "", self._config.sample, b"log")
+        return self._config.sample == 1 or hashed_fraction(served.id or "", b"log") < self._config.sample
 
     def add(self, served: Served) -> None:
         """Returns at once. A request for which there is no room is dropped and counted."""
@@ -73,10 +76,21 @@ class LogWriter:
             for served in taken:
                 hours.setdefault(served.milliseconds // _HOUR_MILLISECONDS, []).append(served)
             del taken
+            newest = min(max(hours, default=0), int(time.time()) // 3600)
             while hours:
                 self._write(hours.pop(min(hours)))
             with self._lock:
                 self._held_bytes -= size
+            if newest > self._tidied_hour:
+                self._tidy(newest)
+
+    def _tidy(self, hour: int) -> None:
+        """Ages count from the newest hour written, so a replay of an old log keeps its own rows."""
+        self._tidied_hour, keep = hour, self._config.keep
+        try:
+            request_log.tidy(self._folder, hour * 3600 - seconds_in(keep) if keep else 0)
+        except Exception as error:
+            _log.error("Old hours of the request log cannot be removed: %s", error)
 
     def _write(self, requests: list[Served]) -> None:
         unwritten = sum(len(served.rows) for served in requests)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Set
+from collections.abc import Awaitable, Callable
 
 import numpy as np
 import pydantic_core
@@ -29,7 +29,6 @@ from clickrank_app.server.service import Service
 
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _MODEL_PATHS = ("/v1/models/{name:[^/:]+}", "/v1/models/{name:[^/:]+}/versions/{version:[^/:]+}")
-_MOST_IGNORED_KEYS = 100
 
 _log = logging.getLogger(__name__)
 
@@ -59,7 +58,6 @@ def rest_app(service: Service, addresses: Addresses) -> web.Application:
 class _Routes:
     def __init__(self, service: Service, vertex_route: str | None) -> None:
         self._service, self._vertex_route = service, vertex_route
-        self._ignored_keys: set[str] = set()
 
     async def alive(self, _request: web.Request) -> web.Response:
         return _json({"status": "alive"})
@@ -108,8 +106,7 @@ class _Routes:
         body = await self._body(request)
         lineup = self._service.lineup(request.match_info.get("name"))
         pinned = lineup.pinned(request.match_info.get("version"))
-        parsed, key, ignored, decoded = parse_json_request(body, lineup, limits.max_rows)
-        self._name_once(ignored)
+        parsed, key, decoded = parse_json_request(body, lineup, limits.max_rows)
         if parsed.id is None and "X-Request-Id" in request.headers:
             parsed = parsed._replace(id=usable_id(request.headers["X-Request-Id"]))
         answer = await self._service.answer(lineup, parsed, pinned)
@@ -122,15 +119,6 @@ class _Routes:
             fields["metadata"] = {name: value for name, value in fields.items() if name != key}
         asyncio.get_running_loop().call_soon(_free, parsed, decoded)
         return _json(fields)
-
-    def _name_once(self, ignored: Set[str]) -> None:
-        for key in ignored:
-            if (
-                len(self._ignored_keys) < _MOST_IGNORED_KEYS
-                and (name := shown(key)) not in self._ignored_keys
-            ):
-                self._ignored_keys.add(name)
-                _log.warning("Requests hold the key %s, which the server ignores.", name)
 
     async def _body(self, request: web.Request) -> bytes:
         limits = self._service.limits

@@ -27,7 +27,9 @@ class Served:
     """The columns that this version does not read."""
     scores: np.ndarray
     best: np.ndarray | None
-    """The places of the rows that `top_k` returned."""
+    """The places of the rows that `top_k` returned, best first."""
+    cluster: int | None = None
+    """In an A/B test: shared by all requests with one value of its key."""
     shadow_scores: np.ndarray | None = None
 
     @property
@@ -43,6 +45,14 @@ class Served:
         if self.best is not None:
             flags[self.best] = True
         return flags
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """[rows] each row's place in a `top_k` answer, from 0. NaN for any other row."""
+        ranks = np.full(len(self.rows), np.nan)
+        if self.best is not None:
+            ranks[self.best] = np.arange(len(self.best))
+        return ranks
 
 
 def as_tables(requests: Sequence[Served]) -> list[pa.Table]:
@@ -62,6 +72,7 @@ def _as_table(requests: Sequence[Served]) -> pa.Table:
         request_log.VERSION: [served.version for served in requests],
         request_log.LIVE_VERSION: [served.live_version for served in requests],
         request_log.SECOND_VERSION: [served.second_version for served in requests],
+        request_log.CLUSTER: [served.cluster for served in requests],
     }
     shadow_scores = np.full(len(owners), np.nan, np.float32)
     starts = np.cumsum(counts) - counts
@@ -71,6 +82,7 @@ def _as_table(requests: Sequence[Served]) -> pa.Table:
     by_row = {
         request_log.INDEX: np.arange(len(owners)) - starts[owners],
         request_log.RETURNED: np.concatenate([served.returned for served in requests]),
+        request_log.RANK: np.concatenate([served.ranks for served in requests]),
         request_log.SCORE: np.concatenate([served.scores for served in requests]),
         request_log.SHADOW_SCORE: shadow_scores,
     }

@@ -56,9 +56,10 @@ class Service:
         self._shadow = Shadow(self._record, self.metrics) if limits.second.version else None
         self._lineup: Lineup | None = None
 
-    def swap(self, live: Model, second: Model | None = None) -> None:
+    def swap(self, live: Model, second: Model | None = None, *, ignored: Sequence[str] = ()) -> None:
         """Requests that are already parsed finish on the versions that they began with."""
-        lineup = Lineup(live, second, self.limits.second, self._extra)
+        ignored = [*ignored, *self.limits.ignored_columns]
+        lineup = Lineup(live, second, self.limits.second, self._extra, ignored)
         if self._lineup is None:
             _check_names(self.limits, lineup)
         self.monitor.follow(lineup)
@@ -76,20 +77,21 @@ class Service:
 
     async def answer(self, lineup: Lineup, request: Request, pinned: Model | None = None) -> Answer:
         """Scores a request with the version that the client has pinned, or else the one that is due."""
-        model, request = pinned or lineup.choose(request), lineup.with_time(request)
+        model, cluster = (pinned, None) if pinned else lineup.choose(request)
+        request = lineup.with_time(request)
         signature = model.signatures[request.signature]
         rows, unread = signature.pack(request.values, request.rows), lineup.unread(model, request)
         found = await self.batcher.score(signature.score, rows)
         outputs = dict(zip(model.outputs, found.reshape(len(rows), -1).T, strict=True))
         scores = outputs[OUTPUT]
-        best = (
-            np.argsort(-outputs.get(RANKING_SCORE, scores), kind="stable")[: request.top_k]
-            if request.top_k
-            else None
-        )
+        best = None
+        if request.top_k:  # Rows for which the formula gives no number tie, and go by their probability.
+            best = np.lexsort((-scores, -outputs.get(RANKING_SCORE, scores)))[: request.top_k]
         request_id = request.id or (secrets.token_hex(12) if self._log else None)
         versions = model.version, lineup.live.version, lineup.second.version if lineup.second else None
-        served = Served(request_id, time.time_ns() // 1_000_000, *versions, rows, unread, scores, best)
+        served = Served(
+            request_id, time.time_ns() // 1_000_000, *versions, rows, unread, scores, best, cluster
+        )
         if request.signature != DEFAULT_SIGNATURE:
             if self._log:
                 self.metrics.dropped_rows.labels("examples").inc(len(rows))
@@ -123,7 +125,7 @@ def _check_names(limits: ServingConfig, lineup: Lineup) -> None:
     columns = lineup.inputs.columns
     single = [name for name, column in columns.items() if holds_one_value(column) and column.kind != "dense"]
     for key, names, known in (
-        ("request_log.exclude", limits.request_log.exclude, list(columns)),
+        ("request_log.exclude", limits.request_log.exclude, list(lineup.inputs.meanings)),
         ("second.key", [limits.second.key] if limits.second.key else [], single),
     ):
         if unknown := [name for name in names if name not in known]:

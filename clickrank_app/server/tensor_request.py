@@ -42,9 +42,10 @@ def parse_tensor_request(message: predict_pb2.PredictRequest, lineup: Lineup, ma
     shared = [name for name in inputs if name.startswith(CONTEXT) and name not in names.meanings]
     context = _context({name.removeprefix(CONTEXT): inputs.pop(name) for name in shared}, names)
     tensors = {column: inputs[name] for name, column in names.resolve(inputs).items()}
-    shapes = {name: _shape(names.columns[name], _dimensions(tensor)) for name, tensor in tensors.items()}
-    rows = count_rows({name: shape[0] for name, shape in shapes.items()}, max_rows)
-    values = {name: _values(names.columns[name], tensor, shapes[name]) for name, tensor in tensors.items()}
+    shapes = {n: _shape(names.columns[n], _dimensions(x)) for n, x in tensors.items() if n in names.columns}
+    lengths = {name: shape[0] for name, shape in shapes.items()}
+    rows = count_rows(lengths or {n: [*_dimensions(x), 0][0] for n, x in tensors.items()}, max_rows)
+    values = {name: _values(names.columns[name], tensors[name], shape) for name, shape in shapes.items()}
     return Request(signature, with_context(values, context), rows, top_k)
 
 
@@ -58,6 +59,8 @@ def _context(tensors: dict[str, tensor_pb2.TensorProto], names: InputNames) -> d
     """A tensor is that of one row, with or without the axis of rows."""
     values = {}
     for given, name in names.resolve(tensors).items():
+        if name not in names.columns:
+            continue
         column, shape = names.columns[name], _dimensions(tensors[given])
         rank = 2 if column.is_list or column.width > 1 else 1
         shape = _shape(column, shape if len(shape) >= rank else [1, *shape])

@@ -124,7 +124,7 @@ def _warn_once(columns: Mapping[str, Values], text: pa.Array, like: Column) -> N
 
 
 def _number(name: str, value: Any) -> float | None:
-    if _is_blank(value):
+    if is_blank(value):
         return None
     if type(value) not in _NUMBER_TYPES:
         raise _wrong(name, "a number or null", value)
@@ -240,12 +240,12 @@ def _lists(name: str, rule: str, values: Values, missing: list[Any]) -> Sequence
     if set(map(type, values)) == {list}:
         return values
     for value in values:
-        if not (isinstance(value, list) or _is_blank(value)):
+        if not (isinstance(value, list) or is_blank(value)):
             raise _wrong(name, rule, value)
     return [value if isinstance(value, list) else missing for value in values]
 
 
-def _is_blank(value: Any) -> bool:
+def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 

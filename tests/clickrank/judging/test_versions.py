@@ -7,7 +7,7 @@ from clickrank.judging.versions import compare_versions
 from clickrank.logs.request_log import OWN_COLUMNS
 
 
-def logged(scores, size, version=1, shadow=None, second=2, start=0):
+def logged(scores, size, version=1, shadow=None, second=2, start=0, clusters=None):
     rows = np.arange(len(scores))
     given = {
         "_request_id": (start + rows // size).astype(str),
@@ -19,6 +19,8 @@ def logged(scores, size, version=1, shadow=None, second=2, start=0):
         "_live_version": [1] * len(rows),
         "_second_version": [second] * len(rows),
         "_shadow_score": [None] * len(rows) if shadow is None else np.float32(shadow),
+        "_rank": [None] * len(rows),
+        "_cluster": [None] * len(rows) if clusters is None else clusters,
     }
     return pa.table(given, schema=OWN_COLUMNS)
 
@@ -42,18 +44,16 @@ def test_a_labelled_shadow_agrees_with_scikit_learn():
 
 
 def test_on_a_share_the_interval_allows_for_users_who_come_again():
-    wrong = {None: 0, "user": 0}
+    wrong = {"request": 0, "user": 0}
     for seed in range(60):
         random = np.random.default_rng(seed)
         users = random.integers(0, 100, 3000)
         clicked = random.random(3000) < random.beta(1, 3, 100)[users]
-        rows = logged(np.full(3000, 0.25), 1, version=1 + users % 2).append_column(
-            "user", [users.astype(str)]
-        )
-        for key in wrong:
-            change = compare_versions(rows, clicked, key)[0].click_rate_change
+        for key, clusters in {"request": np.arange(3000), "user": users}.items():
+            rows = logged(np.full(3000, 0.25), 1, version=1 + users % 2, clusters=clusters)
+            change = compare_versions(rows, clicked)[0].click_rate_change
             wrong[key] += not change.low <= 0 <= change.high
-    assert wrong["user"] <= 7 and wrong[None] > 15
+    assert wrong["user"] <= 7 and wrong["request"] > 15
 
 
 def test_only_versions_that_served_together_are_compared_and_the_latest_come_first():
@@ -61,3 +61,10 @@ def test_only_versions_that_served_together_are_compared_and_the_latest_come_fir
     pairs = compare_versions(pa.concat_tables(parts), np.array([0, 1, 0]))
     assert [(p.second.version, p.live.rows, p.second.rows) for p in pairs] == [(3, 0, 1), (2, 1, 0)]
     assert pairs[0].click_rate_change is None
+
+
+def test_requests_without_the_key_are_no_part_of_an_ab_test():
+    keyed = logged(np.full(200, 0.25), 1, version=1 + np.arange(200) % 2, clusters=np.arange(200))
+    rows = pa.concat_tables([keyed, logged(np.full(100, 0.25), 1, start=200)])
+    (pair,) = compare_versions(rows, np.arange(300) < 100)
+    assert (pair.live.rows, pair.click_rate_change.value) == (100, 0)

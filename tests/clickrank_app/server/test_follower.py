@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from clickrank import storage
 from clickrank.config.load import load_config
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
@@ -18,6 +19,7 @@ from tests.clickrank_app.server.fakes import (
     new_service,
     wait_until,
 )
+from tests.clickrank_app.server.grpc_client import channel_to, predict, predict_request
 
 LAYOUTS = {"all": COLUMNS, "price only": {"price": COLUMNS["price"]}}
 
@@ -72,11 +74,8 @@ def test_a_release_with_other_columns_and_a_rollback_lose_no_request(ledger, ser
             wait_until(lambda: 1 in versions)
             release(ledger, "price only")
             wait_until(lambda: 2 in versions)
-            with_site = {"instances": [{"site": "a"}]}
-            assert server.http.post(PREDICT, json=with_site).status_code == 400
             ledger.rollback()
             wait_until(lambda: 3 in versions)
-            assert server.http.post(PREDICT, json=with_site).status_code == 200
         finally:
             done.set()
         for finished in clients:
@@ -144,3 +143,33 @@ def test_the_previous_release_stays_beside_the_live_one_and_is_not_loaded_again(
     assert loaded == [1, 2, 3]
     assert versions_after(ledger.rollback) == [4, 1], "the withdrawn version must get no traffic"
     service.close()
+
+
+def test_any_column_that_the_log_has_had_is_accepted_across_releases_and_rollbacks(tmp_path):
+    def ledger_with(**kinds):
+        columns = [{"name": name, "kind": kind} for name, kind in (kinds | {"price": "dense"}).items()]
+        return Ledger(load_config(workdir=str(tmp_path), sets=[f"data.columns={columns}"]))
+
+    release(ledger_with(click="label", dropped="dense", note="ignore"), "price only")
+    release(ledger_with(click="label", added="dense"), "price only")
+    ledger = ledger_with(bought="label")
+    ledger.rollback()
+    service = new_service(ignored_columns=["listed"])
+    row = {"price": 256, "click": 1, "dropped": 2, "note": {"any": "thing"}, "added": 3, "listed": 4}
+    with fake_server(service) as server, channel_to(server.grpc) as channel:
+        assert Follower(ledger, load, service).poll()
+        for body in ({"instances": [row]}, {"context": row, "instances": [{}]}):
+            assert server.http.post(PREDICT, json=body).json()["predictions"] == [0.25]
+        call = predict_request({"price": [256.0], "dropped": [2.0], "context/note": ["a"]})
+        assert predict(channel, call) == ([0.25], 3)
+        assert server.http.post(PREDICT, json={"instances": [{"prize": 1}]}).status_code == 400
+
+
+def test_a_poll_does_not_list_the_ledger_until_there_is_a_new_record(ledger, service, monkeypatch):
+    follower, listed, children = Follower(ledger, load, service), [], storage.children
+    follower.poll()
+    monkeypatch.setattr(storage, "children", lambda uri: listed.append(uri) or children(uri))
+    Path(ledger.workdir.ledger, "000002.abandoned.json").write_text("{}")
+    assert not any(follower.poll() for _ in range(100)) and not listed
+    release(ledger, "all")
+    assert follower.poll() and service.lineup().live.version == 3

@@ -36,11 +36,18 @@ def test_a_row_holds_its_features_score_version_time_and_id(tmp_path):
     assert abs(first.pop("_time").timestamp() - time.time()) < 60
     assert first == {
         **{"_request_id": "41", "_index": 0, "_returned": False, "_version": 1, "_score": 0.125},
-        **{"_live_version": 1, "_second_version": None, "_shadow_score": None},
+        **{
+            "_live_version": 1,
+            "_second_version": None,
+            "_shadow_score": None,
+            "_rank": None,
+            "_cluster": None,
+        },
         **{"site": "17", "price": 128, "age": None, "place": [1, 2], "tags": ["a"]},
         **{"impression": "5", "slot": "top"},
     }
     assert [second[name] for name in ("_index", "_returned", "site", "impression")] == [1, True, "17", "006"]
+    assert second["_rank"] == 0
     assert [path.suffix for path in tmp_path.rglob("*") if path.is_file()] == [".parquet"]
     assert b"private" not in next(tmp_path.rglob("*.parquet")).read_bytes()
 
@@ -113,3 +120,23 @@ def test_a_damaged_or_newer_file_is_named(tmp_path, monkeypatch):
     file.write_bytes(file.read_bytes()[:100])
     with pytest.raises(DataError, match=f"{file.name} is damaged"):
         logged(tmp_path)
+
+
+def test_the_log_is_private_and_its_old_hours_expire_but_for_files_of_others(tmp_path):
+    folder, ours = tmp_path / "requests", "part-0000-0123456789ab-000001.parquet"
+    with logging_server(folder) as server:
+        server.http.post(PREDICT, json=ONE_ROW)
+    assert {path.stat().st_mode & 0o077 for path in [folder, *folder.rglob("*")]} == {0}
+
+    ages = {
+        days: time.strftime("%Y-%m-%dT%H", time.gmtime(time.time() - days * 86_400)) for days in (29, 31, 32)
+    }
+    for hour in ages.values():
+        (folder / hour).mkdir(0o755)
+        (folder / hour / ours).touch()
+    (folder / ages[32] / "part-mine.parquet").touch()
+    with logging_server(folder) as server:
+        server.http.post(PREDICT, json=ONE_ROW)
+    assert (folder / ages[29] / ours).exists() and (folder / ages[29]).stat().st_mode & 0o077 == 0
+    assert not (folder / ages[31]).exists()
+    assert [path.name for path in (folder / ages[32]).iterdir()] == ["part-mine.parquet"]

@@ -89,10 +89,27 @@ def test_top_k_gives_the_best_rows_in_order_and_ties_keep_theirs(server):
     assert answer["indices"] == [1, 3, 0, 2]
 
 
-def test_another_key_is_allowed_and_named_once(server, caplog):
-    for _ in range(3):
-        assert server.http.post(PREDICT, json=ONE_ROW | {"contexts\n": {}, "top_k": None}).is_success
-    assert caplog.messages == ["Requests hold the key 'contexts\\n', which the server ignores."]
+@pytest.mark.parametrize(
+    ("more", "remedy"),
+    [
+        ({"contxt": {}}, "Did you mean 'context'?"),
+        ({"topk": 1}, "Did you mean 'top_k'?"),
+        ({"parameters": {"topK": 1}}, "Did you mean 'top_k'?"),
+        ({"trace": 1}, "Choose from: instances"),
+    ],
+)
+def test_an_unknown_key_is_refused_with_the_nearest_one(server, more, remedy):
+    answer = server.http.post(PREDICT, json=ONE_ROW | more)
+    assert answer.status_code == 400 and remedy in answer.json()["error"]
+
+
+def test_a_null_time_is_now_in_the_context_and_in_a_row():
+    scorer = FakeScorer({"price": COLUMNS["price"], "at": Column(name="at", kind="time")})
+    with fake_server(scorer=scorer) as server:
+        server.http.post(PREDICT, json={"context": {"at": None}, "instances": [{}]})
+        server.http.post(PREDICT, json={"instances": [{"at": None}, {"at": ""}, {}, {"at": 1772366400}]})
+    *now, given = [ms / 1000 for batch in scorer.batches for ms in batch["at"].cast("int64").to_pylist()]
+    assert now == pytest.approx([time.time()] * 4, abs=120) and given == 1772366400
 
 
 def test_waiting_requests_with_different_contexts_share_a_call():

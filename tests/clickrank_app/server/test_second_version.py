@@ -75,3 +75,13 @@ def test_a_shadow_that_falls_behind_skips_requests_which_are_still_logged(tmp_pa
 def test_the_key_must_be_a_column_of_single_tokens(tmp_path, key):
     with pytest.raises(ConfigError, match=r"second\.key"), two_versions(tmp_path, share=0.1, key=key):
         pass
+
+
+def test_the_log_alone_says_which_requests_share_a_key_even_if_the_key_is_excluded(tmp_path):
+    log, second = {"path": str(tmp_path), "exclude": ["site"]}, {"version": 2, "share": 0.5, "key": "site"}
+    for _ in range(2):
+        with fake_server(new_service(request_log=log, second=second), second=FakeScorer()) as server:
+            for user in ("a", "b", None):
+                server.http.post(PREDICT, json={"request_id": str(user), "instances": [{"site": user}]})
+    clusters = {(row["_request_id"], row["_cluster"]) for row in logged(tmp_path)}
+    assert len(clusters) == len(set(dict(clusters).values())) == 3 and dict(clusters)["None"] is None
