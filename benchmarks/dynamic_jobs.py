@@ -60,7 +60,9 @@ class Log:
             features.append(Feature(name=column.name, table=column.name, start=len(ids)))
             ids.append(np.minimum(3 * values, _BUCKETS - 1))
         columns["ids"] = np.stack(ids, axis=1).astype(np.int32)
-        return FeatureSpec(dense_width=self.dense.shape[1], tables=tables, features=features), columns
+        names = [f"dense {at}" for at in range(self.dense.shape[1])]
+        spec = FeatureSpec(dense_width=len(names), dense_names=names, tables=tables, features=features)
+        return spec, columns
 
 
 def write_job(

@@ -55,10 +55,6 @@ class Scorer:
         ]
         return np.concatenate(pieces).reshape(len(rows), -1).T
 
-    def score_examples(self, serialized: list[bytes]) -> np.ndarray:
-        """`score`, for serialized tf.Examples."""
-        return self.predict_examples(serialized)[0]
-
     def predict_examples(self, serialized: list[bytes]) -> np.ndarray:
         """`predict`, for serialized tf.Examples."""
         found = self._model.signatures["serving_examples"](examples=tf.constant(serialized, tf.string))

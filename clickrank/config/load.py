@@ -18,6 +18,7 @@ from clickrank.config.sections import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT
 from clickrank.errors import ConfigError
 from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank.storage.documents import refuse_newer
+from clickrank.storage.upgrades import upgraded
 from clickrank.storage.workdir import CONFIG_HEADING, FIRST_RELEASE_CONFIG, Workdir
 
 _PATH_KEYS = (
@@ -118,7 +119,7 @@ def _read(path: str) -> dict[str, Any]:
         raise ConfigError(f"{path}: a config is a YAML mapping of sections. To name a log, use --data.")
     if FIRST_RELEASE_CONFIG.match(text) and settings and isinstance(checks := settings.get("checks"), dict):
         settings["checks"] = {k: v for k, v in checks.items() if (k, v) not in FIRST_RELEASE_LIMITS.items()}
-    return _anchor(settings or {}, os.path.dirname(storage.absolute(path)))
+    return _anchor(upgraded("Config", settings or {}, FORMAT), os.path.dirname(storage.absolute(path)))
 
 
 def _preset(name: object) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The sections of a config, before the rules that span them have been checked."""
 
-from pydantic import Field
+from typing import Any
+
+from pydantic import Field, model_validator
 
 from clickrank.config.beam import BeamConfig
 from clickrank.config.code import CodeConfig
@@ -21,6 +23,7 @@ from clickrank.schema.counters import CounterLayout
 from clickrank.schema.section import Section
 from clickrank.schema.signature import ModelInputs, ModelOutputs
 from clickrank.schema.task import Task
+from clickrank.storage.upgrades import upgraded
 
 FORMAT = 2
 DEFAULT_PRESET = "dcn_v2"
@@ -58,6 +61,11 @@ class Sections(Section):
     beam: BeamConfig = BeamConfig()
     vertex: VertexConfig | None = None
     kubeflow: KubeflowConfig | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_todays_format(cls, settings: Any) -> Any:
+        return upgraded("Config", settings, FORMAT)
 
     @property
     def task(self) -> Task:

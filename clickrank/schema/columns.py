@@ -2,7 +2,7 @@
 
 import re
 import zoneinfo
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,7 +15,6 @@ Kind = Literal[
 LIST_KINDS: tuple[Kind, ...] = ("multi_hot", "sequence")
 TOKEN_INPUTS: tuple[Kind, ...] = ("categorical", *LIST_KINDS)
 INPUT_KINDS: tuple[Kind, ...] = ("dense", *TOKEN_INPUTS)
-_FIRST_RELEASE_KEYS = {"name", "kind", "threshold", "width", "separator", "max_length", "whole_numbers"}
 _RESPELT_KINDS = (*TOKEN_INPUTS, "slice", "position")
 
 MAX_COLUMNS = 10_000
@@ -83,13 +82,6 @@ class Column(Section):
     def weights_name(self) -> str:
         """The column of a parsed batch that holds the weights of this one's items."""
         return f"{self.name}:weights"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, fields: Any) -> Any:
-        """Release 1.0 stored every key that it knew, and its models know tokens as they were written."""
-        stored = isinstance(fields, dict) and fields.keys() == _FIRST_RELEASE_KEYS
-        return fields | {"canonical": False} if stored and fields["kind"] in _RESPELT_KINDS else fields
 
     @field_validator("zone")
     @classmethod

@@ -33,7 +33,6 @@ class Feature(BaseModel, frozen=True):
     """The raw column; for the buckets of a vector column, `NAME[i]`."""
     sources: tuple[str, ...] = ()
     encoder: str = ""
-    """This and `sources` are empty in the specs of the first release."""
     table: str
     start: int = 0
     """Its first slot in `ids`, or in `keys` if the table is dynamic."""
@@ -49,7 +48,6 @@ class Feature(BaseModel, frozen=True):
 class FeatureSpec(Document):
     dense_width: int
     dense_names: list[str] = []
-    """Empty in the specs of the first release, which hold each dense value and then each missing flag."""
     tables: list[Table]
     """Those of token columns in config order, then those of buckets, then those of crosses."""
     features: list[Feature]

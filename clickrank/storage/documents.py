@@ -1,12 +1,13 @@
 """JSON documents that outlive a release of clickrank, and so carry a format version."""
 
 import json
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from clickrank import storage
 from clickrank.errors import ClickrankError, InputError
+from clickrank.storage.upgrades import upgraded
 
 
 class DamagedError(ClickrankError):
@@ -26,12 +27,19 @@ def refuse_newer(found: object, known: int, where: str) -> None:
 
 
 class Document(BaseModel):
-    """Base of every stored JSON document. A subclass raises `FORMAT` when its layout changes."""
+    """Base of every stored JSON document. `upgrades` says how to change one's layout."""
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
     FORMAT: ClassVar[int] = 1
     format_version: int = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_todays_format(cls, fields: Any, info: ValidationInfo) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {"format_version": cls.FORMAT} | upgraded(cls.__name__, fields, cls.FORMAT, info.context)
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=1).encode()
@@ -45,7 +53,7 @@ class Document(BaseModel):
             fields = json.loads(storage.read_bytes(uri))
             if isinstance(fields, dict):
                 refuse_newer(fields.get("format_version"), cls.FORMAT, uri)
-            return cls.model_validate(fields)
+            return cls.model_validate(fields, context=uri)
         except ValidationError as error:
             first = error.errors()[0]
             raise DamagedError(

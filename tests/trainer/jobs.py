@@ -31,7 +31,8 @@ def make_spec(columns=ONE_HOT, combiner="mean", buckets=True):
         fields = {"length": length, "multi_hot": length > 1, "combiner": combiner}
         features.append(Feature(name=table.name, table=table.name, start=start, **fields))
         start += length
-    return FeatureSpec(dense_width=2 * ("price" in columns), tables=tables, features=features)
+    names = ["price", "price is missing"] * ("price" in columns)
+    return FeatureSpec(dense_width=len(names), dense_names=names, tables=tables, features=features)
 
 
 def make_rows(spec, count, seed=0, log_odds=-1.0):

@@ -31,8 +31,8 @@ class SavedState(Document):
     """Behind these weights, with those of the models that they continue."""
     rows: int
     """The distinct rows of those steps."""
-    least_deep_share: float = 0.5
-    """The floor of an automatic `model.deep_share`. A state of release 1.0 has none, and had this one."""
+    least_deep_share: float
+    """The floor of an automatic `model.deep_share`."""
 
     @property
     def config(self) -> Config:

@@ -44,7 +44,7 @@ class Wiring:
         self.tags = list(tags) or [f" of label {at}" * bool(at) for at in range(len(config.task.labels))]
         self.shared: list[Name] = []
         """The interaction's outputs, which all labels read."""
-        self.dense = _dense_names(config, spec)
+        self.dense = _dense_names(spec)
         self.embeddings: list[Name] = [
             ("embedding", feature.name, index)
             for tables in model.tables_of("embeddings")
@@ -131,15 +131,10 @@ def _products(entries: list[Name], skip_gather: bool) -> list[Name]:
     ]
 
 
-def _dense_names(config: Config, spec: FeatureSpec) -> list[Name]:
-    """The first release stored no names. A column may be named like another's flag, hence the repeat."""
-    slots = [
-        column.name if column.width == 1 else f"{column.name}[{index}]"
-        for column in config.encoded.of_kind("dense")
-        for index in range(column.width)
-    ]
+def _dense_names(spec: FeatureSpec) -> list[Name]:
+    """A column may be named like another's missing flag, so repeats of a name are numbered."""
     seen, names = Counter[str](), list[Name]()
-    for name in spec.dense_names or [slot + suffix for suffix in ("", MISSING_FLAG) for slot in slots]:
+    for name in spec.dense_names:
         names.append(("dense", name, seen[name]))
         seen[name] += 1
     return names

@@ -33,7 +33,6 @@ class SliceKey(NamedTuple):
     """None for the first label."""
 
 
-OVERALL = SliceKey()
 Histograms = tuple[Any, ...]
 """The candidate's `ScoreHistogram`, or `ErrorSums` for a numeric label, then any live model's."""
 

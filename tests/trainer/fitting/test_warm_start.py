@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -94,9 +96,11 @@ def test_an_initial_checkpoint_is_a_state_folder(tmp_path, live):
 
 
 def test_a_saved_model_with_the_first_releases_spec_gains_a_column(tmp_path, live):
-    assert not make_spec().dense_names
-    spec = make_spec(MULTI_HOT).model_copy(update={"dense_names": ["price", "price is missing"]})
-    job = make_job(tmp_path, columns=MULTI_HOT, spec=spec, after=live, training=NO_STEPS)
+    old = live.model_copy(update={"output_dir": shutil.copytree(live.output_dir, f"{tmp_path}/old")})
+    unnamed = make_spec().model_dump_json(exclude={"dense_names"})
+    (tmp_path / "old/state/features.json").write_text(unnamed)
+    spec = make_spec(MULTI_HOT)
+    job = make_job(tmp_path, columns=MULTI_HOT, spec=spec, after=old, training=NO_STEPS)
     assert train(job).carried_over == pytest.approx(58 / 88)
     rows = make_rows(spec, 200, seed=1)
     without_tags = rows | {"ids": rows["ids"][:, [0, 1, 5]]}

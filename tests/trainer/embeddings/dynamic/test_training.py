@@ -14,6 +14,7 @@ from trainer.fitting.train import train
 IDS = 40
 SPEC = FeatureSpec(
     dense_width=2,
+    dense_names=["price", "price is missing"],
     tables=[Table(name="site", kind="hash", rows=4, reserved=1), Table(name="ads", kind="dynamic")],
     features=[
         Feature(name="site", table="site", start=0),
