@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     weights: np.ndarray
     """0 where the label is missing."""
     known: np.ndarray
-    """The impressions whose label is known: 1, or the row's count of them, or 0."""
+    """The impressions whose label is known: from 0 to 1, or to the row's count of them."""
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,13 @@ class Task:
         return [column.name for column in (*self.labels, self.weight) if column]
 
     def outcome(self, rows: Rows, label: Column) -> Outcome:
-        """A label of parsed rows. A label that is given another is 0, not missing, where that one is 0."""
-        values = self._values(rows, label)
+        """A label of parsed rows. A blank one is unknown: its row has no weight."""
+        values, known = self._values(rows, label)
         weights = _numbers(rows, self.weight) if self.weight else np.ones(len(rows), np.float32)
-        is_known = ~np.isnan(values) & ~(np.isnan(weights) & bool(label.out_of))
-        values, weights = np.where(is_known, values, 0), np.where(is_known, np.nan_to_num(weights, nan=1), 0)
         if not label.out_of:
-            return Outcome(values, weights, is_known.astype(np.float32))
-        return Outcome(np.divide(values, weights, np.zeros_like(values), where=weights > 0), weights, weights)
+            return Outcome(values, known * np.nan_to_num(weights, nan=1), known)
+        shown = np.nan_to_num(weights)
+        return Outcome(np.divide(values, shown, np.zeros_like(values), where=shown > 0), *[known * shown] * 2)
 
     def targets(self, rows: Rows) -> dict[str, np.ndarray]:
         """The first label of parsed rows, as `label` and `weight`: float32 [rows]."""
@@ -102,12 +101,21 @@ class Task:
         slots = np.array([*map(_slot, tokens.dictionary.to_pylist()), 0], np.int32)
         return {"position": slots[tokens.indices.fill_null(-1).to_numpy()]}
 
-    def _values(self, rows: Rows, label: Column) -> np.ndarray:
+    def _values(self, rows: Rows, label: Column) -> tuple[np.ndarray, np.ndarray]:
+        """The label's values, 0 where they are blank, and how far each row counts as known, from 0 to 1.
+
+        Some logs leave the purchase blank on every row without a click, and some write 0 on all of them,
+        even before any purchase is in. Either way those rows say nothing themselves, so they count as far
+        as the clicked rows are known. Counting them in full would add negatives without their positives.
+        """
         values = _numbers(rows, label)
-        if label.given and label.name in rows.schema.names:
-            parent = next(column for column in self.labels if column.name == label.given)
-            return np.where(self._values(rows, parent) == 0, 0, values)
-        return values
+        known = (~np.isnan(values)).astype(np.float32)
+        if label.given:
+            had, had_known = self._values(rows, next(it for it in self.labels if it.name == label.given))
+            ruled_out = (had == 0) & (had_known > 0)
+            if had.any() and ruled_out.any() and np.ptp(known[ruled_out]) == 0:
+                known = np.where(ruled_out, had_known * known[had > 0].mean(), known)
+        return np.nan_to_num(values), known
 
 
 def labels_among(columns: Iterable[Column]) -> list[Column]:

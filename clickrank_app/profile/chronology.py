@@ -17,11 +17,10 @@ from clickrank_app.profile.guess_time import (
     find_event_time,
     is_coarser_copy,
     read_as_time,
-    stated_offset,
 )
 from clickrank_app.profile.named_periods import PERIOD_BY_HOURS, NamedPeriods
 from clickrank_app.profile.row_sample import SampledRows
-from clickrank_app.profile.zones import offset_text, period_offset, zone_name
+from clickrank_app.profile.zones import named_zone, offset_text, period_offset, stated_offsets, zone_name
 
 MIN_DAYS = 3
 MIN_ROWS_A_DAY = 300
@@ -65,7 +64,7 @@ def settle_chronology(
     ]
     by_day: tuple[int, ...] = ()
     if event:
-        timed, by_day = _settle_time(event, clocks, told, spread, rows, periods)
+        timed, by_day = _settle_time(event, by_name[event.name], clocks, spread, rows, periods)
         changed += timed
     else:
         changed += [_unreadable(it, by_name[it.name]) for it in clocks if _is_patchy(it)]
@@ -92,15 +91,16 @@ def settle_chronology(
 
 def _settle_time(
     event: TimeColumn,
+    guessed: Guess,
     clocks: list[TimeColumn],
-    told: Column | None,
     spread: SampledRows,
     rows: int,
     periods: NamedPeriods,
 ) -> tuple[list[Guess], tuple[int, ...]]:
     """New guesses for the event time and its copies, and the rows of each day if it cuts the log."""
     copies = [it for it in clocks if it is not event and is_coarser_copy(it, event)]
-    guess, offset = _with_zone(event, spread, copies, periods)
+    told = guessed.column if guessed.column.kind == "time" else None
+    guess, offset = _with_zone(event, guessed.zone, spread, copies, periods)
     by_day = () if periods.files else _rows_by_day(event, offset, rows)
     thin = len(by_day) >= MIN_DAYS and np.median(by_day[-_RECENT_DAYS:]) < MIN_ROWS_A_DAY
     if thin or len(by_day) < MIN_DAYS:
@@ -139,10 +139,15 @@ def _told_time(column: Column, spread: SampledRows) -> TimeColumn:
 
 
 def _with_zone(
-    event: TimeColumn, spread: SampledRows, copies: list[TimeColumn], periods: NamedPeriods
+    event: TimeColumn,
+    stored: str | None,
+    spread: SampledRows,
+    copies: list[TimeColumn],
+    periods: NamedPeriods,
 ) -> tuple[Guess, int]:
     """The time column, and the minutes to add to its sampled times to get the log's own clock."""
-    stated = stated_offset(spread.column(event.name))
+    offsets = stated_offsets(spread.column(event.name))
+    named = named_zone(event.times, offsets, stored)
     dates = next((it for it in copies if it.step == DAY), None)
     offset, source = 0, ""
     if periods.files and np.isfinite(periods.starts).all():
@@ -153,8 +158,8 @@ def _with_zone(
             period_offset(event.times, dates.times // DAY * DAY, DAY),
             f"the days of {dates.name}",
         )
-    why, warning = "when the row happened; ", ""
-    if stated is None:
+    why, warning, zone = "when the row happened; ", "", None
+    if np.isnan(offsets).all():
         why += "its values state no zone, so UTC is assumed: set zone if they are local"
         if offset:
             warning = (
@@ -162,16 +167,19 @@ def _with_zone(
                 "so one of the two is in local time. If it is the column, set its zone"
             )
         offset = 0
+    elif named and (not offset or offset in offsets):
+        zone, offset = named, int(np.nanmedian(offsets))
+        why += f"its values are in the time of {named}"
     elif offset:
         why += f"{source} begin at midnight in {offset_text(offset)}, hence its zone"
     else:
-        offset = stated
+        offset = int(np.nanmedian(offsets))
         why += f"its values are in {offset_text(offset)}, hence its zone" if offset else "its zone is UTC"
     if (lacking := np.isnan(event.times).mean()) > 0:
         warning = f"about {lacking:.2%} of the rows have no readable time, and a run sets them aside as bad"
     if event.ambiguous:
         warning = f"the day and the month could be the other way round. Check its format, {event.format}"
-    column = Column(name=event.name, kind="time", zone=zone_name(offset), format=event.format)
+    column = Column(name=event.name, kind="time", zone=zone or zone_name(offset), format=event.format)
     return Guess(column, why, warning=warning), offset
 
 

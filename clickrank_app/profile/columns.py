@@ -97,7 +97,7 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
             else guess_column(name, values, data, clicks, layout.declared.get(name, ""))
         )
 
-    guesses = [guess(name, values) for name, values in sample.items()]
+    guesses = [replace(guess(n, it), zone=getattr(it.stored_type, "tz", None)) for n, it in sample.items()]
     if not headed and data.header is None and not any(it.numeric_share(data) for it in sample.values()):
         warning = "the first line was read as a row. If it names the columns, set data.header: true"
         guesses[0] = replace(guesses[0], warning=warning)

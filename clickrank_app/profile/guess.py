@@ -56,6 +56,8 @@ class Guess:
     """Whether the user gave the kind, which no evidence then changes."""
     unclear: bool = False
     """For whole numbers that are taken for a quantity, and may be ids."""
+    zone: str | None = None
+    """The time zone that the file stores with a column of timestamps."""
 
 
 def guess_column(

@@ -55,7 +55,7 @@ def guess_labels(
         guesses[first] = replace(
             guesses[first], column=guesses[first].column.model_copy(update={"first": True})
         )
-    clicked = sample[first].by_row(data) >= (guesses[first].column.threshold or 1)
+    unclicked = sample[first].by_row(data) < (guesses[first].column.threshold or 1)
     for name in further:
         guess_label(name, sample[name], data, None)  # Refuses one that holds no numbers.
         numbers = sample[name].by_row(data)
@@ -63,14 +63,21 @@ def guess_labels(
         numeric = bool(np.any(known % 1) if impressions else np.mean(np.isin(known, (0, 1))) < 0.99)
         happened = np.nan_to_num(numbers) != 0
         # Chance alone would put dozens of them among the rows without a click.
-        given = happened.sum() * np.mean(~clicked) >= 30 and not np.any(happened & ~clicked)
+        given = happened.sum() * np.mean(unclicked) >= 30 and not np.any(happened & unclicked)
         column = Column(
             name=name, kind="label", numeric=numeric, given=first if given else None, out_of=impressions
         )
         whys = ["a number, whose mean is predicted"] * numeric + [f"it never happens without {first}"] * bool(
             given
         )
-        guesses[name] = Guess(column, "; ".join(whys))
+        warning = ""
+        if known.all() and np.isnan(numbers[~unclicked] if given else numbers).any():
+            warning = (
+                "it is blank or above 0, never 0, and a blank is unknown. Write 0 where nothing happened"
+            )
+        if warning and not numeric:
+            raise DataError(f"{sample[name].uri}: label {name!r} cannot be learnt: {warning}.")
+        guesses[name] = Guess(column, "; ".join(whys), warning=warning)
     return guesses
 
 

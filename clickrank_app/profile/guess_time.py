@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from clickrank.logs import reader
 from clickrank.logs.reader.records import matches
@@ -159,19 +158,3 @@ def _is_attribute(column: TimeColumn, owner: str, ids: Sequence[str], sample: Sa
     # In a shuffled log a request comes back too. Unlike an item it has one user, who makes several.
     users = [sample.codes(name) for name in ids if names.is_user(name)]
     return not any(user.max() < 0.9 * codes.max() and determines(codes, user) for user in users)
-
-
-def stated_offset(values: pa.Array) -> int | None:
-    """Minutes east of UTC that text states; 0 for epoch numbers; None for times on a wall clock."""
-    first = values.drop_null()[:1]
-    if (
-        reader.parse_times(first, "Etc/GMT-1") != reader.parse_times(first)
-        or reader.parse_times(first).null_count
-    ):
-        return None
-    found = pc.extract_regex(first, r":\d\d(?:[.,]\d+)?\s*(?P<hours>[+-]\d\d):?(?P<minutes>\d\d)?$")[
-        0
-    ].as_py()
-    if not found:
-        return 0
-    return (abs(int(found["hours"])) * 60 + int(found["minutes"] or 0)) * (-1 if "-" in found["hours"] else 1)

@@ -150,13 +150,12 @@ def refuse_among_logs(output: str, path: str) -> None:
 
 
 def _with_plain_label(rows: pa.RecordBatch, label: Column) -> pa.RecordBatch:
-    """With the label as 0 or 1, as the guesses need it. A row of counts stands for one of its impressions."""
+    """The labelled rows, with the label as 0 or 1. A row of counts stands for one of its impressions."""
     if label.name not in rows.schema.names or (label.is_binary and not rows[label.name].null_count):
         return rows
-    clicks, shown = (
-        np.nan_to_num(rows[n].to_numpy(zero_copy_only=False))
-        for n in (label.name, label.out_of or label.name)
-    )
+    labelled = rows[label.name].is_valid()
+    rows = rows.filter(labelled) if labelled.true_count else rows[:1]  # The sample needs a row.
+    clicks, shown = (rows[n].to_numpy(zero_copy_only=False) for n in (label.name, label.out_of or label.name))
     drawn = np.random.default_rng(0).random(len(rows)) * shown < clicks
     return rows.set_column(
         rows.schema.get_field_index(label.name), label.name, pa.array(drawn.astype(np.int8))

@@ -164,3 +164,12 @@ def test_two_rows_years_apart_are_no_periods(tmp_path):
     (tmp_path / "log.csv").write_text("click,ts,site\n1,1772000000,a\n0,1972000001,b\n")
     found = init(tmp_path / "log.csv")
     assert (found.kinds["ts"], found.config.window.learn_newest) == ("key", False)
+
+
+@pytest.mark.parametrize(
+    ("file", "zone"), [("a.parquet", "America/Vancouver"), ("a.csv", "America/Los_Angeles")]
+)
+def test_a_zone_with_summer_time_is_kept_across_the_clock_change(tmp_path, file, zone):
+    around_the_change = FEED.when - FEED.when.mean() + pd.Timestamp("2026-03-08 10:00")
+    log = FEED.assign(when=around_the_change.dt.floor("s").dt.tz_localize("UTC").dt.tz_convert(zone))
+    assert init(save(log, tmp_path / file)).config.data.time.zone == zone

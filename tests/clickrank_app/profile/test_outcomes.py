@@ -3,6 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from clickrank.config.load import load_config
+from clickrank.errors import DataError
 from clickrank_app.profile.label_rates import held_out_counts, held_out_score
 from tests.clickrank_app.profile.in_process import clickrank, clickrank_json
 from tests.clickrank_app.profile.tables import ads, clicks_of, init, save
@@ -119,3 +120,9 @@ def test_public_logs_lose_no_column(real_data, tmp_path, name):
     found = clickrank_json("init", real_data / name, "--out", tmp_path / "config.yaml")
     assert "ignore" not in found["columns"].values()
     assert not [it for it in found["warnings"] if "outcome" in it]
+
+
+def test_a_label_that_is_blank_in_place_of_zero_is_refused(tmp_path):
+    log = LOG.assign(buy=np.where(LOG.click * (np.arange(len(LOG)) % 2), 1, np.nan))
+    with pytest.raises(DataError, match="a blank is unknown"):
+        init(save(log, tmp_path / "log.csv"), "--label", "click", "--label", "buy")
