@@ -34,6 +34,7 @@ RUNTIME = [
     "psutil>=5.9",
     "pyarrow>=18,<19",
     "pydantic>=2.9,<3",
+    "pyfarmhash>=0.3",
     "pyyaml>=6,<7",
     "requests>=2.32,<3",
     "rich>=13",

@@ -27,6 +27,16 @@ class CountersConfig(Section):
     """Most ids that one counter holds. Those with the fewest recent impressions are forgotten."""
     mark_new: bool = True
     """Score an id that no earlier period had as new, and not through the row of rare ids."""
+    live: bool = False
+    """Also count by the minute, from the server's traffic and feedback. It needs a `time` column."""
+    lag: Duration = "10s"
+    """Live counts hold the whole minutes that ended this long ago, so that their clicks have arrived."""
+    user: str | None = None
+    """The user's column. With `item`, live counts include that pair, and the user has a history."""
+    item: str | None = None
+    """The item's column."""
+    history: int = Field(10, ge=0, le=256)
+    """How many of the user's last clicked items the model sees. A `sequence` of `item` has its own length."""
 
     @field_validator("half_lives")
     @classmethod

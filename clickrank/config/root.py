@@ -42,6 +42,7 @@ class Config(Sections):
         )
         paired = [name for pair in self.counters.pairs for name in pair]
         require_among("counters.pairs", paired, categorical, "a categorical column")
+        self._check_live_counts()
         if self.counters.enabled and not self.window.learn_newest:
             raise ValueError(
                 "counters.enabled: counters advance period by period. Set window.learn_newest too"
@@ -50,6 +51,19 @@ class Config(Sections):
         if layout and (count := len({*map(layout.ids_of, layout.counters)})) > MAX_COUNTERS:
             raise ValueError(
                 f"counters.columns: at most {MAX_COUNTERS} counters, with the pairs; received {count}"
+            )
+
+    def _check_live_counts(self) -> None:
+        settings, names = self.counters, [column.name for column in self.data.all_columns]
+        usable = [column.name for column in self.data.of_kind("categorical", "ignore")]
+        for key, name in (("user", settings.user), ("item", settings.item)):
+            require_among(f"counters.{key}", [name] if name else [], usable, "a categorical column")
+        if settings.enabled and settings.live and not self.data.time:
+            raise ValueError("counters.live: live counts need a column of kind time. Add one, or set false")
+        if taken := [column.name for column in self.added_history if column.name in names]:
+            raise ValueError(
+                f"counters.history: the history would be named {taken[0]!r}, as a column is. "
+                f"Make that column a sequence of {settings.item}, or set counters.history to 0"
             )
 
     def _check_encodings(self) -> None:

@@ -19,7 +19,9 @@ from clickrank.config.serving import ServingConfig
 from clickrank.config.training import TrainingConfig
 from clickrank.config.tuning import TuningConfig
 from clickrank.config.vertex import VertexConfig
+from clickrank.schema.columns import Column
 from clickrank.schema.counters import CounterLayout
+from clickrank.schema.live import DAY, HistoryLayout, LiveLayout
 from clickrank.schema.section import Section
 from clickrank.schema.signature import ModelInputs, ModelOutputs
 from clickrank.schema.task import Task
@@ -28,6 +30,7 @@ from clickrank.storage.upgrades import upgraded
 FORMAT = 2
 DEFAULT_PRESET = "dcn_v2"
 DEFAULT_WORKDIR = "clickrank-work"
+_MOST_HISTORY_DAYS = 6
 
 
 class Sections(Section):
@@ -83,23 +86,53 @@ class Sections(Section):
 
     @property
     def encoded(self) -> DataConfig:
-        """`data` as the encoders see it: with the columns that `code.preprocessing` adds."""
-        derived = tuple(column.column for column in self.code.derived)
+        """`data` as the encoders see it: with the columns that `code.preprocessing` and live counts add."""
+        derived = (*(column.column for column in self.code.derived), *self.added_history)
         return self.data.model_copy(update={"columns": self.data.columns + derived}) if derived else self.data
 
     @property
     def graph_inputs(self) -> ModelInputs:
-        """What the transform graph reads: the feature columns, the time, and the counters."""
-        return ModelInputs(columns=self.data.inputs + self.data.of_kind("time"), counters=self.counter_layout)
+        """What the transform graph reads: the feature columns, the time, the history and the counters."""
+        columns = self.data.inputs + self.data.of_kind("time") + self.added_history
+        return ModelInputs(columns=columns, counters=self.counter_layout, live=self.live_layout)
 
     @property
     def inputs(self) -> ModelInputs:
-        """What a request holds: the same, less the columns of the side tables that the export carries."""
-        carried = {
-            c.name for table in self.data.side_tables.values() if table.in_export for c in table.columns
-        }
-        columns = [column for column in self.graph_inputs.columns if column.name not in carried]
-        return ModelInputs(columns=columns, counters=self.counter_layout)
+        """What a request holds: the same, but exported side tables and an added history are optional."""
+        graph, optional = self.graph_inputs, self._exported_columns + self.added_history
+        names = {column.name for column in optional}
+        columns = [column for column in graph.columns if column.name not in names]
+        return graph.model_copy(update={"columns": columns, "optional": optional})
+
+    @property
+    def _exported_columns(self) -> list[Column]:
+        return [c for table in self.data.side_tables.values() if table.in_export for c in table.columns]
+
+    @property
+    def added_history(self) -> list[Column]:
+        """The history's column, if live counts fill one that the log lacks."""
+        history = layout.history if (layout := self.live_layout) else None
+        return [history.column] if history and history.column not in self.data.columns else []
+
+    @property
+    def live_layout(self) -> LiveLayout | None:
+        """None without live counts. They cover the counters whose ids are in a request."""
+        settings = self.counters
+        if not (settings.live and self.data.time and (layout := self.counter_layout)):
+            return None
+        sent = {column.name for column in self.data.of_kind("categorical")}
+        sent -= {column.name for column in self._exported_columns}
+        user, item, history = settings.user or "", settings.item or "", None
+        counters = [counter for counter in (*layout.counters, (user, item)) if sent.issuperset(counter)]
+        if (user, item) in counters and settings.history:
+            added = Column(name=f"{item}_history", kind="sequence", of=item, max_length=settings.history)
+            column = next((c for c in self.data.columns if (c.kind, c.of) == ("sequence", item)), added)
+            # Training has the clicks of the window, whose newest day may have only just begun.
+            days = min(max(self.window.train_days - 1, 1), _MOST_HISTORY_DAYS)
+            history = HistoryLayout(column=column, user=user, item=item, minutes=days * DAY)
+        return LiveLayout(
+            counters=((), *dict.fromkeys(counters)), lag=seconds_in(settings.lag), history=history
+        )
 
     @property
     def outputs(self) -> ModelOutputs:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self
 from clickrank import storage
 from clickrank.schema.columns import Column
 from clickrank.schema.counters import CounterLayout
+from clickrank.schema.live import LiveLayout
 from clickrank.storage.documents import Document
 
 INPUTS_FILE = "assets.extra/inputs.json"
@@ -45,6 +46,14 @@ class ModelInputs(Document):
     columns: list[Column]
     counters: CounterLayout | None = None
     """Those inside the export. A request never holds their counts."""
+    live: LiveLayout | None = None
+    optional: list[Column] = []
+    """Those that only `LIVE_SIGNATURE` takes: of the side tables in the export, and an added history."""
+
+    @property
+    def with_optional(self) -> "ModelInputs":
+        """The columns of `LIVE_SIGNATURE`, which an export has if it has `live` or `optional`."""
+        return self.model_copy(update={"columns": self.columns + self.optional, "optional": []})
 
     def keys(self) -> dict[str, str]:
         """The signature's key for each column: its name, or `column_N` if TensorFlow would refuse that."""
