@@ -35,6 +35,8 @@ def sample_labels(pieces: list[Piece], task: Task, kept_rows: int) -> LabelSampl
         task.labels, task.parents, values, weights / mean_weight, strict=True
     ):
         had = np.ones(len(own)) if parent is None else values[parent]
+        if parent is not None:  # A row whose parent label is missing says nothing of the conditional rate.
+            shares = shares * (weights[parent] > 0)
         if label.numeric:
             starts.append(_of_numbers(np.divide(own, had, np.zeros(len(own)), where=had > 0), shares * had))
         else:

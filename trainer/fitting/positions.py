@@ -34,5 +34,6 @@ def fold_biases(model: ClickModel, pieces: list[Piece]) -> None:
         found.append([np.atleast_2d(x) for x in (*own, model.objective.targets(batch)[1])])
     logits, biases, weights = (np.hstack(arrays) for arrays in zip(*found, strict=True))
     for at in map(int, model.position.weights):
-        shift = shift_for_serving(logits[at], biases[at], weights[at])
+        # The average slot is that of all rows, also of those where this label is not known.
+        shift = shift_for_serving(logits[at], biases[at], weights.max(axis=0))
         model.further[at - 1].start.assign_add([shift, 0, 0]) if at else model.prior.assign_add(shift)

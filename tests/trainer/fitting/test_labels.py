@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 from clickrank.config.load import validate
 from clickrank.schema.feature_spec import Feature
 from tests.trainer.jobs import make_job, make_rows, make_spec, scores
+from trainer.fitting.label_starts import sample_labels
+from trainer.fitting.pieces import find_pieces
 from trainer.fitting.train import train
 
 SPEC = make_spec()
@@ -82,6 +84,31 @@ def test_position_recovers_the_true_order_of_items_from_a_biased_log(tmp_path):
     )
     assert order > 0.8
     assert calibration == pytest.approx(1, abs=0.03)
+
+
+def test_a_label_that_is_missing_in_the_new_rows_is_still_served_for_the_average_slot(tmp_path):
+    random, rows = np.random.default_rng(0), make_rows(SPEC, 4000)
+    slots = random.integers(1, 3, 4000).astype(np.int32)
+    likes = (random.random((4000, 1)) < np.where(slots == 1, 0.6, 0.05)[:, None]).astype(np.float32)
+    rows |= {"position": slots, "further_labels": likes, "further_weights": np.ones_like(likes)}
+    columns = [{"name": "like", "kind": "label"}, {"name": "slot", "kind": "position"}]
+    train(first := job_with(tmp_path / "a", columns, rows, training={"epochs": 1}))
+    blank = rows | dict.fromkeys(("further_labels", "further_weights"), np.zeros_like(likes))
+    train(second := job_with(tmp_path / "b", columns, blank, after=first, training={"max_steps": 0}))
+    assert scores(second, rows)[:, 1].mean() == pytest.approx(likes.mean(), rel=0.1)
+
+
+def test_a_row_whose_parent_label_is_missing_does_not_raise_the_conditional_rate(tmp_path):
+    clicked = np.tile(np.float32([1, 1, 0, 0]), 500)
+    buys = np.tile(np.float32([1, 0, 1, 1]), 500)[:, None]
+    rows = {
+        "label": clicked,
+        "weight": clicked,
+        "further_labels": buys,
+        "further_weights": np.ones_like(buys),
+    }
+    job = job_with(tmp_path, FURTHER[:1], make_rows(SPEC, 2000) | rows)
+    assert sample_labels(find_pieces(job.shards), job.config.task, 2000).starts[1].prior == 0
 
 
 def test_l2_and_averaging_keep_many_passes_from_learning_noise(tmp_path):
