@@ -21,6 +21,15 @@ def register(app: typer.Typer) -> None:
 def join(
     clicks: Annotated[str, typer.Option(metavar="PATH", help="The click events: a log, a glob or a folder.")],
     out: Annotated[str, typer.Option(metavar="FOLDER", help="Where the labelled periods go.")],
+    shown: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The impressions. Only these rows are labelled.")
+    ] = None,
+    all_shown: Annotated[
+        bool, typer.Option("--all-shown", help="Requests without top_k showed every row.")
+    ] = False,
+    max_late: Annotated[
+        float, typer.Option(metavar="FRACTION", min=0, max=1, help="Stop if more of the clicks came late.")
+    ] = 0.1,
     keys: Annotated[
         list[str] | None,
         typer.Option(
@@ -50,6 +59,9 @@ def join(
         config,
         clicks,
         out,
+        shown=shown,
+        all_shown=all_shown,
+        max_late=max_late,
         requests=requests,
         keys=keys or (),
         time_column=time,
@@ -67,10 +79,15 @@ def join(
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:
         periods = [period.model_dump() for period in totals.periods]
-        found = {"keys": list(plan.clicks.keys), "clicks": totals.counts["clicks"], **counts}
+        found: dict[str, object] = {"keys": _keys(plan), "clicks": totals.counts["clicks"], **counts}
+        found["shown"] = {name: totals.shown[name] for name in OUTCOMES} if plan.shown else None
         options.print_json({**found, "periods": periods, "warnings": warnings})
     else:
         _print(plan, totals, counts)
+
+
+def _keys(plan: "JoinPlan") -> list[str]:
+    return list(dict.fromkeys(key for log in plan.clicks for key in log.keys))
 
 
 def _moment(text: str) -> datetime:
@@ -85,30 +102,34 @@ def _moment(text: str) -> datetime:
 
 def _warnings(plan: "JoinPlan", totals: "Totals") -> list[str]:
     counts, warnings = totals.counts, []
-    if counts["bad"]:
-        warnings.append(f"{counts['bad']:,} clicks are bad and were left out, such as {totals.first_bad}.")
+    if bad := counts["bad"] + totals.shown["bad"]:
+        warnings.append(f"{bad:,} events are bad and were left out, such as {totals.first_bad}.")
     if counts["tied"]:
         warnings.append(f"{counts['tied']:,} clicks match several rows of a request. The first got each.")
-    if counts["late"] > counts["matched"] + counts["waiting"]:
-        warnings.append(
-            f"Most clicks are late. Check window.label_delay, and the zone of {plan.clicks.time}."
-        )
+    for bit, label in enumerate(plan.config.data.labels):
+        if bit and not totals.known >> bit & 1:
+            warnings.append(f"No event has {label.name}, so that label is written as missing.")
     return warnings
 
 
 def _print(plan: "JoinPlan", totals: "Totals", counts: dict[str, int]) -> None:
     always = ("matched", "repeated", "late", "unmatched")
     outcomes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in always)
-    print(f"{totals.counts['clicks']:,} clicks, by {' and '.join(plan.clicks.keys)}: {outcomes}.")
+    print(f"{totals.counts['clicks']:,} clicks, by {' and '.join(_keys(plan))}: {outcomes}.")
+    if plan.shown:
+        found = ", ".join(f"{totals.shown[name]:,} {name}" for name in counts if totals.shown[name])
+        print(f"{totals.shown['clicks']:,} impressions: {found}.")
     for period, result in zip(plan.periods, totals.periods, strict=True):
         if result.status == "written":
             print(f"Wrote {period.target}: {result.rows:,} rows, {result.clicks:,} clicks.")
+        elif result.reason:
+            print(f"{period.name} waits: {result.reason}.")
         elif result.status == "waiting":
             due = datetime.fromtimestamp(period.complete_at / 1000, UTC).strftime("%Y-%m-%dT%H:%MZ")
             reason = (
                 f"clicks can come until {due}"
                 if period.complete_at > plan.until
-                else "the clicks end before it"
+                else "the events end before it"
             )
             print(f"{period.name} waits: {reason}. To write it as it is, pass --until {due}.")
     if unchanged := sum(result.status == "unchanged" for result in totals.periods):

@@ -1,5 +1,6 @@
 """The join's Beam pipeline. An element is a file, or a batch of rows with its partition or its period."""
 
+import dataclasses
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -14,11 +15,11 @@ from pydantic import BaseModel
 from clickrank import storage
 from clickrank.errors import ClickrankError, DataError
 from clickrank.logs import reader, request_log
-from clickrank.logs.request_log import OWN_COLUMNS, RETURNED, TIME
+from clickrank.logs.request_log import OWN_COLUMNS, RANK, REQUEST_ID, RETURNED, TIME
 from clickrank_app.joining import matching
-from clickrank_app.joining.events import read_clicks
-from clickrank_app.joining.labelled import PeriodResult, filled, write_period
-from clickrank_app.joining.matching import CLICKS, IDENTITY, KEY, LABELS, PERIOD, SHOWN
+from clickrank_app.joining.events import EventLog, read_events, row_keys
+from clickrank_app.joining.labelled import Labelling, PeriodResult, filled, write_period
+from clickrank_app.joining.matching import EVENTS, IDENTITY, KEY, LABELS, MATCHED, PERIOD, ROWS, SHOWN_BIT
 from clickrank_app.joining.plan import JoinPlan
 from components.beam_options import run_beam
 
@@ -26,14 +27,21 @@ OUTCOMES = ("matched", "repeated", "late", "early", "unmatched", "waiting", "set
 """Every click has exactly one."""
 _FILES_PER_TASK = 50
 _NOTED_PERIODS = 200
-_CLICKED = pa.schema([*map(SHOWN.field, (PERIOD, *IDENTITY)), (LABELS, pa.int64())])
+_FEW_LATE = 5
 
 _Batch = tuple[int, pa.Table]
 
 
 class Totals(BaseModel):
     counts: Counter[str] = Counter()
-    newest_click: int = 0
+    shown: Counter[str] = Counter()
+    """The same counts for the events that say what was shown."""
+    newest: Counter[str] = Counter()
+    """The latest time of the `clicks`, and of the `shown` events."""
+    known: int = 0
+    """The bits of the labels that any event has a value for."""
+    without_top_k: int = 0
+    """Requests of which nobody has said what was shown."""
     errors: list[str] = []
     """A runner would retry a task that raised one, and then bury its message."""
     first_bad: str | None = None
@@ -47,19 +55,18 @@ def run_join(plan: JoinPlan, beam_args: list[str]) -> Totals:
         for number, period in enumerate(plan.periods)
         for at in range(0, len(period.files), _FILES_PER_TASK)
     ]
+    logs = [(dataclasses.replace(log, chunks=[]), log.chunks) for log in (*plan.clicks, *plan.shown)]
     result = storage.join(plan.config.workdir, "joining", f"{uuid.uuid4().hex}.json")
     try:
         with run_beam(beam_args) as pipeline:
-            shown, shown_totals = _stage(
-                pipeline | "Files" >> beam.Create(tasks), "Read rows", _read_shown, plan
-            )
-            chunks = pipeline | "Chunks" >> beam.Create(plan.clicks.chunks)
-            clicks, click_totals = _stage(chunks, "Read clicks", _read_clicks, plan)
-            read = _sum("Read", shown_totals, click_totals)
-            partitions = (shown, clicks) | "By key" >> beam.CoGroupByKey()
+            rows, row_totals = _stage(pipeline | "Files" >> beam.Create(tasks), "Read rows", _read_rows, plan)
+            chunks = pipeline | "Chunks" >> beam.Create([(log, c) for log, chunks in logs for c in chunks])
+            events, event_totals = _stage(chunks, "Read events", _read_events, plan)
+            read = _sum("Read", row_totals, event_totals)
+            partitions = (rows, events) | "By key" >> beam.CoGroupByKey()
             clicked, match_totals = _stage(partitions, "Match", _match, plan, beam.pvalue.AsSingleton(read))
             matched = _sum("Matched", read, match_totals)
-            every = pipeline | "Periods" >> beam.Create([(at, _CLICKED.empty_table()) for at, _ in tasks])
+            every = pipeline | "Periods" >> beam.Create([(at, MATCHED.empty_table()) for at, _ in tasks])
             periods = (clicked, every) | beam.Flatten() | "By period" >> beam.GroupByKey()
             _, written = _stage(periods, "Write", _write, plan, beam.pvalue.AsSingleton(matched))
             _ = _sum("Written", matched, written) | "Save" >> beam.Map(_save, result)
@@ -101,7 +108,10 @@ def _add(parts: Iterable[Totals]) -> Totals:
     total = Totals()
     for part in parts:
         total.counts.update(part.counts)
-        total.newest_click = max(total.newest_click, part.newest_click)
+        total.shown.update(part.shown)
+        total.newest |= part.newest
+        total.known |= part.known
+        total.without_top_k += part.without_top_k
         total.errors = sorted([*total.errors, *part.errors])[:1]
         total.first_bad = min(filter(None, (total.first_bad, part.first_bad)), default=None)
         total.periods += part.periods
@@ -115,75 +125,109 @@ def _split(rows: pa.Table, numbers: np.ndarray) -> Iterator[_Batch]:
     return zip(values.tolist(), (rows.take(part) for part in np.split(order, starts[1:])), strict=False)
 
 
-def _read_shown(task: tuple[int, list[str]], plan: JoinPlan) -> Iterator[_Batch]:
+def _read_rows(task: tuple[int, list[str]], plan: JoinPlan) -> Iterator[_Batch | Totals]:
     period, files = task
-    names = [*IDENTITY, RETURNED, *(key.name for key in plan.keys)]
-    for rows in (rows for uri in files for rows in request_log.read_part(uri, names)):
+    names = [*IDENTITY, RETURNED, RANK, *(key.name for keys in plan.key_sets for key in keys)]
+    for rows in (pa.concat_tables(request_log.read_part(uri, names)) for uri in files):
+        if not (plan.shown or plan.all_shown):
+            had_top_k = pc.or_(rows[RANK].is_valid(), pc.invert(rows[RETURNED]))
+            yield Totals(
+                without_top_k=len(rows[REQUEST_ID].unique())
+                - len(rows[REQUEST_ID].filter(had_top_k).unique())
+            )
         rows = rows.filter(rows[RETURNED])
-        keys = [rows[key.name] if key.name in OWN_COLUMNS.names else filled(rows, key) for key in plan.keys]
-        columns = [
-            matching.joined_key(keys),
-            np.full(len(rows), period, np.int32),
-            *(rows[n] for n in IDENTITY),
-        ]
-        shown = pa.table(columns, schema=SHOWN)
-        yield from _split(shown, matching.partition_of(shown[KEY], plan.partitions))
+        for keys in plan.key_sets:
+            values = [rows[key.name] if key.name in OWN_COLUMNS.names else filled(rows, key) for key in keys]
+            columns = (
+                row_keys(keys, values),
+                np.full(len(rows), period, np.int32),
+                *map(rows.column, IDENTITY),
+            )
+            keyed = pa.table(columns, schema=ROWS)
+            yield from _split(keyed, matching.partition_of(keyed[KEY], plan.partitions))
 
 
-def _read_clicks(chunk: reader.Chunk, plan: JoinPlan) -> Iterator[_Batch | Totals]:
-    for clicks, parsed in read_clicks(chunk, plan.clicks):
-        totals, bad = Totals(newest_click=pc.max(clicks[TIME]).as_py() or 0), len(parsed.bad)
+def _read_events(task: tuple[EventLog, reader.Chunk], plan: JoinPlan) -> Iterator[_Batch | Totals]:
+    log, chunk = task
+    for events, parsed, known in read_events(chunk, log):
+        totals, bad = Totals(known=known), len(parsed.bad)
+        totals.newest["shown" if log.is_shown else "clicks"] = pc.max(events[TIME]).as_py() or 0
         if bad:
             line = f":{parsed.bad['line'][0]}" if chunk.start <= chunk.layout.skip_bytes else ""
             totals.first_bad = f"{chunk.uri}{line}: {parsed.bad['reason'][0]}"
-        settled = pc.less(clicks[TIME], plan.settled_before or -(2**63)).fill_null(False).to_numpy()
-        totals.counts.update(clicks=bad + int(settled.sum()), bad=bad, settled=int(settled.sum()))
-        clicks = clicks.filter(~settled)
+        settled = pc.less(events[TIME], plan.settled_before or -(2**63)).fill_null(False).to_numpy()
+        counts = totals.shown if log.is_shown else totals.counts
+        counts.update(clicks=bad + int(settled.sum()), bad=bad, settled=int(settled.sum()))
+        events = events.filter(~settled)
         yield totals
-        yield from _split(clicks, matching.partition_of(clicks[KEY], plan.partitions))
+        yield from _split(events, matching.partition_of(events[KEY], plan.partitions))
 
 
 def _complete(plan: JoinPlan, totals: Totals) -> np.ndarray:
-    """A flag for each period. One waits, too, while the clicks end before its last requests' hour begins."""
-    delivered = plan.trusted_until or not plan.clicks.time
+    """A flag for each period. One waits, too, while either log of events ends before its last hour begins."""
+    logs = {} if plan.trusted_until else {"clicks": plan.clicks, "shown": plan.shown}
+    ends = [totals.newest[kind] for kind, own in logs.items() if any(log.time for log in own)]
     return np.array(
-        [
-            p.complete_at <= plan.until and (delivered or totals.newest_click >= p.last_hour)
-            for p in plan.periods
-        ]
+        [p.complete_at <= plan.until and all(e >= p.last_hour for e in ends) for p in plan.periods]
     )
 
 
 def _match(partition: tuple[int, tuple[Any, Any]], plan: JoinPlan, read: Totals) -> Iterator[_Batch | Totals]:
-    shown, clicks = partition[1]
-    clicked, counts = matching.match(
-        pa.concat_tables([SHOWN.empty_table(), *shown]),
-        pa.concat_tables([CLICKS.empty_table(), *clicks]),
-        plan.delay,
-        _complete(plan, read),
-    )
-    yield Totals(counts=counts)
-    yield from _split(clicked, clicked[PERIOD].to_numpy())
+    rows = pa.concat_tables([ROWS.empty_table(), *partition[1][0]])
+    events = pa.concat_tables([EVENTS.empty_table(), *partition[1][1]])
+    complete, is_shown = _complete(plan, read), events[LABELS].to_numpy() == SHOWN_BIT
+    shown, shown_counts = matching.match(rows, events.filter(is_shown), plan.delay, complete)
+    if plan.shown and len(plan.key_sets) == 1:  # A click then belongs to the last row that was shown.
+        waiting = rows.filter(~complete[rows[PERIOD].to_numpy()])
+        rows = pa.concat_tables([shown.select(ROWS.names), waiting])
+    clicked, counts = matching.match(rows, events.filter(~is_shown), plan.delay, complete)
+    yield Totals(counts=counts, shown=shown_counts)
+    both = pa.concat_tables([shown, clicked])
+    yield from _split(both, both[PERIOD].to_numpy())
 
 
 def _fault(plan: JoinPlan, totals: Totals) -> str | None:
     """Why the labels would be wrong, if they would."""
-    counts, keys, limit = totals.counts, ", ".join(plan.clicks.keys), plan.config.data.max_bad_fraction
-    fresh = counts["clicks"] - counts["bad"] - counts["settled"]
-    found = fresh - counts["unmatched"]
     if totals.errors:
         return totals.errors[0]
+    if totals.without_top_k:
+        return (
+            f"{totals.without_top_k:,} logged requests had no top_k, so it is not known which of their rows "
+            "were shown. A row that nobody saw would be learnt as one that nobody clicked.\n"
+            "Pass --shown PATH, a log of the impressions, or --all-shown if every scored row was shown."
+        )
+    shown_fault = _events_fault(plan, plan.shown, totals.shown, "impression", totals.first_bad)
+    return shown_fault or _events_fault(plan, plan.clicks, totals.counts, "click", totals.first_bad)
+
+
+def _events_fault(
+    plan: JoinPlan, logs: list[EventLog], counts: Counter[str], noun: str, first_bad: str | None
+) -> str | None:
+    keys = ", ".join(dict.fromkeys(key for log in logs for key in log.keys))
+    fresh = counts["clicks"] - counts["bad"] - counts["settled"]
+    found, limit = fresh - counts["unmatched"], plan.config.data.max_bad_fraction
     if counts["bad"] > limit * counts["clicks"]:
         return (
-            f"{totals.first_bad}. {counts['bad']:,} of {counts['clicks']:,} clicks are bad and the limit is "
+            f"{first_bad}. {counts['bad']:,} of {counts['clicks']:,} {noun}s are bad and the limit is "
             f"{limit:.0%}.\nMend the rows, or raise data.max_bad_fraction."
         )
     if fresh and not found:
-        return f"None of {fresh:,} clicks matches a logged row by {keys}. Check --key, and the ids' spelling."
+        return (
+            f"None of {fresh:,} {noun}s matches a logged row by {keys}. Check --key, and the ids' spelling."
+        )
     if counts["tied"] > found / 2:
-        return f"A click matches several rows of a request by {keys}. Add the item's column with --key."
+        return f"Most {noun}s match several rows of a request by {keys}. Add the item's column with --key."
     if counts["early"] > found / 2:
-        return f"Most clicks come before their requests. Give {plan.clicks.time} in UTC, or with its offset."
+        return f"Most {noun}s come before their requests. Give {logs[0].time} in UTC, or with its offset."
+    names = {SHOWN_BIT.bit_length() - 1: "shown"} | dict(enumerate(c.name for c in plan.config.data.labels))
+    for bit, name in names.items():
+        late, total = counts[f"late {bit}"], counts[f"found {bit}"]
+        if late >= _FEW_LATE and late > plan.max_late * total:
+            return (
+                f"{late:,} of {total:,} events of {name!r} came over {plan.delay / 60_000:g} minutes after "
+                f"their requests and would be lost. The limit is {plan.max_late:.0%}.\n"
+                f"Raise window.label_delay, check the zone of {logs[0].time}, or raise --max-late."
+            )
     return None
 
 
@@ -193,8 +237,9 @@ def _write(group: tuple[int, Iterable[pa.Table]], plan: JoinPlan, totals: Totals
     if _fault(plan, totals) or not _complete(plan, totals)[number]:
         yield Totals(periods=[PeriodResult(name=period.name, status="waiting")])
         return
-    result = write_period(period, pa.concat_tables(list(clicked)), plan.config.data)
-    if marker := plan.config.window.marker:
+    how = Labelling(plan.config.data, bool(plan.shown), plan.first_slot, totals.known | 1)
+    result = write_period(period, pa.concat_tables(list(clicked)), how)
+    if (marker := plan.config.window.marker) and result.status != "waiting":
         storage.create_if_absent(f"{period.target}.{marker}", b"")
     yield Totals(periods=[result])
 

@@ -1,4 +1,4 @@
-"""Matches click events to the rows that were shown, within one partition of the keys."""
+"""Matches events to the rows that the server returned, within one partition of the keys."""
 
 import zlib
 from collections import Counter
@@ -10,12 +10,15 @@ import pyarrow.compute as pc
 
 from clickrank.logs.request_log import INDEX, OWN_COLUMNS, REQUEST_ID, TIME
 
-KEY, PERIOD, LABELS = "key", "period", "labels"
+KEY, PERIOD, LABELS, SLOT = "key", "period", "labels", "slot"
 IDENTITY = (REQUEST_ID, TIME, INDEX)
 """The columns that tell one logged row from every other."""
-SHOWN = pa.schema([(KEY, pa.string()), (PERIOD, pa.int32()), *map(OWN_COLUMNS.field, IDENTITY)])
-CLICKS = pa.schema({KEY: pa.string(), TIME: pa.int64(), LABELS: pa.int64()})
+ROWS = pa.schema([(KEY, pa.string()), (PERIOD, pa.int32()), *map(OWN_COLUMNS.field, IDENTITY)])
+EVENTS = pa.schema({KEY: pa.string(), TIME: pa.int64(), LABELS: pa.int64(), SLOT: pa.string()})
 """`labels` has a bit for each label that the event sets. The time is in milliseconds, and may be null."""
+SHOWN_BIT = 1 << 62
+"""In place of a label's bit: the event says that its row was shown."""
+MATCHED = pa.schema([*ROWS, *map(EVENTS.field, (LABELS, SLOT))])
 
 _CLOCK_MILLISECONDS = 60_000
 """A click may seem to come this long before its request, since two clocks never agree."""
@@ -36,14 +39,16 @@ def partition_of(keys: pa.ChunkedArray, partitions: int) -> np.ndarray:
 def match(
     shown: pa.Table, clicks: pa.Table, delay: int, complete: np.ndarray
 ) -> tuple[pa.Table, Counter[str]]:
-    """The clicked rows of `shown`, each once and with its `labels`, and what became of every click.
+    """The clicked rows of `shown`, each once in the schema `MATCHED`, and what became of every click.
+
+    The counts also hold `found B` and `late B` for each bit B that a matched or late event sets.
 
     A click belongs to the last row with its key that was shown before it. One without a time belongs to the
     first, so that later requests cannot move it.
 
     Args:
-        shown: In the schema `SHOWN`.
-        clicks: In the schema `CLICKS`.
+        shown: In the schema `ROWS`.
+        clicks: In the schema `EVENTS`. Events of any label, or of being shown.
         delay: The longest time from a request to its click, in milliseconds.
         complete: A flag for each period. The clicks of the others wait.
     """
@@ -78,4 +83,11 @@ def match(
     matched = int(np.count_nonzero(labels))
     counts.update(matched=matched, repeated=int(taken.sum()) - matched)
     counts.update(early=int(early.sum()), late=int(late.sum()), waiting=int(waiting.sum()))
-    return shown.select([PERIOD, *IDENTITY]).append_column(LABELS, [labels]).filter(labels > 0), counts
+    bits = clicks[LABELS].to_numpy()
+    for bit in range(int(bits.max(initial=0)).bit_length()):
+        sets = bits >> bit & 1 == 1
+        counts.update({f"found {bit}": int((sets & ~early).sum()), f"late {bit}": int((sets & late).sum())})
+    event_of = np.zeros(len(shown), int)
+    event_of[row[taken]] = np.flatnonzero(taken)
+    found = shown.select(ROWS.names).append_column(LABELS, [labels]).filter(labels > 0)
+    return found.append_column(SLOT, clicks[SLOT].take(event_of[labels > 0])), counts

@@ -1,5 +1,6 @@
 """Decides what one `join` reads and may write. Making the plan changes nothing."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from zoneinfo import ZoneInfo
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.errors import InputError
-from clickrank.logs import request_log
+from clickrank.errors import ClickrankError, InputError
+from clickrank.logs import reader, request_log
 from clickrank.schema.columns import Column
-from clickrank_app.joining.events import ClickLog, plan_clicks
-from clickrank_app.joining.labelled import LoggedPeriod, is_request_id, own_file
+from clickrank_app.joining.events import EventLog, is_request_id, plan_events
+from clickrank_app.joining.labelled import LoggedPeriod, own_file
+from clickrank_app.joining.matching import SHOWN_BIT
 
 _MILLISECOND = timedelta(milliseconds=1)
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -30,9 +32,13 @@ class JoinPlan:
     periods: list[LoggedPeriod]
     settled_before: int | None
     """Older periods were written long ago, and the clicks from before this time are passed over."""
-    clicks: ClickLog
-    keys: list[Column]
-    """Of the request log, in the order of the clicks' keys."""
+    clicks: list[EventLog]
+    shown: list[EventLog]
+    """With any, only the rows that they name are written."""
+    all_shown: bool
+    """Whether the user has said that requests without `top_k` showed all their rows."""
+    first_slot: int
+    max_late: float
     delay: int
     until: int
     """Times and durations are in milliseconds."""
@@ -41,12 +47,20 @@ class JoinPlan:
     partitions: int
     warnings: list[str]
 
+    @property
+    def key_sets(self) -> set[tuple[Column, ...]]:
+        """Each set of the request log's columns by which events name their rows."""
+        return {log.logged_keys for log in (*self.clicks, *self.shown)}
+
 
 def plan_join(
     config: Config,
     clicks: str,
     out: str,
     *,
+    shown: str | None = None,
+    all_shown: bool = False,
+    max_late: float = 0.1,
     requests: str | None = None,
     keys: Sequence[str] = (),
     time_column: str | None = None,
@@ -58,9 +72,11 @@ def plan_join(
         raise InputError(
             "There is no request log. Serve with --request-log FOLDER, or pass --requests FOLDER."
         )
-    clicks, out = storage.absolute(clicks), storage.absolute(out)
-    if storage.is_file(out) or storage.contains(requests, out) or storage.contains(clicks, out):
-        raise InputError(f"--out {out} must be a folder apart from the request log and the clicks.")
+    out = storage.absolute(out)
+    if storage.is_file(out) or any(storage.contains(log, out) for log in (requests, clicks, shown) if log):
+        raise InputError(f"--out {out} must be a folder apart from the request log and the events.")
+    if shown and all_shown:
+        raise InputError("Pass either --shown or --all-shown.")
     if config.data.format not in ("auto", "parquet"):
         raise InputError(f"`join` writes Parquet, and data.format is {config.data.format}. Set it to auto.")
     delay = timedelta(seconds=config.window.label_delay_seconds) or _HOUR
@@ -78,8 +94,12 @@ def plan_join(
     logged += [
         Column(name=name, kind="key") for name in sorted(present - {*known, *request_log.OWN_COLUMNS.names})
     ]
-    events = plan_clicks(clicks, config.data, logged, keys, time_column)
-    by_name = {column.name: column for column in logged}
+    events = plan_events(reader.find_files(storage.absolute(clicks)), config.data, logged, keys, time_column)
+    click_logs, shown_logs = [events], []
+    if shown:
+        keys = [f"{name}={column.name}" for name, column in events.keys.items()]
+        files = reader.find_files(storage.absolute(shown))
+        shown_logs = [plan_events(files, config.data, logged, keys, implied=SHOWN_BIT)]
 
     warnings = []
     if events.time and not config.window.label_delay_seconds:
@@ -89,19 +109,33 @@ def plan_join(
     if not events.time:
         warnings.append("The clicks have no column of times, so none counts as late. Name one with --time.")
     size = sum(storage.stat(uri).size for period in periods for uri in period.files)
+    size += sum(chunk.size for log in (*click_logs, *shown_logs) for chunk in log.chunks)
     return JoinPlan(
         config=config,
         requests=requests,
         periods=periods,
         settled_before=settled_before,
-        clicks=events,
-        keys=[by_name.get(name) or Column(name=name, kind="key") for name in events.keys.values()],
+        clicks=click_logs,
+        shown=shown_logs,
+        all_shown=all_shown,
+        first_slot=_first_slot(config),
+        max_late=max_late,
         delay=delay // _MILLISECOND,
         until=_milliseconds(until) if until else int(time.time() * 1000),
         trusted_until=until is not None,
-        partitions=1 + (size + sum(chunk.size for chunk in events.chunks)) // _PARTITION_BYTES,
+        partitions=1 + size // _PARTITION_BYTES,
         warnings=warnings,
     )
+
+
+def _first_slot(config: Config) -> int:
+    """The number of the top slot: 0 if the training log counts from there, and otherwise 1."""
+    data = config.data
+    if data.path and (positions := data.of_kind("position")):
+        with contextlib.suppress(ClickrankError, OSError, StopIteration):
+            rows = next(reader.read_log(reader.find_files(data.path)[-1], data)).rows
+            return int("0" not in rows[positions[0].name].unique().to_pylist())
+    return 1
 
 
 def _periods(

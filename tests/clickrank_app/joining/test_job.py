@@ -10,7 +10,7 @@ from clickrank.config.load import validate
 from clickrank.errors import DataError, InputError
 from clickrank.logs import request_log
 from clickrank.logs.reader import read_log
-from clickrank_app.joining.job import run_join
+from clickrank_app.joining.job import OUTCOMES, run_join
 from clickrank_app.joining.plan import plan_join
 
 COLUMNS = [
@@ -43,9 +43,11 @@ class Site:
         for request, time in {"r1": "01T05:10", "r2": "01T05:59", "r3": "02T00:00"}.items():
             self.serve(request, datetime.fromisoformat(f"2026-03-{time}Z"))
 
-    def serve(self, request, time):
+    def serve(self, request, time, ranks=(1, 0, None)):
         own = {"_request_id": request, "_time": time, "_version": 1, "_score": 0.5}
-        rows = [own | {"_index": at, "_returned": at < 2} for at in range(3)]
+        rows = [
+            own | {"_index": at, "_returned": at < 2 or not any(ranks), "_rank": ranks[at]} for at in range(3)
+        ]
         table = pa.Table.from_pylist(rows, request_log.OWN_COLUMNS).append_column("item", [["a", "b", "cut"]])
         table = table.append_column("place", pa.array([[1, 2]] * 3, pa.list_(pa.float32(), 2)))
         table = table.append_column("tags", [[["x:y", "z"]] * 3]).append_column(
@@ -76,6 +78,10 @@ def site(tmp_path):
     return Site(tmp_path)
 
 
+def outcomes(totals):
+    return {name: totals.counts[name] for name in ("clicks", *OUTCOMES) if totals.counts[name]}
+
+
 def statuses(totals):
     return [period.status for period in totals.periods]
 
@@ -83,7 +89,7 @@ def statuses(totals):
 def test_clicks_label_the_rows_that_were_shown_and_a_second_join_changes_nothing(site):
     until = datetime(2026, 3, 2, 6, tzinfo=UTC)
     first = site.join(until=until, partitions=3)
-    assert +first.counts == {
+    assert outcomes(first) == {
         "clicks": 7,
         "matched": 2,
         "repeated": 1,
@@ -127,7 +133,7 @@ def test_an_old_period_is_not_read_again(site):
     site.serve("r5", datetime(2026, 3, 20, tzinfo=UTC))
     totals = site.join([*CLICKS, "r5,a,2026-03-20T00:01:00Z"])
     assert [period.name for period in totals.periods] == ["2026-03-20"]
-    assert +totals.counts == {"clicks": 8, "settled": 7, "matched": 1}
+    assert outcomes(totals) == {"clicks": 8, "settled": 7, "matched": 1}
 
 
 @pytest.mark.parametrize(
@@ -159,3 +165,74 @@ def test_a_damaged_request_file_is_named(site):
     next(site.folder.glob("requests/*/*r1.parquet")).write_bytes(b"PAR1")
     with pytest.raises(DataError, match=r"r1\.parquet is damaged"):
         site.join()
+
+
+DONE = {"until": datetime(2026, 4, 1, tzinfo=UTC)}
+
+
+def with_columns(site, *columns):
+    site.settings["data"] = {"columns": [*COLUMNS, *columns]}
+
+
+def column(site, name):
+    return {row["request"] + row["item"]: row[name] for row in site.rows("2026-03-01.parquet")}
+
+
+def test_without_top_k_the_user_must_say_what_was_shown(site):
+    site.serve("r4", datetime(2026, 3, 1, 6, tzinfo=UTC), ranks=[None] * 3)
+    with pytest.raises(DataError, match=r"(?s)1 logged requests had no top_k.*--shown PATH.*--all-shown"):
+        site.join()
+    assert not site.out.exists()
+    site.join(all_shown=True)
+    assert len(site.labels()) == 7
+
+
+def test_only_shown_rows_are_written_with_their_slots_and_they_outlast_the_log_of_impressions(site):
+    with_columns(site, {"name": "pos", "kind": "position"})
+    site.serve("r4", datetime(2026, 3, 1, 6, tzinfo=UTC), ranks=[None] * 3)
+    site.join(all_shown=True, **DONE)
+    (shown := site.folder / "shown.csv").write_text("request_id,item,slot\nr1,a,7\nr4,cut,2\nr4,cut,2\n")
+    totals = site.join(CLICKS[:2], shown=str(shown), **DONE)
+    assert statuses(totals) == ["written", "waiting"] and totals.shown["repeated"] == 1
+    assert (site.labels(), column(site, "pos")) == ({"r1a": 1, "r4cut": 0}, {"r1a": "7", "r4cut": "2"})
+    assert statuses(site.join(CLICKS[:2], shown=str(shown), **DONE))[0] == "unchanged"
+    shown.write_text("request_id,item,slot\nr2,b,1\n")
+    site.join(CLICKS[2:3], shown=str(shown), partitions=2, **DONE)
+    assert site.labels() == {"r1a": 1, "r2b": 1, "r4cut": 0} and column(site, "pos")["r1a"] == "7"
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_position_is_the_rank_in_the_answer_counted_as_the_training_log_counts(site, first):
+    with_columns(site, {"name": "pos", "kind": "position"})
+    (log := site.folder / "log.csv").write_text(
+        f'stars,request,at,item,place,tags,weight,pos\n1,q,2026-02-01T00:00:00,a,"1,2",x:1,1,{first}\n'
+    )
+    site.settings["data"]["path"] = str(log)
+    site.join()
+    assert [column(site, "pos")[row] for row in ("r1b", "r1a")] == [str(first), str(first + 1)]
+
+
+def test_an_event_may_be_only_a_purchase_and_a_label_that_no_event_has_is_missing(site):
+    with_columns(site, {"name": "buy", "kind": "label", "given": "stars"}, {"name": "like", "kind": "label"})
+    site.join(["r1,a,5,", "r1,a,,1", "r1,b,5,", "r2,a,0,1"], "request_id,item,stars,buy\n", **DONE)
+    assert site.labels() == {"r1a": 1, "r1b": 1, "r2a": 1, "r2b": 0}
+    assert column(site, "buy") == {"r1a": 1, "r1b": 0, "r2a": 1, "r2b": 0}
+    assert set(column(site, "like").values()) == {None}
+
+
+def test_an_id_that_both_the_request_and_its_click_lack_is_no_mismatch(site):
+    with_columns(site, {"name": "user", "kind": "categorical"})
+    own = {"_request_id": "r5", "_time": datetime(2026, 3, 1, 22), "_index": 0, "_returned": True, "_rank": 0}
+    rows = pa.Table.from_pylist([own], request_log.OWN_COLUMNS).append_column("item", [["a"]])
+    request_log.write_part(
+        str(site.folder / "requests"), rows.append_column("user", pa.nulls(1, "string")), "5"
+    )
+    assert outcomes(site.join(["r5,a,"], "request_id,item,user\n", **DONE)) == {"clicks": 1, "matched": 1}
+
+
+def test_many_late_clicks_write_nothing_unless_the_user_allows_them(site):
+    lines = [CLICKS[0]] * 11 + [CLICKS[3]] * 9
+    with pytest.raises(DataError, match="9 of 20 events of 'stars' came over 60 minutes"):
+        site.join(lines)
+    assert not site.out.exists()
+    assert outcomes(site.join(lines, max_late=0.5))["late"] == 9

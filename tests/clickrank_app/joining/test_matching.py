@@ -5,7 +5,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clickrank_app.joining.matching import CLICKS, SHOWN, match
+from clickrank_app.joining.matching import EVENTS, ROWS, match
 
 MINUTE = 60_000
 keys = st.sampled_from(["a", "b", "c", None])
@@ -37,10 +37,11 @@ def test_matching_agrees_with_a_plain_loop(rows, events):
     def table(records, schema):
         return pa.Table.from_pylist([dict(zip(schema.names, r, strict=True)) for r in records], schema)
 
-    shown = table([(key, at // 10, "r", at * MINUTE, index) for index, (key, at) in enumerate(rows)], SHOWN)
-    clicks = table([(key, at and at * MINUTE, 1) for key, at in events], CLICKS)
+    shown = table([(key, at // 10, "r", at * MINUTE, index) for index, (key, at) in enumerate(rows)], ROWS)
+    clicks = table([(key, at and at * MINUTE, 1, None) for key, at in events], EVENTS)
     found, counts = match(shown, clicks, delay * MINUTE, complete)
     assert sorted(found["_index"].to_pylist()) == sorted(clicked)
     assert counts.pop("clicks") == len(events)
-    counts.pop("tied")
+    assert counts.pop("late 0", 0) == expected["late"]
+    counts.pop("tied"), counts.pop("found 0", 0)
     assert +counts == expected
