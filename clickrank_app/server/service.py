@@ -58,7 +58,7 @@ class Service:
 
     def swap(self, live: Model, second: Model | None = None, *, ignored: Sequence[str] = ()) -> None:
         """Requests that are already parsed finish on the versions that they began with."""
-        ignored = [*ignored, *self.limits.ignored_columns]
+        ignored = [*ignored, *self.limits.ignored_columns, *live.figures.log_columns]
         lineup = Lineup(live, second, self.limits.second, self._extra, ignored)
         if self._lineup is None:
             _check_names(self.limits, lineup)

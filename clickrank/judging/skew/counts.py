@@ -1,5 +1,6 @@
 """How many of a column's values are missing, and how many of its tokens the model does not know."""
 
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -54,14 +55,22 @@ def is_among(tokens: pa.ChunkedArray, known: pa.Array) -> np.ndarray:
     return pc.is_in(tokens, known).to_numpy()
 
 
+def token_hashes(tokens: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A uint32 for each token. A profile travels with the export, so it lists these and no user's id."""
+    distinct = tokens.unique()
+    hashes = pa.array(map(zlib.crc32, distinct.cast(pa.binary()).to_pylist()), pa.uint32())
+    return pa.chunked_array([hashes]).take(pc.index_in(tokens, distinct))
+
+
 def count_columns(
     rows: pa.Table, names: Iterable[str], known: Mapping[str, pa.Array]
 ) -> dict[str, ColumnCounts]:
-    """The counts of each named column that `rows` has. `known` holds the model's tokens, by column."""
+    """The counts of each named column that `rows` has. `known` holds tokens or their hashes, by column."""
     counts, present = {}, set(rows.column_names)
     for name in filter(present.__contains__, names):
         tokens = unknown = 0
         if name in known and pa.types.is_string((values := values_of(rows[name])).type):
+            values = token_hashes(values) if known[name].type == pa.uint32() else values
             tokens, unknown = len(values), int((~is_among(values, known[name])).sum())
         counts[name] = ColumnCounts(len(rows), int(is_missing(rows[name]).sum()), tokens, unknown)
     return counts

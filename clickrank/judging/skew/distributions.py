@@ -1,6 +1,7 @@
 """Values as counts in a few bins, and the distance between two such counts."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,9 +26,9 @@ def number_counts(numbers: np.ndarray, edges: Sequence[float]) -> np.ndarray:
     return np.bincount(bins, minlength=2 * len(edges) + 1)
 
 
-def token_counts(tokens: pa.ChunkedArray, listed: Sequence[str]) -> np.ndarray:
+def token_counts(hashes: pa.ChunkedArray, listed: Sequence[int]) -> np.ndarray:
     """[listed + 1] counts: one for each listed token, and the last for all others."""
-    bins = pc.index_in(tokens, pa.array(listed, pa.string())).fill_null(len(listed))
+    bins = pc.index_in(hashes, pa.array(listed, pa.uint32())).fill_null(len(listed))
     return np.bincount(bins.to_numpy(), minlength=len(listed) + 1)
 
 
@@ -35,6 +36,12 @@ def spellings(tokens: pa.ChunkedArray) -> np.ndarray:
     """A number below `SPELLINGS` for each token: whether it has capitals, small letters, digits and marks."""
     found = (pc.match_substring_regex(tokens, pattern).to_numpy() for pattern in _CHARACTERS)
     return sum((flags.astype(int) << bit for bit, flags in enumerate(found)), np.zeros(len(tokens), int))
+
+
+def masked(token: str) -> str:
+    """A token's spelling without its content: `Sku-017` is `Xxx-099`."""
+    letters = "".join("X" if c.isupper() else "x" if c.isalpha() else c for c in token[:40])
+    return re.sub(r"(?<=\d)0|[^\D0]", "9", letters)
 
 
 def drift(first: np.ndarray, second: np.ndarray, draws: float) -> float:

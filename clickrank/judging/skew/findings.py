@@ -139,11 +139,7 @@ def _foreign_spelling(tokens: pa.ChunkedArray, draws: int, profile: ColumnProfil
     foreign = rare[distributions.spellings(tokens)]
     if excess(foreign.mean(), usual[rare].sum(), draws) > _MAX_FOREIGN_SHARE:
         example = tokens[int(np.flatnonzero(foreign)[-1])].as_py()
-        theirs = (
-            f", where training had the likes of {profile.tokens.listed[0][:40]!r}"
-            if profile.tokens.listed
-            else ""
-        )
+        theirs = f", where training had the likes of {like!r}" if (like := profile.tokens.example) else ""
         yield f"{foreign.mean():.0%} of its tokens are spelt like {example[:40]!r}{theirs}"
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from clickrank.judging.skew import distributions
-from clickrank.judging.skew.counts import count_columns, is_among, is_missing
+from clickrank.judging.skew.counts import count_columns, is_among, is_missing, token_hashes
 from clickrank.logs.periods.statistics import values_of
 from clickrank.storage.documents import Document
 
@@ -32,15 +32,17 @@ class NumberProfile(BaseModel):
 
 
 class TokenProfile(BaseModel):
-    listed: list[str]
-    """The commonest tokens, in order. None of them occurred only once."""
+    listed: list[int]
+    """The `token_hashes` of the commonest tokens, in order. None of them occurred only once."""
+    example: str | None
+    """The commonest token, masked."""
     unlisted_share: float
     unknown_share: float | None
     """Of the held-out rows' tokens, outside the vocabulary. None for a column without one."""
     spellings: list[float]
     """The share of each of `distributions.spellings`."""
     padded: str | None
-    """A token such as 007, if the column has any."""
+    """A token such as 007, masked, if the column has any."""
 
 
 class ColumnProfile(BaseModel):
@@ -60,11 +62,17 @@ class ColumnProfile(BaseModel):
         """How many of these numbers or tokens fall in each of the column's bins."""
         if self.numbers:
             return distributions.number_counts(values.to_numpy(), self.numbers.edges)
-        return distributions.token_counts(values, self.tokens.listed[:BINS] if self.tokens else [])
+        return distributions.token_counts(
+            token_hashes(values), self.tokens.listed[:BINS] if self.tokens else []
+        )
 
 
 class TrainingProfile(Document):
+    FORMAT = 2
+
     rows: int
+    log_columns: list[str] = []
+    """The names of all the log's columns, also of those that the model does not read."""
     columns: dict[str, ColumnProfile]
     mean_score: float
     score_shares: list[float]
@@ -81,11 +89,15 @@ class TrainingFigures:
     def column(self, name: str) -> ColumnProfile | None:
         return self.profile.columns.get(name) if self.profile else None
 
+    @property
+    def log_columns(self) -> list[str]:
+        return self.profile.log_columns if self.profile else []
+
     @functools.cached_property
     def known(self) -> dict[str, pa.Array]:
-        """By column: its vocabulary or, without one, its commonest tokens."""
+        """By column: its vocabulary or, without one, the hashes of its commonest tokens."""
         columns = self.profile.columns if self.profile else {}
-        listed = {name: pa.array(c.tokens.listed, pa.string()) for name, c in columns.items() if c.tokens}
+        listed = {name: pa.array(c.tokens.listed, pa.uint32()) for name, c in columns.items() if c.tokens}
         return listed | dict(self.vocabularies)
 
     def unknown_share(self, name: str) -> float | None:
@@ -164,12 +176,13 @@ def _profile_tokens(tokens: pa.ChunkedArray, unknown_share: float | None) -> Tok
     order = np.argsort(-counts, kind="stable")[: min(_LISTED_TOKENS, np.count_nonzero(counts > 1))]
     spellings = np.bincount(distributions.spellings(tokens), minlength=distributions.SPELLINGS)
     return TokenProfile(
-        listed=distinct.take(order).to_pylist(),
+        listed=token_hashes(pa.chunked_array([distinct.take(order)])).to_pylist(),
+        example=distributions.masked(distinct[int(counts.argmax())].as_py()),
         # Leave one out: a token that occurred twice would not be listed for either of its own rows.
         unlisted_share=1 - counts[order][counts[order] > 2].sum() / len(tokens),
         unknown_share=unknown_share,
         spellings=(spellings / len(tokens)).tolist(),
-        padded=_padded(distinct),
+        padded=(padded := _padded(distinct)) and distributions.masked(padded),
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -54,10 +55,25 @@ def _feature_spec(fields: Fields, uri: str | None) -> Fields:
     return fields | {"dense_names": [*slots, *(f"{slot} is missing" for slot in slots)]}
 
 
+def _training_profile(fields: Fields, _uri: str | None) -> Fields:
+    """Format 1 listed the commonest ids themselves, where format 2 has their hashes."""
+
+    def hashed(tokens: Fields) -> Fields:
+        listed = tokens["listed"]
+        return tokens | {"listed": [zlib.crc32(id.encode()) for id in listed], "example": [*listed, None][0]}
+
+    columns = {
+        name: column | {"tokens": column.get("tokens") and hashed(column["tokens"])}
+        for name, column in fields.get("columns", {}).items()
+    }
+    return fields | {"columns": columns}
+
+
 STEPS: list[tuple[str, int, Callable[[Fields, str | None], Fields]]] = [
     ("Config", 1, _config),
     ("FeatureSpec", 1, _feature_spec),
     ("ModelInputs", 1, _model_inputs),
     ("SavedState", 1, _saved_state),
+    ("TrainingProfile", 1, _training_profile),
 ]
 """The document's class, the last format that needs the step, and the step. They run in this order."""

@@ -56,6 +56,7 @@ def test_clean_traffic_names_no_column(figures, requests, candidates, days):
         assert findings(traffic(seed, requests, candidates, 2 + seed / 7, days), figures, candidates) == {}
 
 
+MASKED = {"007": "099", "05db9164": "09xx9999", "7.0": "9.0"}
 CHANGES = {
     "cents": ("price", lambda x: pc.multiply(x, 100), "far outside the usual"),
     "upper case": ("user", pc.utf8_upper, "spelt like 'U"),
@@ -63,7 +64,7 @@ CHANGES = {
     "a lost prefix": (
         "user",
         lambda x: pc.utf8_slice_codeunits(x, 1),
-        "where training had the likes of 'u1'",
+        "where training had the likes of 'x9'",
     ),
     "other ids": ("user", lambda x: pc.binary_join_element_wise("v", x, ""), "unknown to the model"),
     "hundreds": ("price", lambda x: pc.divide(x, 100), "far outside the usual"),
@@ -123,5 +124,15 @@ def test_a_nearly_blank_column_is_warned_of_unless_training_was_the_same(figures
 )
 def test_which_tokens_make_a_number_ambiguous(tokens, padded):
     profile = profile_rows(pa.table({"id": tokens * 10}), np.zeros(1), ["id"], {})
-    assert TrainingFigures(profile).padded_tokens() == {"id": padded}
+    assert TrainingFigures(profile).padded_tokens() == {"id": padded and MASKED[padded]}
     assert TrainingFigures(None, {"id": pa.array(tokens)}).padded_tokens() == {"id": padded}
+
+
+def test_a_profile_holds_no_id_and_an_old_one_that_does_gives_the_same_figures():
+    rows = pa.table({"user": ["ann@example.org"] * 30 + ["0042817"] * 20 + ["bob"]})
+    profile = profile_rows(rows, np.zeros(1), ["user"], {})
+    assert not any(part in profile.to_bytes() for part in (b"ann@", b"example.org", b"42817", b"bob"))
+    old = profile.model_dump(exclude={"log_columns": True, "columns": {"user": {"tokens": {"example"}}}})
+    old["columns"]["user"]["tokens"]["listed"] = ["ann@example.org", "0042817"]
+    for own in (profile, TrainingProfile.model_validate(old | {"format_version": 1})):
+        assert count_columns(rows, ["user"], TrainingFigures(own).known)["user"].unknown == 1
