@@ -1,21 +1,25 @@
 """Saves the trained network behind the transform graph, as one SavedModel that takes raw columns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from clickrank import storage
+from clickrank.live.shipped import FOLDER
 from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.batch import DTYPES
 from clickrank.schema.counters import COUNTS
+from clickrank.schema.live import LIVE, LIVE_SIGNATURE
 from clickrank.schema.signature import INPUTS_FILE, OUTPUTS_FILE, RawForm
 from clickrank.storage import store
 from trainer.fitting.train import load_scorer
 from trainer.outputs import named_outputs
 from trainer.spelling import respelt
+
+Tensors = dict[str, tf.Tensor]
 
 
 def export(
@@ -24,17 +28,20 @@ def export(
     model_dir: str,
     counters: tf.Module | None = None,
     side_tables: Sequence[tf.Module] = (),
+    shipped_dir: str | None = None,
 ) -> None:
     """`transform_graph` is tf.Transform's loaded SavedModel. `counters` maps raw columns to their counts,
-    and each of `side_tables` maps them to further columns.
+    and each of `side_tables` maps them to further columns. `shipped_dir` holds the last live counts.
 
     With counters, the export also has the functions `counts(raw)` and `score_with_counts(raw, counts)`,
     through which the gate gives older rows the counts of their own time. The second gives the network's
-    own result: [B] for one label, and [B, K] for K.
+    own result: [B] for one label, and [B, K] for K. `score_live_with_counts` is the same for the inputs of
+    `LIVE_SIGNATURE`.
     """
-    inputs, outputs = job.config.inputs, job.config.outputs
-    keys, forms = inputs.keys(), inputs.forms()
-    specs = {key: tf.TensorSpec([None, *form.shape], form.dtype, key) for key, form in forms.items()}
+    inputs, outputs, graph = job.config.inputs, job.config.outputs, job.config.graph_inputs
+    keys, forms, specs = inputs.with_optional.keys(), inputs.forms(), _specs(inputs.forms())
+    block = {LIVE: RawForm("float32", (inputs.live.width,))} if inputs.live else {}
+    live_specs = _specs(inputs.with_optional.forms() | block)
     module = tf.Module()
     module.transform, module.network, module.side_tables = (
         transform_graph,
@@ -42,57 +49,89 @@ def export(
         list(side_tables),
     )
 
-    def by_name(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        columns = {name: raw[key] for name, key in keys.items()}
-        return columns | {name: x for table in module.side_tables for name, x in table(columns).items()}
+    def by_name(raw: Tensors) -> Tensors:
+        """The graph's columns. An optional one that is given wins over the side table's."""
+        columns = {name: raw[key] for name, key in keys.items() if key in raw}
+        for table in module.side_tables:
+            columns |= {n: _filled(columns[n], x) if n in columns else x for n, x in table(columns).items()}
+        return columns
 
-    def score_raw(raw: dict[str, tf.Tensor], counts: tf.Tensor | None = None) -> tf.Tensor:
-        columns, graph = by_name(raw), job.config.graph_inputs
+    def graph_inputs(raw: Tensors, counts: tf.Tensor | None = None) -> Tensors:
+        columns = by_name(raw)
+        rows = tf.shape(next(iter(columns.values())))[0]
         given = {
-            key: _ragged(columns[column.name]) if column.is_list else columns[column.name]
-            for column, key in zip(graph.columns, graph.keys().values(), strict=True)
+            key: columns[n] if n in columns else tf.fill([rows, 1], "") for n, key in graph.keys().items()
         }
-        features = module.transform.transform_fn(given | ({} if counts is None else {COUNTS: counts}))
+        if inputs.counters:
+            given[COUNTS] = module.counters(columns) if counts is None else counts
+        if inputs.live:
+            given[LIVE] = raw[LIVE] if LIVE in raw else tf.zeros([rows, inputs.live.width])
+        return given
+
+    def run_network(given: Tensors) -> tf.Tensor:
+        lists = {key: _ragged(given[key]) for key, form in graph.forms().items() if form.is_list}
+        features = module.transform.transform_fn(given | lists)
         return module.network({name: tf.cast(x, DTYPES[name]) for name, x in features.items()})
 
-    # Without a fixed signature, a loaded function would be traced again for each number of rows.
-    counts_spec = tf.TensorSpec([None, inputs.counters.width if inputs.counters else 0])
-    score = tf.function(score_raw, input_signature=[specs, counts_spec], autograph=False)
+    # Without a fixed signature, a function would be traced again for each caller and each number of rows.
+    counts_form = {COUNTS: RawForm("float32", (inputs.counters.width,))} if inputs.counters else {}
+    network = _function(run_network, _specs(graph.forms() | counts_form | block))
 
-    def count(raw: dict[str, tf.Tensor]) -> tf.Tensor:
-        return module.counters(by_name(raw))
+    def score_columns(raw: Tensors) -> Tensors:
+        canonical = (keys[column.name] for column in inputs.with_optional.columns if column.is_canonical)
+        raw = raw | respelt({key: raw[key] for key in canonical if key in raw})
+        return named_outputs(outputs, network(graph_inputs(raw)), by_name(raw))
 
-    def score_columns(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        raw = raw | respelt({keys[c.name]: raw[keys[c.name]] for c in inputs.columns if c.is_canonical})
-        predictions = score(raw, count(raw)) if counters else score_raw(raw)
-        return named_outputs(outputs, predictions, by_name(raw))
-
-    def score_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-        parsed = tf.io.parse_example(examples, {name: _feature(forms[key]) for name, key in keys.items()})
+    def score_examples(examples: tf.Tensor) -> Tensors:
+        parsed = tf.io.parse_example(examples, {n: _feature(forms[key]) for n, key in inputs.keys().items()})
         return score_columns(
-            {
-                key: parsed[name].to_tensor("") if forms[key].is_list else parsed[name]
-                for name, key in keys.items()
-            }
+            {keys[name]: x.to_tensor("") if forms[keys[name]].is_list else x for name, x in parsed.items()}
         )
 
+    def score_with_counts(raw: Tensors, counts: tf.Tensor) -> tf.Tensor:
+        return network(graph_inputs(raw, counts))
+
     if inputs.counters:
-        module.counters, module.score_with_counts = counters, score
-        module.counts = tf.function(count, input_signature=[specs], autograph=False)
-    serialized = tf.TensorSpec([None], tf.string, "examples")
+        module.counters, counts_spec = counters, tf.TensorSpec([None, inputs.counters.width])
+        module.counts = _function(lambda raw: module.counters(by_name(raw)), specs)
+        module.score_with_counts = _function(score_with_counts, specs, counts_spec)
+    if inputs.live:
+        module.score_live_with_counts = _function(score_with_counts, live_specs, counts_spec)
     signatures = {
-        "serving_default": tf.function(score_columns, autograph=False).get_concrete_function(specs),
-        "serving_examples": tf.function(score_examples, autograph=False).get_concrete_function(serialized),
+        "serving_default": _function(score_columns, specs),
+        "serving_examples": _function(score_examples, tf.TensorSpec([None], tf.string, "examples")),
     }
+    if inputs.live or inputs.optional:
+        signatures[LIVE_SIGNATURE] = _function(score_columns, live_specs)
+    signatures = {name: function.get_concrete_function() for name, function in signatures.items()}
     with storage.uploaded(model_dir) as local:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(module, local, signatures, options)
         inputs.save(os.path.join(local, INPUTS_FILE))
         outputs.save(os.path.join(local, OUTPUTS_FILE))
+        if shipped_dir:
+            storage.copy_tree(shipped_dir, os.path.join(local, FOLDER))
         _write_warm_up(
             job.config.name, forms, os.path.join(local, "assets.extra", "tf_serving_warmup_requests")
         )
     store.seal(model_dir, travels=True)
+
+
+def _specs(forms: dict[str, RawForm]) -> dict[str, tf.TensorSpec]:
+    return {key: tf.TensorSpec([None, *form.shape], form.dtype, key) for key, form in forms.items()}
+
+
+def _function(function: Callable[..., Any], *specs: Any) -> Any:
+    return tf.function(function, input_signature=specs, autograph=False)
+
+
+def _filled(given: tf.Tensor, stored: tf.Tensor) -> tf.Tensor:
+    """`given`, with the stored value where it is missing. In a list, empty strings count for nothing."""
+    if given.dtype != tf.string:
+        return tf.where(tf.math.is_nan(given), stored, given)
+    if given.shape.rank == 1:
+        return tf.where(given == "", stored, given)
+    return tf.concat([given, tf.where(tf.reduce_all(given == "", 1, keepdims=True), stored, "")], axis=1)
 
 
 def _ragged(padded: tf.Tensor) -> tf.RaggedTensor:

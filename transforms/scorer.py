@@ -6,6 +6,9 @@ import tensorflow as tf
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
+from clickrank.logs.reader.parsed import missing_values
+from clickrank.schema.columns import Column
+from clickrank.schema.live import LIVE, LIVE_SIGNATURE
 from clickrank.schema.signature import INPUTS_FILE, ModelInputs, ModelOutputs
 from transforms.loaded import load, load_shared
 from transforms.tensors import raw_tensors
@@ -25,6 +28,8 @@ class Scorer:
         self.columns, self.counters = self._inputs.columns, self._inputs.counters
         self.outputs = ModelOutputs.of_export(model_dir)
         self.signature = self._model.signatures["serving_default"]
+        self.live, self.live_inputs = self._inputs.live, self._inputs.with_optional
+        self.live_signature = self._model.signatures.get(LIVE_SIGNATURE)
 
     def tensors(self, rows: pa.RecordBatch) -> dict[str, tf.Tensor]:
         return raw_tensors(rows, self._inputs)
@@ -37,6 +42,12 @@ class Scorer:
         """[outputs, rows], in the order of `outputs.names`."""
         return predict_with_each([self], rows)[0]
 
+    def predict_live(self, rows: pa.RecordBatch, block: np.ndarray | None = None) -> np.ndarray:
+        """`predict` through the second signature, with the live `block` and the rows' optional columns."""
+        given = self._live_tensors(rows, self._inputs.optional, block)
+        found = self.live_signature(**given)
+        return np.stack([found[name].numpy() for name in self.outputs.names])
+
     def counts(self, rows: pa.RecordBatch) -> np.ndarray:
         """What the export's counters know of the rows' ids. Only for a model with `counters`."""
         return self._model.counts(self.tensors(rows)).numpy()
@@ -45,15 +56,34 @@ class Scorer:
         """`score`, with these counts in place of the export's own."""
         return self.predict_with_counts(rows, counts)[0]
 
-    def predict_with_counts(self, rows: pa.RecordBatch, counts: np.ndarray) -> np.ndarray:
-        """[labels, rows], with these counts in place of the export's own."""
-        pieces = [
-            self._model.score_with_counts(
-                self.tensors(rows.slice(at, _BATCH_ROWS)), tf.constant(counts[at : at + _BATCH_ROWS])
-            )
-            for at in range(0, len(rows), _BATCH_ROWS)
-        ]
+    def predict_with_counts(
+        self, rows: pa.RecordBatch, counts: np.ndarray, block: np.ndarray | None = None
+    ) -> np.ndarray:
+        """[labels, rows], with these counts in place of the export's own, and perhaps with a live block."""
+        pieces = []
+        for own in (slice(at, at + _BATCH_ROWS) for at in range(0, len(rows), _BATCH_ROWS)):
+            if block is None or not self.live:
+                pieces.append(
+                    self._model.score_with_counts(self.tensors(rows[own]), tf.constant(counts[own]))
+                )
+            else:
+                history = [self.live.history.column] if self.live.history else []
+                given = self._live_tensors(rows[own], history, block[own])
+                pieces.append(self._model.score_live_with_counts(given, tf.constant(counts[own])))
         return np.concatenate(pieces).reshape(len(rows), -1).T
+
+    def _live_tensors(
+        self, rows: pa.RecordBatch, sent: list[Column], block: np.ndarray | None
+    ) -> dict[str, tf.Tensor]:
+        """Optional columns are missing, unless they are `sent` and the rows have them."""
+        columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+        for column in self._inputs.optional:
+            if column not in sent or column.name not in columns:
+                columns |= missing_values(column, len(rows))
+        tensors = raw_tensors(pa.record_batch(columns), self.live_inputs)
+        if self.live:
+            tensors[LIVE] = tf.zeros([len(rows), self.live.width]) if block is None else tf.constant(block)
+        return tensors
 
     def predict_examples(self, serialized: list[bytes]) -> np.ndarray:
         """`predict`, for serialized tf.Examples."""

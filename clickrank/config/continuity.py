@@ -39,7 +39,8 @@ def _network_inputs(config: Config) -> list[object]:
     columns = [
         (column.name, column.kind, column.width) for column in config.encoded.inputs + config.data.labels
     ]
-    return [columns, config.data.time, config.counter_layout, config.features.crosses, _widths(config)]
+    counters = config.counter_layout, config.live_layout and config.live_layout.counters
+    return [columns, config.data.time, counters, config.features.crosses, _widths(config)]
 
 
 def dropped_inputs(live: Config, new: Config) -> list[str]:

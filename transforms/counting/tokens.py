@@ -54,6 +54,7 @@ def counted_columns(config: Config) -> list[CountedColumn]:
         )
         for column in config.encoded.token_columns
         if (encoding := config.features.for_tokens(column)).has_vocabulary
+        and column not in config.added_history
     ]
 
 

@@ -44,7 +44,8 @@ class CheckedFunction:
     def __init__(self, config: Config) -> None:
         self._function, self._config = config.code.function("preprocessing"), config
         # The text of a weighted item differs between a parsed log and a request.
-        self.inputs = ModelInputs(columns=[c for c in config.graph_inputs.columns if not c.weight_separator])
+        logged = [c for c in config.graph_inputs.columns if c not in config.added_history]
+        self.inputs = ModelInputs(columns=[column for column in logged if not column.weight_separator])
         self.columns: list[Column] = []
 
     @tf.autograph.experimental.do_not_convert

@@ -15,6 +15,7 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.schema.counters import COUNTS, NO_HISTORY
 from clickrank.schema.feature_spec import FeatureSpec
+from clickrank.schema.live import LIVE
 from clickrank.schema.signature import raw_form
 from transforms.loaded import load
 
@@ -28,7 +29,7 @@ def by_name(batch: Mapping[str, Any], config: Config, spec: FeatureSpec) -> dict
     named = {}
     for at, name in enumerate(spec.dense_names[: 2 * sum(c.width for c in config.encoded.of_kind("dense"))]):
         named[name.replace(" is missing", "_missing")] = batch["dense"][:, at : at + 1]
-    for feature in (feature for feature in spec.features if feature.encoder != "counts"):
+    for feature in (feature for feature in spec.features if feature.encoder not in ("counts", "live")):
         name = feature.name.replace(": ", "_") + "_bucket" * (feature.encoder == "dense")
         matrix = batch["keys" if spec.is_dynamic(feature) else "ids"]
         named[name] = matrix[:, feature.start : feature.start + feature.length]
@@ -57,6 +58,8 @@ def write_named_graph(config: Config, spec: FeatureSpec, graph_dir: str, folder:
             raw[key] = filled if form.shape else filled[:, 0]
         if layout:
             raw[COUNTS] = tf.fill([tf.cast(lists.nrows(), tf.int32), layout.width], NO_HISTORY)
+        if inputs.live:
+            raw[LIVE] = tf.zeros([tf.cast(lists.nrows(), tf.int32), inputs.live.width])
         graph = tft.make_and_track_object(lambda: load(f"{local}/transform_fn"), name="encoders")
         named = by_name(graph.transform_fn(raw), config, spec)
         for name in (label.name for label in config.task.labels if label.name in sparse):

@@ -9,10 +9,12 @@ from clickrank.config import Config
 from clickrank.errors import ConfigError
 from clickrank.schema.counters import COUNTS
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
+from clickrank.schema.live import LIVE
 from transforms.encoders.counts import CountsEncoder
 from transforms.encoders.crosses import CrossEncoder
 from transforms.encoders.dense import DenseEncoder, DenseScaling
 from transforms.encoders.encoder import Encoder
+from transforms.encoders.live import LiveEncoder
 from transforms.encoders.time import TimeEncoder
 from transforms.encoders.tokens import TokenEncoder
 from transforms.graph.derivation import FittedDerivation
@@ -38,12 +40,14 @@ class Preprocessing:
         ]
         if config.counter_layout:
             self._encoders.append(CountsEncoder(config, config.counter_layout))
+        if config.live_layout:
+            self._encoders.append(LiveEncoder(config, config.live_layout))
         self._encoders.append(CrossEncoder(config, scaling))
         self.spec = _lay_out(self._encoders)
 
     @tf.autograph.experimental.do_not_convert
     def preprocessing_fn(self, inputs: dict[str, tf.Tensor | tf.RaggedTensor]) -> dict[str, tf.Tensor]:
-        keys = self.inputs.keys() | {COUNTS: COUNTS}
+        keys = self.inputs.keys() | {COUNTS: COUNTS, LIVE: LIVE}
         raw: Mapping[str, tf.Tensor] = {name: inputs[key] for name, key in keys.items() if key in inputs}
         raw = self._derivation.in_graph(raw) if self._derivation else raw
         for encoder in self._encoders:

@@ -15,9 +15,10 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.logs.periods.parsed_log import GROUP_ROWS
-from clickrank.logs.reader.parsed import arrow_fields
+from clickrank.logs.reader.parsed import arrow_fields, missing_values
 from clickrank.schema.batch import DTYPES
 from clickrank.schema.counters import COUNTS
+from clickrank.schema.live import LIVE
 from clickrank.schema.signature import ModelInputs, RawForm
 from clickrank.storage.parquet import read_table, write_table
 from transforms.graph.preprocessing import Preprocessing
@@ -41,15 +42,26 @@ def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
 
 
 def apply_graph(
-    graph_dir: str, rows: pa.RecordBatch, config: Config, counts: np.ndarray | None = None
+    graph_dir: str,
+    rows: pa.RecordBatch,
+    config: Config,
+    counts: np.ndarray | None = None,
+    block: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
-    """The model's inputs for a batch in the reader's schema, and its counts if the config has counters."""
+    """The model's inputs for a batch in the reader's schema, and its counts if the config has counters.
+
+    Without a live `block` and an added history, the rows have no live counts.
+    """
+    for column in (column for column in config.added_history if column.name not in rows.schema.names):
+        rows = rows.append_column(column.name, missing_values(column, len(rows))[column.name])
     tensors = raw_tensors(rows, config.graph_inputs)
     for key, tensor in tensors.items():
         if tensor.dtype == tf.string and tensor.shape.rank == 2:
             tensors[key] = as_ragged(tensor)
     if counts is not None:
         tensors[COUNTS] = tf.constant(counts)
+    if layout := config.live_layout:
+        tensors[LIVE] = tf.zeros([len(rows), layout.width]) if block is None else tf.constant(block)
     outputs = load_shared(storage.join(graph_dir, "transform_fn")).transform_fn(tensors)
     return {name: tensor.numpy().astype(DTYPES[name], copy=False) for name, tensor in outputs.items()}
 
@@ -62,7 +74,9 @@ def transform_part(
     count: Callable[[pa.RecordBatch], np.ndarray] | None = None,
 ) -> int:
     """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
-    fields = arrow_fields(config.data.of_kind("label", "weight", "position") + config.graph_inputs.columns)
+    fields = arrow_fields(
+        config.data.of_kind("label", "weight", "position") + config.data.inputs + config.data.of_kind("time")
+    )
     rows = read_table(source, [field.name for field in fields])
     batches, task = [], config.task
     for batch in rows.to_batches(_BATCH_ROWS):
@@ -84,7 +98,8 @@ def as_lists(matrix: np.ndarray) -> pa.Array:
 
 def adapter_config(inputs: ModelInputs) -> TensorAdapterConfig:
     fields, representations = {}, {}
-    counts = {COUNTS: RawForm("float32", (inputs.counters.width,))} if inputs.counters else {}
+    layouts = {COUNTS: inputs.counters, LIVE: inputs.live}
+    counts = {key: RawForm("float32", (layout.width,)) for key, layout in layouts.items() if layout}
     for key, form in (inputs.forms() | counts).items():
         fields[key] = pa.large_list(pa.large_binary() if form.dtype == "string" else pa.float32())
         if form.is_list:
