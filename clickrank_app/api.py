@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clickrank import storage
-from clickrank.config import Config, load_config
+from clickrank.config import Config
+from clickrank.config.remembered import open_config
 from clickrank.releases.ledger import Ledger
 from clickrank.runs.health import served_history
 from clickrank.runs.summary import RunSummary
@@ -79,11 +80,7 @@ def _config(source: Source) -> Config:
     if isinstance(source, Config):
         return source
     path = os.fspath(source)
-    return (
-        load_config(workdir=path, remembered=True)
-        if storage.children(storage.absolute(path))
-        else load_config(path)
-    )
+    return open_config(workdir=path) if storage.children(storage.absolute(path)) else open_config(path)
 
 
 def _table(records: list[dict[str, Any]], *names: str) -> pd.DataFrame:

@@ -7,8 +7,9 @@ from tfx.types import standard_artifacts
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.config.load import remember, validate
+from clickrank.config.load import validate
 from clickrank.config.packed import unpacked
+from clickrank.config.remembered import in_force, remember
 from clickrank.errors import DataError
 from clickrank.logs.periods.parsing import require_within_budget
 from clickrank.runs import lifecycle
@@ -41,7 +42,7 @@ class ExampleGenStep(Step):
             settings[section][key] = properties.get(name) or settings[section][key]
         self._given_plan = properties.get("plan_json")
         self._ahead = json.loads(properties.get("parsed_ahead") or "{}")
-        return validate(settings), properties["run_id"]
+        return in_force(validate(settings)), properties["run_id"]
 
     def work(self) -> StepResult:
         lifecycle.start(self.config, self.run_id)

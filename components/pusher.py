@@ -6,7 +6,7 @@ import posixpath
 from tfx.types import standard_artifacts
 
 from clickrank import storage
-from clickrank.config.load import remember
+from clickrank.config.remembered import remember
 from clickrank.errors import ClickrankError, HeldError
 from clickrank.runs import lifecycle
 from clickrank.runs.gating import new_release

@@ -4,22 +4,25 @@ import difflib
 import os
 from collections.abc import Mapping, Sequence
 from importlib import resources
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from clickrank import storage
 from clickrank.config.code import anchor_files
 from clickrank.config.optimizer import names_another_optimizer
-from clickrank.config.plain_yaml import MAX_BYTES, dump_yaml, parse_yaml
-from clickrank.config.retraining import FIRST_RELEASE_LIMITS
+from clickrank.config.origins import Origins, Path, leaves
+from clickrank.config.plain_yaml import MAX_BYTES, parse_yaml
 from clickrank.config.root import Config
-from clickrank.config.sections import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT
+from clickrank.config.sections import DEFAULT_PRESET, DEFAULT_WORKDIR, FORMAT, Sections
+from clickrank.config.webhook import as_reference
 from clickrank.errors import ConfigError
 from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank.storage.documents import refuse_newer
-from clickrank.storage.upgrades import upgraded
-from clickrank.storage.workdir import CONFIG_HEADING, FIRST_RELEASE_CONFIG, Workdir
+from clickrank.storage.upgrades import upgraded, work_folder
+from clickrank.storage.workdir import Workdir, is_saved_config
+
+Model = TypeVar("Model", bound=Sections)
 
 _PATH_KEYS = (
     *(("workdir",), ("data", "path"), ("release", "serving_dir"), ("training", "initial_checkpoint")),
@@ -51,60 +54,72 @@ def load_config(
         sets: `dotted.key=value` items; the value is YAML. `data.columns.NAME` changes a column, or adds it.
         remembered: Without `path`, start from the config of the work folder's last run, if it has one.
     """
+    sections = read_settings(
+        path, data=data, preset=preset, workdir=workdir, as_of=as_of, sets=sets, remembered=remembered
+    )
+    return validate(sections.model_dump(mode="json"), path)
+
+
+def read_settings(
+    path: str | None = None,
+    *,
+    data: str | None = None,
+    preset: str | None = None,
+    workdir: str | None = None,
+    as_of: str | None = None,
+    sets: Sequence[str] | None = None,
+    remembered: bool = False,
+) -> Sections:
+    """As `load_config`, but the rules that span sections are not checked yet."""
     if path is None and remembered:
-        workdir = workdir or DEFAULT_WORKDIR
-        kept = Workdir(storage.absolute(workdir)).config
-        path = kept if storage.is_file(kept) else None
-    settings = _read(path) if path else {}
-    options = {"data.path": data, "preset": preset, "workdir": workdir, "window.as_of": as_of}
-    for key, value in options.items():
-        if value is not None:
-            settings = _assign(settings, key.split("."), value, key)
-    for item in sets:
-        key, equals, text = item.partition("=")
-        if not equals or not key.strip():
-            raise ConfigError(f"--set {item}: expected dotted.key=value, such as training.seed=1.")
-        value = text if key == "gate.override" else parse_yaml(text, f"--set {key}")
+        kept = Workdir(storage.absolute(workdir or DEFAULT_WORKDIR)).config
+        path, workdir = (kept if storage.is_file(kept) else None), workdir or DEFAULT_WORKDIR
+    settings, origins = _read(path) if path else ({}, Origins())
+    keywords = {"data.path": data, "preset": preset, "workdir": workdir, "window.as_of": as_of}
+    options, paths = [item for item in keywords.items() if item[1] is not None], list[Path]()
+    for key, value in [*options, *map(_parse_set, sets or ())]:
         if key.startswith("data.columns."):  # An item of the list, which the file need not spell out.
-            settings = _merge({"data": {"columns": _inherited_columns(settings)}}, settings)
-        settings = _assign(settings, key.strip().split("."), value, key)
-    settings = _merge(_preset(settings.get("preset", DEFAULT_PRESET)), settings)
-    settings.setdefault("workdir", DEFAULT_WORKDIR)
-    config = validate(_anchor(settings, os.getcwd()), path)
+            settings = merge({"data": {"columns": _inherited_columns(settings)}}, settings)
+        settings = _assign(settings, key.split("."), value, key)
+        paths += leaves(value, tuple(key.split(".")))
+    settings = _anchor(settings, os.getcwd())
+    sections = resolve(_anchor({"workdir": DEFAULT_WORKDIR}, os.getcwd()) | settings, path)
     folders = [os.path.dirname(storage.absolute(path))] if path else []
-    return config.model_copy(update={"code": config.code.with_sources([*folders, os.getcwd()])})
+    if "sources" in settings.get("code", {}):  # The config has them, and they are large.
+        settings["code"] = {key: value for key, value in settings["code"].items() if key != "sources"}
+    origins = origins.model_copy(update={"settings": settings, "options": tuple(paths)})
+    code = sections.code.with_sources([*folders, os.getcwd()])
+    return sections.model_copy(update={"code": code, "origins": origins})
 
 
-def validate(settings: Mapping[str, Any], source: str | None = None) -> Config:
+def resolve(settings: dict[str, Any], source: str | None = None) -> Sections:
+    """The sections that the user's `settings` give, with their preset and the defaults."""
+    return validate(merge(_preset(settings.get("preset", DEFAULT_PRESET)), settings), source, model=Sections)
+
+
+def validate(
+    settings: Mapping[str, Any],
+    source: str | None = None,
+    *,
+    model: type[Model] = Config,  # type: ignore[assignment]
+) -> Model:
     """The config that `settings` spell out in full, with no preset applied."""
     refuse_newer(settings.get("format_version"), FORMAT, source or "config")
     try:
-        return Config.model_validate(settings)
+        return model.model_validate(settings)
     except ValidationError as error:
         prefix = f"{source}: " if source else ""
         raise ConfigError("\n".join(prefix + _explain(fault) for fault in error.errors()[:10])) from None
 
 
-def remember(config: Config) -> None:
-    """Stores the lasting settings in the work folder, unless they are for `once`. A user's file stays."""
-    if not config.once and (workdir := Workdir(config.workdir)).may_replace_config():
-        storage.write_bytes(workdir.config, CONFIG_HEADING + dump_yaml(lasting_settings(config)).encode())
+def _parse_set(item: str) -> tuple[str, Any]:
+    key, equals, text = item.partition("=")
+    if not equals or not key.strip():
+        raise ConfigError(f"--set {item}: expected dotted.key=value, such as training.seed=1.")
+    return key.strip(), text if key == "gate.override" else parse_yaml(text, f"--set {key}")
 
 
-def remembered_config(workdir: str) -> Config | None:
-    """The config that the work folder alone stands for, if it has one."""
-    return load_config(workdir=workdir, remembered=True) if storage.is_file(Workdir(workdir).config) else None
-
-
-def lasting_settings(config: Config) -> dict[str, Any]:
-    """The config as plain values, less what holds for one run only, and less its work folder's place."""
-    settings = config.model_dump(
-        mode="json", exclude={"once": True, "window": {"as_of"}, "gate": {"override"}}
-    )
-    return settings | {"format_version": FORMAT, "workdir": "."}
-
-
-def _read(path: str) -> dict[str, Any]:
+def _read(path: str) -> tuple[dict[str, Any], Origins]:
     try:
         with storage.open_read(path) as stream:
             text = stream.read(MAX_BYTES + 1)
@@ -117,9 +132,15 @@ def _read(path: str) -> dict[str, Any]:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror or error}.") from None
     if not isinstance(settings, dict | None):
         raise ConfigError(f"{path}: a config is a YAML mapping of sections. To name a log, use --data.")
-    if FIRST_RELEASE_CONFIG.match(text) and settings and isinstance(checks := settings.get("checks"), dict):
-        settings["checks"] = {k: v for k, v in checks.items() if (k, v) not in FIRST_RELEASE_LIMITS.items()}
-    return _anchor(upgraded("Config", settings or {}, FORMAT), os.path.dirname(storage.absolute(path)))
+    settings, path = settings or {}, storage.absolute(path)
+    stored_format, is_saved = settings.get("format_version"), is_saved_config(text)
+    settings = upgraded("Config", settings, FORMAT)
+    settings = work_folder.without_pinned_defaults(settings, stored_format) if is_saved else settings
+    settings = _anchor(settings, os.path.dirname(path))
+    stored = settings.pop("origins", None)
+    if is_saved and Workdir(str(settings.get("workdir"))).config == path:
+        return settings, Origins(saved=True, file=stored.get("file") if isinstance(stored, dict) else None)
+    return settings, Origins(file=path)
 
 
 def _preset(name: object) -> dict[str, Any]:
@@ -131,11 +152,19 @@ def _preset(name: object) -> dict[str, Any]:
 
 def _inherited_columns(settings: dict[str, Any]) -> list[Any]:
     data = _preset(settings.get("preset", DEFAULT_PRESET)).get("data", {})
-    return data.get("columns") or [column.model_dump() for column in CRITEO_COLUMNS]
+    return data.get("columns") or [column.model_dump(exclude_defaults=True) for column in CRITEO_COLUMNS]
 
 
 def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
-    """Makes the paths absolute, so that they mean the same in every step and on every later day."""
+    """Makes paths absolute, so that they mean the same in every step, and hides the webhook's address."""
+    if isinstance(release := settings.get("release"), dict) and isinstance(
+        hook := release.get("webhook"), str
+    ):
+        is_file = hook.startswith("file:") and "\0" not in hook
+        hook = (
+            f"file:{storage.absolute(hook.removeprefix('file:'), folder)}" if is_file else as_reference(hook)
+        )
+        settings = _assign(settings, ["release", "webhook"], hook, "release.webhook")
     tables = isinstance(data := settings.get("data"), dict) and data.get("side_tables")
     side_paths = [
         ("data", "side_tables", name, "path") for name in (tables if isinstance(tables, dict) else ())
@@ -156,13 +185,13 @@ def _anchor(settings: dict[str, Any], folder: str) -> dict[str, Any]:
 
 def _assign(tree: Any, keys: list[str], value: Any, dotted: str) -> Any:
     if not keys:
-        return _merge(tree, value)
+        return merge(tree, value)
     key, *rest = keys
     if isinstance(tree, list) and key.isdecimal() and len(key) < 9 and int(key) < len(tree):
         return [
             _assign(item, rest, value, dotted) if at == int(key) else item for at, item in enumerate(tree)
         ]
-    if isinstance(tree, list) and not key.isdecimal() and dotted.strip().startswith(f"data.columns.{key}"):
+    if isinstance(tree, list) and not key.isdecimal() and dotted.startswith(f"data.columns.{key}"):
         names = [item.get("name") if isinstance(item, dict) else None for item in tree]
         columns, at = (tree, names.index(key)) if key in names else ([*tree, {"name": key}], len(tree))
         return _assign(columns, [str(at), *rest], value, dotted)
@@ -172,9 +201,10 @@ def _assign(tree: Any, keys: list[str], value: Any, dotted: str) -> Any:
     return {**tree, key: _assign(tree.get(key), rest, value, dotted)}
 
 
-def _merge(base: Any, over: Any) -> Any:
+def merge(base: Any, over: Any) -> Any:
+    """`base` with the settings of `over`, section by section."""
     if isinstance(base, dict) and isinstance(over, dict) and not names_another_optimizer(base, over):
-        return base | {key: _merge(base.get(key), value) for key, value in over.items()}
+        return base | {key: merge(base.get(key), value) for key, value in over.items()}
     return over
 
 
@@ -186,7 +216,7 @@ def _explain(fault: Mapping[str, Any]) -> str:
         remedy = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known)}."
         return f"{key}: unknown key. {remedy}"
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    if not isinstance(fault["input"], dict):
+    if not isinstance(fault["input"], dict) and key != "release.webhook":
         message += f"; received {repr(fault['input'])[:200]}"
     return f"{key}: {message}." if key else f"{message}."
 
@@ -196,7 +226,7 @@ def _keys_at(location: Sequence[Any]) -> list[str]:
     for key in location:
         if key in section.model_fields:
             section = section_in(section.model_fields[key].annotation) or section
-    return list(section.model_fields)
+    return [key for key in section.model_fields if key != "origins"]
 
 
 def section_in(annotation: Any) -> type[BaseModel] | None:

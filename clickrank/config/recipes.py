@@ -1,15 +1,18 @@
-"""A recipe is the part of a config that shapes the model. The rest says where and how a run operates."""
+"""Compares and combines configs. The `recipe`, or training config, is the part that shapes the model."""
 
 import contextlib
+import copy
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
-from clickrank.config.load import lasting_settings, validate
+from clickrank.config.load import validate
 from clickrank.config.optimizer import names_another_optimizer
+from clickrank.config.origins import Path
 from clickrank.config.root import Config
+from clickrank.config.sections import Sections
 from clickrank.errors import ConfigError
 
 _SECTIONS = (
@@ -31,13 +34,18 @@ _COLUMNS = ("data", "columns")
 class Change(BaseModel, frozen=True):
     """One setting that differs between two configs. A column is named, and is null where it is absent."""
 
-    path: tuple[str, ...]
+    path: Path
     before: Any
     after: Any
 
     @property
     def key(self) -> str:
         return ".".join(self.path)
+
+    @property
+    def is_setting(self) -> bool:
+        """False for a change in the text of a user's function."""
+        return self.path[:2] != ("code", "text of")
 
     def __str__(self) -> str:
         return f"{self.key}: {as_text(self.before)} -> {as_text(self.after)}"
@@ -48,32 +56,50 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def differences(before: Config, after: Config) -> list[Change]:
-    """The lasting settings that differ. A webhook's address is its password, and is left out."""
-    trees = [lasting_settings(config) for config in (before, after)]
+def differences(before: Sections, after: Sections) -> list[Change]:
+    """The settings that differ, other than the work folder's place and those for one run only."""
+    trees = [_tree(before), _tree(after)]
     for tree, config in zip(trees, (before, after), strict=True):
-        tree["data"]["columns"] = {column.pop("name"): column for column in short_columns(config)}
-        tree["code"].pop("sources")
+        del tree["workdir"], tree["once"], tree["origins"], tree["code"]["sources"]
+        del tree["window"]["as_of"], tree["gate"]["override"]
         tree["code"]["text of"] = {key: _text_digest(config, key) for key in ("model", "preprocessing")}
-    changes = list(_differences(trees[0], trees[1], ()))
-    secret = ("release", "webhook")
-    return [
-        Change(path=secret, before=c.before and "(an address)", after=c.after and "(a new address)")
-        if c.path == secret
-        else c
-        for c in changes
-    ]
+    return list(_differences(trees[0], trees[1], ()))
 
 
-def short_columns(config: Config) -> list[dict[str, Any]]:
+def short_columns(config: Sections) -> list[dict[str, Any]]:
     """`data.columns` as a person would write them."""
     return [column.model_dump(mode="json", exclude_defaults=True) for column in config.data.columns]
 
 
-def as_settings(changes: Sequence[Change], config: Config) -> dict[str, Any]:
+def value_at(config: Sections, path: Path) -> Any:
+    """A setting as a plain value. None if the config does not have it."""
+    value: Any = _tree(config)
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def with_paths(config: Sections, values: Mapping[Path, Any]) -> dict[str, Any]:
+    """All of the config's settings, with these values. None removes a column, or an item of a mapping."""
+    tree = _tree(config)
+    for path, value in values.items():
+        place = tree
+        section: object = config
+        for key in path[:-1]:
+            place[key] = place.get(key) or {}
+            place, section = place[key], vars(section).get(key) if isinstance(section, BaseModel) else None
+        place[path[-1]] = copy.deepcopy(value)
+        if value is None and not isinstance(section, BaseModel):
+            del place[path[-1]]
+    columns = tree["data"]["columns"].items()
+    tree["data"]["columns"] = [{"name": name, **column} for name, column in columns if "kind" in column]
+    return tree
+
+
+def as_settings(changes: Sequence[Change], config: Sections) -> dict[str, Any]:
     """The part of a config file that makes these changes, given the config that has them."""
     tree: dict[str, Any] = {}
-    for change in (change for change in changes if change.path[:2] != ("code", "text of")):
+    for change in (change for change in changes if change.is_setting):
         is_column = change.path[:2] == _COLUMNS
         *sections, key = _COLUMNS if is_column else change.path
         place = tree
@@ -118,7 +144,14 @@ def with_values(config: Config, values: Mapping[str, Any]) -> Config:
     return validate(settings)
 
 
-def _text_digest(config: Config, key: str) -> str | None:
+def _tree(config: Sections) -> dict[str, Any]:
+    """The config as plain values, with the columns by name."""
+    tree = config.model_dump(mode="json")
+    tree["data"]["columns"] = {column.pop("name"): column for column in short_columns(config)}
+    return tree
+
+
+def _text_digest(config: Sections, key: str) -> str | None:
     with contextlib.suppress(ConfigError):  # Its file is gone, which a run tells of.
         return (config.code.fingerprint(key) or "")[:8] or None
     return None
@@ -137,7 +170,7 @@ def _columns(now: list[dict[str, Any]], recipe: list[dict[str, Any]]) -> list[di
     return [(by_name | gained)[column["name"]] for column in now]
 
 
-def _differences(before: Any, after: Any, path: tuple[str, ...]) -> Iterator[Change]:
+def _differences(before: Any, after: Any, path: Path) -> Iterator[Change]:
     if before == after:
         return
     if not (isinstance(before, dict) and isinstance(after, dict)):

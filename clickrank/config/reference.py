@@ -40,6 +40,8 @@ def all_keys(
     """Every key, depth first. A kind of section that occurs twice side by side is spelt out once."""
     described: dict[type[BaseModel], str] = {}
     for name, field in section.model_fields.items():
+        if name == "origins":
+            continue
         key, inner = prefix + name, section_in(field.annotation)
         default = getattr(preset, name) if preset else field.get_default(call_default_factory=True)
         meaning = " ".join((field.description or "").split())

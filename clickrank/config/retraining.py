@@ -3,20 +3,13 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from clickrank.config.duration import Duration, seconds_in
+from clickrank.config.webhook import checked_reference
 from clickrank.schema.section import Section
 
 DEFAULT_PATTERN = r"(?:^|/)day[_-]?(\d+)|(?<![0-9a-f])(20\d\d[-/_]?[01]\d[-/_]?[0-3]\d)(?!\d)"
-FIRST_RELEASE_LIMITS = {
-    "max_volume_ratio": 3.0,
-    "max_click_rate_ratio": 1.5,
-    "max_missing_change": 0.25,
-    "max_unknown_rise": 0.4,
-    "max_drift": 0.3,
-}
-"""The first release wrote these into each work folder's config, so there they are no choice of the user's."""
 Auto = Literal["auto"]
 BOUNDS = ("min_pr_auc", "min_group_auc", "min_ndcg", "max_normalized_entropy")
 DROPS = ("max_pr_auc_drop", "max_group_auc_drop", "max_ndcg_drop")
@@ -193,5 +186,5 @@ class ReleaseConfig(Section):
     """The folder of numbered versions. The default is `serving/NAME` in the work folder."""
     keep: int = Field(5, ge=1)
     """`prune` keeps this many earlier releases for rollback."""
-    webhook: str | None = Field(None, pattern=r"^https?://[^/\s]+")
-    """Gets a JSON POST when a run ends as released, held or failed."""
+    webhook: Annotated[str, AfterValidator(checked_reference)] | None = None
+    """Gets each run's result and alerts: `env:NAME`, `file:PATH`, `secret:projects/P/secrets/S`, or a URL."""

@@ -14,6 +14,7 @@ from clickrank.config.features import FeaturesConfig
 from clickrank.config.kubeflow import KubeflowConfig
 from clickrank.config.labels import LabelsConfig
 from clickrank.config.model import ModelConfig
+from clickrank.config.origins import Origins
 from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
 from clickrank.config.serving import ServingConfig
 from clickrank.config.training import TrainingConfig
@@ -27,7 +28,7 @@ from clickrank.schema.signature import ModelInputs, ModelOutputs
 from clickrank.schema.task import Task
 from clickrank.storage.upgrades import upgraded
 
-FORMAT = 2
+FORMAT = 3
 DEFAULT_PRESET = "dcn_v2"
 DEFAULT_WORKDIR = "clickrank-work"
 _MOST_HISTORY_DAYS = 6
@@ -64,6 +65,7 @@ class Sections(Section):
     beam: BeamConfig = BeamConfig()
     vertex: VertexConfig | None = None
     kubeflow: KubeflowConfig | None = None
+    origins: Origins = Field(Origins(), repr=False)
 
     @model_validator(mode="before")
     @classmethod

@@ -5,7 +5,8 @@ import logging
 from typing import Any
 
 from clickrank.config import Config
-from clickrank.errors import ClickrankError
+from clickrank.config.secrets import webhook_address
+from clickrank.errors import ClickrankError, ConfigError
 from clickrank.judging.results import Scores, label_figures
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import webhook
@@ -42,6 +43,7 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
         "steps": summary.steps,
         "reused": summary.reused,
         "seconds": summary.seconds,
+        "settings": config.origins.by_source(),
         "notes": summary.notes,
     }
 
@@ -54,11 +56,14 @@ def _labels(summary: RunSummary, config: Config) -> dict[str, dict[str, float | 
 
 def notify(summary: RunSummary, config: Config) -> None:
     """Calls the webhook, unless the run found nothing to do and nothing to warn of."""
-    url = config.release.webhook
-    if not url or (summary.status in ("unchanged", "waiting") and not summary.alerts):
+    if not config.release.webhook or (summary.status in ("unchanged", "waiting") and not summary.alerts):
         return
     text = " ".join([f"{config.name}: {summary.status}.", *summary.reasons, *summary.alerts])
-    if fault := webhook.post(url, result_of(summary, config) | {"text": text}):
+    try:
+        fault = webhook.post(webhook_address(config), result_of(summary, config) | {"text": text})
+    except ConfigError as error:
+        fault = str(error)
+    if fault:
         summary.notes.append(f"The webhook could not be reached: {fault}")
 
 

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.errors import ClickrankError, HeldError
+from clickrank.config.remembered import upgrade_work_folder
+from clickrank.errors import ClickrankError, ConfigError, HeldError
 from clickrank.logs.periods.fingerprint import memorize
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import announcement, health
@@ -35,8 +36,7 @@ def new_run_id() -> str:
 
 
 def new_summary(config: Config, run_id: str) -> RunSummary:
-    # A webhook's address is its password, and reports get passed around.
-    settings = config.model_dump(mode="json", exclude={"release": {"webhook"}, "code": {"sources"}})
+    settings = config.model_dump(mode="json", exclude={"origins": True, "code": {"sources"}})
     return RunSummary(run_id=run_id, started=datetime.now(UTC), config=settings)
 
 
@@ -44,6 +44,8 @@ def start(config: Config, run_id: str) -> None:
     """Notes that the run has begun, unless it has been noted."""
     if not storage.is_file(uri := Workdir(config.workdir).summary(run_id)):
         new_summary(config, run_id).save(uri)
+        with contextlib.suppress(ConfigError):  # A run that was given its config needs no saved one.
+            upgrade_work_folder(config.workdir)
 
 
 def open_summary(workdir: Workdir, run_id: str) -> RunSummary:

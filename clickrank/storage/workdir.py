@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 from clickrank import storage
 from clickrank.errors import InputError
+from clickrank.storage.upgrades.work_folder import saved_without_heading
 
 CONFIG_HEADING = b"# Written by clickrank, which replaces this file with the settings of each release.\n"
-FIRST_RELEASE_CONFIG = re.compile(rb"format_version: 1\nname: .*\npreset: .*\nworkdir: \.\n")
 _EXPERIMENTS = "clickrank-experiments"
 """No user's folder has this name, and it may be there before the first run."""
 _OWN_NAMES = (
     _EXPERIMENTS,
+    "clickrank-secrets",
     *("config.yaml", "ledger", "releases", "serving", "store", "runs", "pipeline", "scoring", "dataflow"),
     *("metadata.sqlite", "metadata.sqlite.damaged", "metadata.sqlite-journal", "run.lock", "releases.lock"),
 )
@@ -34,6 +35,16 @@ class Workdir:
     @property
     def ledger(self) -> str:
         return storage.join(self.root, "ledger")
+
+    @property
+    def recorded_settings(self) -> str:
+        """What `adopt` and `rollback` have changed."""
+        return storage.join(self.ledger, "settings")
+
+    @property
+    def secrets(self) -> str:
+        """Readable by its owner alone."""
+        return storage.join(self.root, "clickrank-secrets")
 
     @property
     def archives(self) -> str:
@@ -108,9 +119,7 @@ class Workdir:
     def may_replace_config(self) -> bool:
         """Whether `config.yaml` is absent, empty or written by clickrank."""
         text = storage.read_bytes(self.config) if storage.is_file(self.config) else b""
-        return CONFIG_HEADING.startswith(text[: len(CONFIG_HEADING)]) or bool(
-            FIRST_RELEASE_CONFIG.match(text)
-        )
+        return CONFIG_HEADING.startswith(text) or is_saved_config(text)
 
     def tfx_artifacts(self) -> list[str]:
         """The folders below `pipeline` that a runner made: for each TFX component, or for cloud jobs."""
@@ -128,6 +137,11 @@ class Workdir:
         if re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{6}", name):
             return True
         return storage.is_file(self.summary(name)) and b'"run_id"' in storage.read_bytes(self.summary(name))
+
+
+def is_saved_config(text: bytes) -> bool:
+    """Whether clickrank wrote this config for a work folder."""
+    return text.startswith(CONFIG_HEADING) or saved_without_heading(text)
 
 
 def _below(folder: str, names: list[str]) -> list[str]:

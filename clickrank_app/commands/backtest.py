@@ -39,7 +39,7 @@ def backtest(
     better, worse (exit 3), or cannot tell. --set changes only the first config.
     """
     from clickrank import storage
-    from clickrank.config import load_config
+    from clickrank.config.remembered import open_config
     from clickrank.errors import InputError
     from clickrank.storage.workdir import Workdir
     from clickrank_app.backtesting import output
@@ -49,13 +49,13 @@ def backtest(
     from clickrank_app.terminal import quiet
     from clickrank_app.terminal.outputs import check_out, starts_like
 
-    config = load_config(
+    config = open_config(
         config_file,
         data=data,
         preset=preset,
         workdir=workdir,
         as_of=as_of,
-        sets=sets or (),
+        sets=sets,
         remembered=not (data or preset),
     )
     if seeds > 1 and not against:

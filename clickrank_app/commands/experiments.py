@@ -38,14 +38,14 @@ def experiment(
     The change is CONFIG, or the remembered config, with each --set. Both recipes train cold on the same
     periods, and score the newest. Nothing is released or remembered, and no run has to wait.
     """
-    from clickrank.config import load_config
+    from clickrank.config.remembered import open_config
     from clickrank.storage.workdir import Workdir
     from clickrank_app.experiments import output, record
     from clickrank_app.experiments.sides import against_live, outside_the_recipe
     from clickrank_app.terminal import quiet
 
     load = functools.partial(
-        load_config,
+        open_config,
         config_file,
         data=data,
         preset=preset,
@@ -53,7 +53,7 @@ def experiment(
         as_of=as_of,
         remembered=not (data or preset),
     )
-    candidate, unchanged = load(sets=sets or ()), load()
+    candidate, unchanged = load(sets=sets), load()
     sides = against_live(candidate, unchanged)
     if shared := ", ".join(outside_the_recipe(candidate, unchanged)):
         print(f"note: Both sides get {shared}. To judge that, use `backtest --against`.", file=sys.stderr)
@@ -109,43 +109,35 @@ def adopt(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Make an experiment's recipe the work folder's, and say what to change in your config file.
+    """Make later runs train with an experiment's settings.
 
-    Nothing is released: the next run trains with it, and its model must pass the gate.
+    They override your config file until you change the same key there. Nothing is released: the next run
+    trains with them, and its model must pass the gate.
     """
-    from clickrank.config import load_config
     from clickrank.config.recipes import as_settings
     from clickrank_app.experiments import adoption, record
-    from clickrank_app.profile.commented_yaml import commented_yaml
 
     folder = _work_folder(config_file, workdir)
-    own = load_config(config_file, workdir=workdir) if config_file else None
-    done = adoption.adopt(record.load(folder, number), folder, own)
-    settings = as_settings(done.changes, done.config)
+    done = adoption.adopt(record.load(folder, number), folder, config_file)
     for note in done.notes:
         print(f"note: {note}", file=sys.stderr)
     if as_json:
         changes = {change.key: {"from": change.before, "to": change.after} for change in done.changes}
-        found = {"changes": changes, "settings": settings, "remembered": done.remembered, "notes": done.notes}
-        return options.print_json({"id": number, **found})
-    if done.remembered:
-        print(
-            f"Runs without a CONFIG now train the recipe of experiment {number}. The gate judges its model."
-        )
-    if settings:
-        file = config_file or ("your config file" if done.remembered else folder.config)
-        print(f"Set this in {file}, or a run that is given that file keeps its old recipe:\n")
-        print(commented_yaml(settings, {}), end="")
-    return None
+        found = {"changes": changes, "settings": as_settings(done.changes, done.config), "notes": done.notes}
+        return options.print_json({"id": number, **found, "remembered": True})
+    if not done.changes:
+        return print(f"The settings of experiment {number} are in force already.")
+    lines = [f"  {change}" for change in done.changes]
+    return print(f"Later runs train with the settings of experiment {number}:", *lines, sep="\n")
 
 
 def _work_folder(config_file: str | None, workdir: str | None) -> "Workdir":
     from clickrank import storage
-    from clickrank.config import load_config
+    from clickrank.config.load import read_settings
     from clickrank.errors import InputError
     from clickrank.storage.workdir import Workdir
 
-    folder = Workdir(load_config(config_file, workdir=workdir).workdir)
+    folder = Workdir(read_settings(config_file, workdir=workdir).workdir)
     if not any(map(storage.children, (folder.experiments, folder.runs, folder.ledger))):
         raise InputError(f"{folder.root} is no work folder: nothing has run there. Pass --workdir DIR.")
     return folder

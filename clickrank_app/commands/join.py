@@ -50,11 +50,11 @@ def join(
     verbose: options.Verbose = False,
 ) -> None:
     """Label the server's logged requests with click events, as periods to train on."""
-    from clickrank.config.load import load_config
+    from clickrank.config.remembered import open_config
     from clickrank_app.joining.plan import plan_join
     from clickrank_app.terminal.quiet import framework_noise_to, loading_frameworks
 
-    config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
+    config = open_config(config_file, workdir=workdir, sets=sets)
     plan = plan_join(
         config,
         clicks,

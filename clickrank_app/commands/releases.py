@@ -84,7 +84,7 @@ def rollback(
     config, ledger = open_work_folder(config_file, workdir, sets)
     with holding_archives(config.workdir), progress.listening(progress.Printer()):
         live = ledger.rollback(version, reason)
-        notes = _restore_recipe(ledger, live)
+        notes = _restore_settings(ledger, live, config_file)
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     if as_json:
@@ -125,10 +125,10 @@ def open_work_folder(
     config_file: str | None, workdir: str | None, sets: list[str] | None
 ) -> tuple["Config", "Ledger"]:
     from clickrank import storage
-    from clickrank.config import load_config
+    from clickrank.config.remembered import open_config
     from pipeline.platforms import open_platform
 
-    config = load_config(config_file, workdir=workdir, sets=sets or [], remembered=True)
+    config = open_config(config_file, workdir=workdir, sets=sets)
     ledger = open_platform(config).ledger()
     if not (storage.children(ledger.workdir.runs) or storage.children(ledger.workdir.ledger)):
         raise InputError(f"{config.workdir} is no work folder: nothing has run there. Pass --workdir DIR.")
@@ -136,29 +136,26 @@ def open_work_folder(
     return config, ledger
 
 
-def _restore_recipe(ledger: "Ledger", live: "Release") -> list[str]:
-    """Makes the live model's recipe the remembered one, and returns what the user must know of that.
+def _restore_settings(ledger: "Ledger", live: "Release", config_file: str | None) -> list[str]:
+    """Records the live model's training config for later runs, and returns a note on what that changed.
 
     The rollback has happened by now, so trouble here is only a note.
     """
-    from clickrank.config.load import remember, remembered_config
-    from clickrank.config.recipes import differences, with_recipe
+    from clickrank.config.recipes import with_recipe
+    from clickrank.config.remembered import record_changes, remembered_config
 
     try:
         if not (now := remembered_config(ledger.workdir.root)):
             return []
         restored = with_recipe(now, ledger.archive(live).config())
-        if not (changes := "; ".join(map(str, differences(now, restored)))):
-            return []
-        if not ledger.workdir.may_replace_config():
-            return [f"For the recipe of version {live.origin}, change {ledger.workdir.config}: {changes}"]
-        remember(restored)
+        changes = record_changes(now, restored, f"the rollback to version {live.origin}", config_file)
     except (ClickrankError, OSError) as error:
-        return [f"The recipe of version {live.origin} could not be restored: {error}"]
-    return [
-        f"The recipe of version {live.origin} is restored: {changes}",
-        "If your runs are given a config file, make the same change there.",
-    ]
+        return [f"The settings of version {live.origin} could not be restored: {error}"]
+    note = (
+        f"Later runs train with the settings of version {live.origin}: {'; '.join(map(str, changes))}. "
+        "Each overrides your config file until you change that key there."
+    )
+    return [note] if changes else []
 
 
 def _describe(release: "Release", ledger: "Ledger", live: bool) -> dict[str, Any]:

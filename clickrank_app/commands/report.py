@@ -33,7 +33,7 @@ def report(
 ) -> None:
     """Print the path of a run's HTML report, rebuilding it if it is gone."""
     from clickrank import storage
-    from clickrank.config.load import load_config
+    from clickrank.config.remembered import open_config
     from clickrank.releases.ledger import Ledger
     from clickrank.runs.health import served_history
     from clickrank.runs.report import write_report
@@ -42,7 +42,7 @@ def report(
 
     if run is not None and version is not None:
         raise InputError("Pass --run or --version, not both.")
-    config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
+    config = open_config(config_file, workdir=workdir, sets=sets)
     ledger = Ledger(config)
     summary = _find(ledger, run if version is None else ledger.get(version).run_id)
     kept = ledger.workdir.report(summary.run_id)

@@ -66,13 +66,13 @@ def run(
             print_failure(_stopped(signal_name))
 
     with on_interruption(stopped):
-        from clickrank.config import load_config
+        from clickrank.config.remembered import open_config
         from clickrank.runs import lifecycle
         from clickrank_app.terminal import outcome, quiet
 
         config, run_id = None, lifecycle.new_run_id()
         try:
-            config = load_config(
+            config = open_config(
                 config_file,
                 data=data,
                 preset=preset,
@@ -145,7 +145,7 @@ def _run(
 
 def _remembered(workdir: str) -> "Config | None":
     """None also if it cannot be read, which need not stop a run that was given its config."""
-    from clickrank.config.load import remembered_config
+    from clickrank.config.remembered import remembered_config
 
     with contextlib.suppress(ClickrankError, OSError):
         return remembered_config(workdir)

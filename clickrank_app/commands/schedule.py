@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clickrank_app.terminal import kubeflow, options
+from clickrank_app.terminal.cloud_webhook import share_webhook
 from clickrank_app.terminal.vertex_spec import compiled, tell
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ def apply(
         tell("Next runs: " + ", ".join(map(_local, schedules.next_runs(times, datetime.now(UTC)))))
         options.print_json(jobs.as_sent(wanted))
         return
+    share_webhook(config, "vertex")
     change, schedule = schedules.Schedules(config).apply(wanted, tell)
     upcoming = schedules.next_runs(times, datetime.now(UTC)) if schedule.state == "active" else []
     if as_json:

@@ -39,7 +39,7 @@ def score(
     verbose: Verbose = False,
 ) -> None:
     """Score a log: a click probability for each row, in the log's order."""
-    from clickrank.config.load import load_config
+    from clickrank.config.remembered import open_config
     from clickrank.releases.figures import load_figures
     from clickrank.releases.ledger import Ledger
     from clickrank_app.scoring.job import plan_job, run_job
@@ -48,7 +48,7 @@ def score(
 
     if not (log := path or data) or (path and data):
         raise InputError("Name one log to score: clickrank score PATH --out FILE.")
-    config = load_config(config_file, workdir=workdir, sets=sets or (), remembered=True)
+    config = open_config(config_file, workdir=workdir, sets=sets)
     ledger = Ledger(config)
     release = ledger.require_live() if version is None else ledger.get(version)
     told = [item.partition("=")[0].strip().removeprefix("data.") for item in sets or ()]

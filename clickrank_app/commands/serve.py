@@ -87,7 +87,7 @@ def serve(
     verbose: options.Verbose = False,
 ) -> None:
     """Serve the live release over REST and gRPC, and follow releases and rollbacks."""
-    from clickrank.config.load import load_config
+    from clickrank.config.remembered import open_config
     from clickrank_app.server import process
     from clickrank_app.server.access import load_access
     from clickrank_app.server.addresses import choose_addresses
@@ -115,7 +115,7 @@ def serve(
         for key, value in settings.items()
         if value is not None
     ]
-    config = load_config(
+    config = open_config(
         config_file, workdir=workdir, sets=[*given, *(sets or ())], remembered=bool(workdir or not model_dir)
     )
     export = process.find_export(model_dir, model_version) if model_dir else None

@@ -37,8 +37,8 @@ def tune(
     After a kill, the same command goes on from the trials that had ended. Nothing is released.
     """
     from clickrank import storage
-    from clickrank.config import load_config
     from clickrank.config.recipes import differences, with_values
+    from clickrank.config.remembered import open_config
     from clickrank.errors import InputError
     from clickrank.storage.workdir import Workdir
     from clickrank.tuning.space import search_space
@@ -47,13 +47,13 @@ def tune(
     from clickrank_app.terminal import quiet
     from clickrank_app.terminal.outputs import check_out, starts_like
 
-    config = load_config(
+    config = open_config(
         config_file,
         data=data,
         preset=preset,
         workdir=workdir,
         as_of=as_of,
-        sets=sets or (),
+        sets=sets,
         remembered=not (data or preset),
     )
     config, folder = continuing_live(config), Workdir(config.workdir)

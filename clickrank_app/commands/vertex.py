@@ -9,6 +9,7 @@ from clickrank import progress
 from clickrank.errors import ConfigError
 from clickrank_app.commands import schedule
 from clickrank_app.terminal import kubeflow, options
+from clickrank_app.terminal.cloud_webhook import share_webhook, webhook_warning
 from clickrank_app.terminal.vertex_spec import compiled, tell
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def compile_(
         documents, warnings = kubeflow.compiled(config, verbose), list(kubeflow_gaps(config))
     else:
         documents, warnings = [compiled(config, verbose)], list(gaps(config))
+    warnings += filter(None, [webhook_warning(config, target)])
     spec, as_yaml = documents[0], not out.lower().endswith(".json")
     if documents[1:] and not as_yaml:
         raise ConfigError(
@@ -102,6 +104,7 @@ def submit(
     if dry_run:
         options.print_json(jobs.as_sent(request))
         return
+    share_webhook(config, "vertex")
     client = jobs.Jobs(config)
     if client.create(request) or not job_id:
         tell(f"Job {name} was submitted.")

@@ -1,11 +1,12 @@
-"""Makes an experiment's recipe the one that later runs train with."""
+"""Makes an experiment's training config the one that later runs train with."""
 
 from dataclasses import dataclass
 
+from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.continuity import conflicts_with
-from clickrank.config.load import remember, remembered_config
 from clickrank.config.recipes import Change, differences, with_recipe, with_values
+from clickrank.config.remembered import open_config, record_changes, remember
 from clickrank.releases.ledger import Ledger
 from clickrank.storage.locks import exclusive
 from clickrank.storage.workdir import Workdir
@@ -16,30 +17,28 @@ from clickrank_app.experiments.record import Experiment
 class Adoption:
     config: Config
     changes: list[Change]
-    """What the user's config must change to match."""
-    remembered: bool
-    """False if the work folder's `config.yaml` is the user's own file."""
     notes: list[str]
 
 
-def adopt(experiment: Experiment, workdir: Workdir, own: Config | None = None) -> Adoption:
-    """Gives the work folder the experiment's recipe. `own` is the user's config, if it was named."""
+def adopt(experiment: Experiment, workdir: Workdir, file: str | None = None) -> Adoption:
+    """Records the experiment's training config in the ledger. `file` is the user's config, if named."""
     workdir.require_own()
-    with exclusive(workdir.root):  # A run at work would end by remembering its own config.
-        current = remembered_config(workdir.root) or own
-        current = (current or experiment.baseline).model_copy(update={"workdir": workdir.root})
-        adopted, notes = allow_cold_start(with_recipe(current, experiment.candidate))
-        remember(adopted)
+    with exclusive(workdir.root):  # A run at work would end by saving its own config.
+        if not storage.is_file(workdir.config):
+            first = open_config(file, workdir=workdir.root) if file else experiment.baseline
+            remember(first.model_copy(update={"workdir": workdir.root, "once": False}))
+        current = open_config(workdir=workdir.root)
+        tested = with_recipe(current, experiment.candidate)
+        adopted, notes = allow_cold_start(tested)
+        changes = record_changes(current, adopted, f"adopt {experiment.id}", file)
     if experiment.verdict == "worse":
-        notes.append(f"Experiment {experiment.id} found this recipe worse, so the gate may hold its model.")
+        notes.append(
+            f"Experiment {experiment.id} found these settings worse, so the gate may hold its model."
+        )
     tried = {change.key for change in experiment.changes}
-    changed_since = differences(current, with_recipe(current, experiment.candidate))
-    if undone := [change.key for change in changed_since if change.key not in tried]:
+    if undone := [change.key for change in differences(current, tested) if change.key not in tried]:
         notes.append(f"These go back to what they were in experiment {experiment.id}: {', '.join(undone)}.")
-    # After an earlier `adopt` the work folder has the change, and the user's file may still lack it.
-    own = own or (current if changed_since else with_recipe(current, experiment.baseline))
-    changes = differences(own, with_recipe(own, adopted))
-    return Adoption(with_recipe(own, adopted), changes, workdir.may_replace_config(), notes)
+    return Adoption(adopted, changes, notes)
 
 
 def allow_cold_start(config: Config) -> tuple[Config, list[str]]:

@@ -75,11 +75,10 @@ class Experiment(Document):
 
 
 def save(experiment: Experiment, workdir: Workdir) -> Experiment:
-    """Stores it under the next number, and returns it with that. A webhook's address is not stored."""
-    sides = {name: _without_webhook(getattr(experiment, name)) for name in ("candidate", "baseline")}
+    """Stores it under the next number, and returns it with that."""
     number = max(_numbers(workdir), default=0)
     while True:
-        saved = experiment.model_copy(update={"id": (number := number + 1), **sides})
+        saved = experiment.model_copy(update={"id": (number := number + 1)})
         if storage.create_if_absent(_uri(workdir, number), saved.to_bytes()):
             return saved
 
@@ -103,10 +102,6 @@ def _numbers(workdir: Workdir) -> list[int]:
 
 def _uri(workdir: Workdir, number: int) -> str:
     return storage.join(workdir.experiments, f"{number:06d}.json")
-
-
-def _without_webhook(config: Config) -> Config:
-    return config.model_copy(update={"release": config.release.model_copy(update={"webhook": None})})
 
 
 def _figures(piece: Comparison) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from clickrank.config import Config
-from clickrank.config.load import load_config, remembered_config
+from clickrank.config.load import load_config
 from clickrank.config.recipes import differences, with_recipe, with_values
+from clickrank.config.remembered import remembered_config
 from clickrank.errors import ConfigError
 from clickrank.releases.ledger import Ledger
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from clickrank.config import Config, load_config
 from clickrank.config.recipes import as_settings, as_text, differences, short_columns, with_recipe
+from clickrank.config.webhook import as_written
 from clickrank.tuning.study import Study
 from clickrank_app.experiments.record import Experiment
 from clickrank_app.profile.commented_yaml import Place, commented_yaml
@@ -34,7 +35,7 @@ def account(study: Study, experiment: Experiment | None) -> list[str]:
         f"early and {states.count('failed')} failed."
     ]
     if not experiment:
-        return [*lines, "None surely beat the config's own settings, so those stay."]
+        return [*lines, "None was significantly better than the config's own settings, so those stay."]
     return [
         *lines,
         f"Validation log loss went from {study.trials[0].log_loss:.4f} to {study.winner.log_loss:.4f}.",
@@ -51,6 +52,6 @@ def config_text(config: Config, untuned: Config, header: list[str]) -> str:
     if config.data.columns != Config().data.columns:
         settings.setdefault("data", {})["columns"] = short_columns(config)
     if config.release.webhook:
-        settings["release"]["webhook"] = config.release.webhook
+        settings["release"]["webhook"] = as_written(config.release.webhook)
     comments: dict[Place, str] = {c.path: f"was {as_text(c.before)}" for c in differences(untuned, config)}
     return commented_yaml(settings, comments, header=[HEADING, *header])

@@ -10,6 +10,7 @@ from clickrank.config.load import load_config
 from clickrank.config.plain_yaml import dump_yaml, parse_yaml
 from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT
+from clickrank.config.webhook import as_written
 from clickrank.errors import DataError
 from clickrank.schema.columns import CRITEO_COLUMNS
 from clickrank_app.profile.advice import Advice, advise, gate_warning, written_column
@@ -126,6 +127,7 @@ def _require_columns(survey: Survey, path: str) -> None:
 def _keep(keys: list[str], config: Config, advice: Advice) -> None:
     """Copies what a `--set` left in the config, where paths are absolute already."""
     value: Any = config.model_dump(mode="json")
+    value["release"]["webhook"] = config.release.webhook and as_written(config.release.webhook)
     for depth, key in enumerate(keys):
         if not isinstance(value, dict) or key not in value:
             keys = keys[:depth]

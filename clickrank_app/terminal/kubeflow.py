@@ -7,6 +7,7 @@ import typer
 
 from clickrank.errors import ConfigError
 from clickrank_app.terminal import options
+from clickrank_app.terminal.cloud_webhook import share_webhook
 from clickrank_app.terminal.vertex_spec import tell
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def submit(
     if dry_run:
         options.print_json(documents)
         return 0
+    share_webhook(config, "kubeflow")
     client = Kubeflow(config)
     run_id, is_new = client.submit(documents, name)
     tell(f"Run {run_id} was submitted." if is_new else f"Run {name} exists, so nothing was submitted.")
@@ -61,6 +63,7 @@ def apply(config: "Config", dry_run: bool, as_json: bool, verbose: bool) -> None
     documents = compiled(config, verbose, ready=True)
     if dry_run:
         return options.print_json(documents)
+    share_webhook(config, "kubeflow")
     change, schedule = Kubeflow(config).apply(documents)
     if as_json:
         return options.print_json(dataclasses.asdict(schedule) | {"change": change})

@@ -61,6 +61,7 @@ def _print_summary(summary: RunSummary, result: dict) -> None:
     lines |= {"learnt up to": summary.trained_through or "", "quarantined": ", ".join(summary.quarantined)}
     for part, (zero, total) in (summary.training.zero_weights if summary.training else {}).items():
         lines[f"L1, {part}"] = f"{zero:,} of {total:,} weights are zero"
+    lines["settings"] = _settings(result["settings"])
     lines |= {"override": summary.override or "", "model": result["model_dir"], "report": result["report"]}
     for label, text in lines.items():
         if text:
@@ -69,3 +70,12 @@ def _print_summary(summary: RunSummary, result: dict) -> None:
 
 def _figure(estimate: Estimate | None) -> str:
     return f"{estimate.value:.4f}" if estimate else "none"
+
+
+def _settings(keys_by_source: dict[str, list[str]]) -> str:
+    """Names the keys of each source that has few."""
+    parts = [
+        f"{', '.join(keys) if len(keys) <= 4 else len(keys)} from {source}"
+        for source, keys in keys_by_source.items()
+    ]
+    return "; ".join([*parts, "the rest are defaults"])

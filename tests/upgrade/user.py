@@ -5,11 +5,13 @@ folder. All of it happens in one process, since TensorFlow and TFX take longer t
 """
 
 import contextlib
+import http.server
 import io
 import json
 import runpy
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 SCHEMA = """
@@ -30,6 +32,25 @@ PROJECTS = {
     "single": ("logs/day_0.csv", []),
 }
 NEW_DAY = Path("coming/day_4.csv")
+PASSWORD = "T0-B0-only-its-owner-knows"
+COUNTED = ("window.learn_newest=true", "counters.enabled=true", "counters.columns=[ad]")
+
+
+@contextlib.contextmanager
+def webhook(port=0):
+    """Yields a server's address, and the list of what it hears."""
+    heard = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            self.send_response(200)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", port), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/{PASSWORD}", heard
+        server.shutdown()
 
 
 def command(*arguments):
@@ -66,7 +87,8 @@ def _release(project):
     command("score", NEW_DAY, "--workdir", project, "--out", f"{project}-{summary.version}.csv")
 
 
-def _make_folders():
+def _make_folders(address, has_counters):
+    Path("webhook.txt").write_text(address)
     Path("schema.yaml").write_text(SCHEMA)
     command(
         "synth", "--rows", 4000, "--days", 5, "--profile", "schema.yaml", "--format", "csv", "--out", "coming"
@@ -75,13 +97,17 @@ def _make_folders():
     for day in range(3):
         shutil.move(f"coming/day_{day}.csv", "logs")
     for project, (log, options) in PROJECTS.items():
-        sets = [f"--set={item}" for item in (*SMALL, f"workdir={project}")]
+        own = [f"workdir={project}", f"release.webhook={address}"]
+        own += COUNTED * (has_counters and project != "single")
+        sets = [f"--set={item}" for item in (*SMALL, *own)]
         command("init", log, "--label", "click", "--out", f"{project}.yaml", *options, *sets)
         _release(project)
     shutil.move("coming/day_3.csv", "logs")
     _release("static")
     _release("dynamic")
     command("rollback", "--workdir", "static", "--reason", "bids too high")
+    if has_counters:
+        command("quarantine", "day_3", "--workdir", "dynamic", "--reason", "bots")
     write_outputs("static")
     listed = {project: command("releases", "--workdir", project) for project in PROJECTS}
     Path("releases.json").write_text(json.dumps(listed))
@@ -91,4 +117,5 @@ if __name__ == "__main__":
     import clickrank
 
     assert Path(clickrank.__file__).is_relative_to(sys.argv[1]), f"{clickrank.__file__} is not the release's"
-    _make_folders()
+    with webhook() as (address, _):
+        _make_folders(address, has_counters=not clickrank.__version__.startswith("1.0"))

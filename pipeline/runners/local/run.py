@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from clickrank import progress, storage
 from clickrank.config import Config
-from clickrank.config.load import remember
+from clickrank.config.remembered import in_force, remember
 from clickrank.logs.reader import NoRowsError
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle
@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 def run(config: Config, *, extend: "Extend | None" = None) -> RunSummary:
     """Runs the pipeline once, and returns its summary, whether it released, was held or failed."""
     with holding(config):
-        return run_locked(config, lifecycle.new_run_id(), extend=extend)
+        return run_locked(in_force(config), lifecycle.new_run_id(), extend=extend)
 
 
 @contextlib.contextmanager

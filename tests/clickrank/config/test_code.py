@@ -4,8 +4,8 @@ import pytest
 
 from clickrank.config import load_config
 from clickrank.config.continuity import code_changes
-from clickrank.config.load import remember
 from clickrank.config.packed import packed, unpacked
+from clickrank.config.remembered import remember
 from clickrank.config.retraining import GateConfig
 from clickrank.errors import ConfigError
 from clickrank.judging.metrics.comparison import compare

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clickrank.config import Config, load_config
-from clickrank.config.load import preset_names, remember
+from clickrank.config.load import preset_names
 from clickrank.config.reference import all_keys
+from clickrank.config.remembered import remember
 from clickrank.errors import ConfigError, InputError
 
 

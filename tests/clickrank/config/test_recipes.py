@@ -5,6 +5,7 @@ from clickrank.config.load import preset_names
 from clickrank.config.plain_yaml import dump_yaml
 from clickrank.config.recipes import as_settings, differences, with_recipe, with_values
 from clickrank.errors import ConfigError
+from clickrank.storage.store import digest
 
 COLUMNS = "data.columns=[{name: click, kind: label}, %s{name: site, kind: categorical}]"
 
@@ -19,7 +20,7 @@ def test_differences_name_keys_and_columns_and_hide_the_webhook():
     assert list(map(str, differences(before, after))) == [
         'data.columns.tab: null -> {"kind": "dense"}',
         "model.top_mlp: [64, 1] -> [8, 1]",
-        "release.webhook: (an address) -> null",
+        f"release.webhook: address:{digest('http://localhost/secret')} -> null",
     ]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from clickrank.config import load_config
-from clickrank.config.load import remember
+from clickrank.config.remembered import remember
 from clickrank.runs import announcement
 from clickrank.runs.overruling import overrule
 from tests.command import clickrank

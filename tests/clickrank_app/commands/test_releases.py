@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from clickrank.config import Config
-from clickrank.config.load import remember, remembered_config
 from clickrank.config.recipes import with_values
+from clickrank.config.remembered import remember, remembered_config
 from clickrank.releases.ledger import Ledger
 from clickrank.storage.locks import exclusive
 from clickrank_app.cli import main

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clickrank.config import load_config
-from clickrank.config.load import remember, remembered_config
+from clickrank.config.remembered import remember, remembered_config
 from clickrank.storage.workdir import Workdir
 from clickrank_app.commands.run import _what_is_remembered
 from tests.command import clickrank

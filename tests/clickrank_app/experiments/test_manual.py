@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 from clickrank.config import load_config
-from clickrank.config.load import remembered_config
 from clickrank.config.recipes import differences
+from clickrank.config.remembered import remembered_config
 from clickrank.storage.locks import exclusive
 from clickrank_app.cli import main
 

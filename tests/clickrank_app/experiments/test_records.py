@@ -6,8 +6,8 @@ import mlflow
 import pytest
 
 from clickrank.config import load_config
-from clickrank.config.load import remember, remembered_config
 from clickrank.config.recipes import with_values
+from clickrank.config.remembered import remember, remembered_config
 from clickrank.errors import InputError
 from clickrank.storage.locks import BusyError, exclusive
 from clickrank.storage.workdir import Workdir
@@ -39,7 +39,7 @@ def test_they_are_numbered_and_kept_without_the_webhook(config, tmp_path):
     assert [(one.id, one.exit_code) for one in (first, second)] == [(1, 0), (2, 3)]
     listed = json.loads(clickrank("experiments", "--workdir", config.workdir, "--json").stdout)
     assert listed == [first.as_json(), second.as_json()]
-    assert not any(b"secret" in path.read_bytes() for path in tmp_path.glob("work/*/*.json"))
+    assert not any(b"/secret" in path.read_bytes() for path in tmp_path.glob("work/*/*.json"))
     with pytest.raises(InputError, match=r"no experiment 3 .* 1, 2"):
         record.load(Workdir(config.workdir), 3)
 
@@ -74,10 +74,10 @@ def test_a_deleted_mlflow_experiment_stays_deleted_and_gets_a_successor(config, 
     assert {found.name for found in client.search_experiments()} - {"Default"} == {f"{config.name}-2"}
 
 
-def test_adopt_remembers_the_recipe_and_says_what_to_write(config):
+def test_adopt_records_the_training_config_and_says_what_changed(config):
     saved(config, {"training.epochs": 2, "gate.min_auc": 0.1})
-    for _ in range(2):
-        assert "training:\n  epochs: 2" in clickrank("adopt", 1, "--workdir", config.workdir).stdout
+    for said in ("training.epochs: null -> 2.0", "in force already"):
+        assert said in clickrank("adopt", 1, "--workdir", config.workdir).stdout
         assert remembered_config(config.workdir) == with_values(config, {"training.epochs": 2})
 
 
@@ -85,7 +85,7 @@ def test_adopt_warns_of_a_worse_recipe_and_of_what_it_undoes(config):
     experiment = saved(config, {"training.epochs": 2}, "worse")
     remember(with_values(config, {"training.anneal": 0.1}))
     worse, undone = adopt(experiment, Workdir(config.workdir)).notes
-    assert "found this recipe worse" in worse
+    assert "found these settings worse" in worse
     assert undone.endswith("training.anneal.")
 
 
@@ -95,7 +95,8 @@ def test_adopt_spares_a_run_at_work_and_the_users_own_file(config, tmp_path):
         adopt(experiment, folder)
     (own := tmp_path / "work/config.yaml").write_text("workdir: .  # mine\n")
     done = adopt(experiment, folder)
-    assert (done.remembered, [change.key for change in done.changes]) == (False, ["training.epochs"])
+    assert [change.key for change in done.changes] == ["training.epochs"]
+    assert remembered_config(config.workdir).training.epochs == 2
     assert own.read_text() == "workdir: .  # mine\n"
 
 

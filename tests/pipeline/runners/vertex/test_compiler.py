@@ -95,11 +95,13 @@ def test_the_same_config_gives_the_same_spec(spec):
     assert compile_spec(load_config(EXAMPLE)) == spec
 
 
-def test_a_users_text_is_no_placeholder():
-    text = "https://example.com/{{$.pipeline_job_name}}/$(HOME)/$$/\\$"
-    spec = compile_spec(load_config(EXAMPLE, sets=[f"release.webhook={json.dumps(text)}"]))
+def test_a_users_text_is_no_placeholder_and_the_webhooks_address_is_left_out():
+    text = "{{$.pipeline_job_name}}/$(HOME)/$$/\\$"
+    sets = [f"window.marker={json.dumps(text)}", "release.webhook=https://example.com/hunter2"]
+    spec = compile_spec(load_config(EXAMPLE, sets=sets))
     (settings,) = (constant for constant in constants(spec, "ExampleGen") if "webhook" in unpacked(constant))
-    assert "$" not in settings and json.loads(unpacked(settings))["release"]["webhook"] == text
+    assert "hunter2" not in unpacked(settings) + json.dumps(spec)
+    assert "$" not in settings and json.loads(unpacked(settings))["window"]["marker"] == text
 
 
 def test_a_job_can_clear_the_day_and_the_override_it_was_compiled_with():

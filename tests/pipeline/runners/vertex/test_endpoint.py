@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from clickrank import storage
-from clickrank.config.load import remember
+from clickrank.config.remembered import remember
 from clickrank.errors import ClickrankError
 from clickrank.releases.ledger import Ledger, LiveChangedError
 from clickrank.releases.record import Release
