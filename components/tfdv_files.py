@@ -13,6 +13,7 @@ from clickrank.config.data import DataConfig
 from clickrank.judging.results import Check
 from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.periods.statistics import ColumnStatistics, add_up, values_of
+from clickrank.schema.columns import NUMBER_KINDS
 
 _TOP_VALUES = 20
 _SAMPLED_PERIODS = 24
@@ -82,10 +83,8 @@ def _add_tokens(
 def write_schema(data: DataConfig, uri: str, *, as_tf_example: bool = False) -> None:
     """The types come from the config, never from the values."""
     types = {
-        "label": schema_pb2.FLOAT,
+        **dict.fromkeys(NUMBER_KINDS, schema_pb2.FLOAT),
         "time": schema_pb2.BYTES if as_tf_example else schema_pb2.INT,
-        "dense": schema_pb2.FLOAT,
-        "weight": schema_pb2.FLOAT,
     }
     schema = schema_pb2.Schema()
     for column in data.all_columns:

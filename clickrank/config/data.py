@@ -8,7 +8,15 @@ from pydantic import Field, field_validator, model_validator
 
 from clickrank.config.labels import check_labels
 from clickrank.config.side_tables import SideTable, check_side_table
-from clickrank.schema.columns import CRITEO_COLUMNS, INPUT_KINDS, MAX_COLUMNS, TOKEN_INPUTS, Column, Kind
+from clickrank.schema.columns import (
+    CRITEO_COLUMNS,
+    INPUT_KINDS,
+    MAX_COLUMNS,
+    SINGLE_KINDS,
+    TOKEN_INPUTS,
+    Column,
+    Kind,
+)
 from clickrank.schema.section import Section
 from clickrank.schema.task import labels_among
 
@@ -75,7 +83,7 @@ class DataConfig(Section):
         if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"columns need names that differ in more than case; {twice[0]!r} is used twice")
         check_labels(self.columns)
-        for kind in ("weight", "time", "group", "position"):
+        for kind in SINGLE_KINDS:
             if (count := len(self.of_kind(kind))) > 1:
                 raise ValueError(f"columns may hold one of kind {kind}; received {count}")
         for name, table in self.side_tables.items():

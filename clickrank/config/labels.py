@@ -71,7 +71,13 @@ def check_labels(columns: Sequence[Column]) -> None:
             f"`{'numeric' if first.numeric else 'given'}`. Set `first: true` on a label of clicks"
         )
     weight = next((column.name for column in columns if column.kind == "weight"), None)
+    rate_column = any(column.kind == "sampling_rate" for column in columns)
     for label in labels.values():
+        if label.negative_sampling_rate < 1 and (rate_column or label is not first):
+            raise ValueError(
+                f"{label.name!r} has a negative_sampling_rate, which is for the first label of a log "
+                "without a sampling_rate column"
+            )
         if label.out_of not in (None, weight):
             raise ValueError(f"{label.name!r} is out_of {label.out_of!r}, which must be of kind weight")
         if label.out_of != first.out_of:

@@ -10,11 +10,17 @@ from clickrank.schema.section import Section
 
 Kind = Literal[
     "label", "dense", "categorical", "multi_hot", "sequence", "position",
-    "weight", "key", "slice", "time", "group", "ignore",
+    "weight", "key", "slice", "time", "group", "baseline", "propensity", "sampling_rate", "ignore",
 ]  # fmt: skip
 LIST_KINDS: tuple[Kind, ...] = ("multi_hot", "sequence")
 TOKEN_INPUTS: tuple[Kind, ...] = ("categorical", *LIST_KINDS)
 INPUT_KINDS: tuple[Kind, ...] = ("dense", *TOKEN_INPUTS)
+WEIGHING_KINDS: tuple[Kind, ...] = ("weight", "sampling_rate")
+COMPARED_KINDS: tuple[Kind, ...] = ("baseline", "propensity")
+"""What the system that wrote the log recorded about itself. Any file may lack these."""
+NUMBER_KINDS: tuple[Kind, ...] = ("label", "dense", *WEIGHING_KINDS, *COMPARED_KINDS)
+SINGLE_KINDS: tuple[Kind, ...] = ("weight", "time", "group", "position", "propensity", "sampling_rate")
+"""A log has at most one column of each."""
 _RESPELT_KINDS = (*TOKEN_INPUTS, "slice", "position")
 
 MAX_COLUMNS = 10_000
@@ -27,7 +33,9 @@ class Column(Section):
     name: str = Field(min_length=1)
     """Matched to the header in any letter case."""
     kind: Kind
-    """`key` is copied to scores, `slice` is for the gate, `group` names a request, `ignore` is not read."""
+    """`key` is copied to scores, `slice` is for the gate, `group` names a request, `ignore` is not read.
+    `baseline` is another model's score, `propensity` the chance that the row was shown, and `sampling_rate`
+    the chance that it was kept."""
     threshold: float | None = None
     """For a label: a number at or above this is a click."""
     first: bool = False
@@ -38,6 +46,8 @@ class Column(Section):
     """For a further label: it is a number, such as watch time, and the model predicts its mean."""
     out_of: str | None = None
     """For a label that counts clicks: the `weight` column, which then holds each row's impressions."""
+    negative_sampling_rate: float = Field(1, gt=0, le=1)
+    """For the first label: the share of the rows without a click that the log kept."""
     width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
     """For a dense column: how many numbers it holds."""
     separator: str = Field(",", min_length=1)
@@ -48,6 +58,8 @@ class Column(Section):
     """For a sequence: the categorical column whose tokens it lists, such as the item's id."""
     order: Literal["newest_last", "newest_first"] = "newest_last"
     """For a sequence: at which end its newest item stands."""
+    padding: str | None = None
+    """For a list: the item that only fills it up to a fixed length, such as `0`. It is left out."""
     whole_numbers: bool = False
     """For a key, a group, or tokens that are not `canonical`: read `260.0` as `260`."""
     canonical: bool | None = None
@@ -57,7 +69,8 @@ class Column(Section):
     zone: str = "UTC"
     """For a time: the IANA zone, such as `Europe/Paris`, of values that state no offset."""
     format: str | None = None
-    """For a time that is neither ISO text nor an epoch number: a strptime pattern, such as `%d/%m/%Y`."""
+    """For a time that is neither ISO text nor an epoch number: a strptime pattern, such as `%d/%m/%Y`,
+    or `serial` for a spreadsheet's day numbers."""
 
     @property
     def is_canonical(self) -> bool:
@@ -93,7 +106,7 @@ class Column(Section):
     @field_validator("format")
     @classmethod
     def _dates_a_row(cls, value: str | None) -> str | None:
-        if value is None or value == "%s":
+        if value is None or value in ("%s", "serial"):
             return value
         codes = [code for code in re.findall("%(.?)", value) if code != "%"]
         known = set(codes) <= set("aAbBdfHIjmMpSyYzZ") and len(set(codes)) == len(codes)
@@ -114,9 +127,13 @@ class Column(Section):
                 raise ValueError(f"a threshold makes {self.name!r} 0 or 1, so it cannot have `{key}` too")
         if (self.of or self.order != "newest_last") and self.kind not in ("sequence", "ignore"):
             raise ValueError(f"only a sequence has `of` or `order`; {self.name!r} is {self.kind}")
+        if self.negative_sampling_rate < 1 and not self.is_binary:
+            raise ValueError(f"only a label of 0 and 1 has a negative_sampling_rate; {self.name!r} is none")
+        if self.padding is not None and self.kind not in (*LIST_KINDS, "ignore"):
+            raise ValueError(f"only a list has padding; {self.name!r} is {self.kind}")
         if self.width > 1 and self.kind != "dense":
             raise ValueError(f"only a dense column has a width; {self.name!r} is {self.kind}")
-        if self.whole_numbers and self.kind in ("label", "dense", "weight", "time"):
+        if self.whole_numbers and self.kind in (*NUMBER_KINDS, "time"):
             raise ValueError(f"whole_numbers is for columns of tokens; {self.name!r} is {self.kind}")
         if (self.zone != "UTC" or self.format) and self.kind != "time":
             raise ValueError(f"only a time has a zone or a format; {self.name!r} is {self.kind}")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Rows: TypeAlias = "pa.Table | pa.RecordBatch"
 POSITION_SLOTS, _NUMBERED_SLOTS = 1024, 256
 
-_ROLES: tuple[Kind, ...] = ("weight", "group", "time", "position")
+_ROLES: tuple[Kind, ...] = ("weight", "group", "time", "position", "sampling_rate")
 
 
 class Outcome(NamedTuple):
@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     values: np.ndarray
     """For one impression: 0 or 1, the share of a row's impressions, or a number. 0 where it is missing."""
     weights: np.ndarray
-    """0 where the label is missing."""
+    """How much the row counts in the whole traffic. 0 where the label is missing."""
     known: np.ndarray
     """The impressions whose label is known: from 0 to 1, or to the row's count of them."""
 
@@ -43,14 +43,16 @@ class Task:
     """The other labels."""
     position: Column | None = None
     """The slot in which a row was shown. It trains a bias that serving leaves out."""
+    sampling_rate: Column | None = None
+    """The chance that a row was kept when the log was sampled."""
 
     @classmethod
     def of(cls, columns: Iterable[Column]) -> Self:
         columns = list(columns)
         by_kind = {column.kind: column for column in columns}
         first, *further = labels_among(columns)
-        weight, group, time, position = (by_kind.get(kind) for kind in _ROLES)
-        return cls(first, weight, group, time, tuple(further), position)
+        weight, group, time, position, sampling_rate = (by_kind.get(kind) for kind in _ROLES)
+        return cls(first, weight, group, time, tuple(further), position, sampling_rate)
 
     @property
     def labels(self) -> tuple[Column, ...]:
@@ -70,16 +72,30 @@ class Task:
     @property
     def outcome_columns(self) -> list[str]:
         """Those that `outcome` and `targets` read."""
-        return [column.name for column in (*self.labels, self.weight) if column]
+        return [column.name for column in (*self.labels, self.weight, self.sampling_rate) if column]
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the log holds only a part of the traffic."""
+        return bool(self.sampling_rate) or self.label.negative_sampling_rate < 1
+
+    def traffic(self, rows: Rows) -> np.ndarray:
+        """How many rows of the whole traffic each row of a sampled log stands for: float32 [rows]."""
+        if self.sampling_rate:
+            return 1 / np.nan_to_num(_numbers(rows, self.sampling_rate), nan=1)
+        rates = np.where(_numbers(rows, self.label) == 0, self.label.negative_sampling_rate, 1)
+        return 1 / rates.astype(np.float32)
 
     def outcome(self, rows: Rows, label: Column) -> Outcome:
         """A label of parsed rows. A blank one is unknown: its row has no weight."""
         values, known = self._values(rows, label)
         weights = _numbers(rows, self.weight) if self.weight else np.ones(len(rows), np.float32)
+        weights = np.nan_to_num(weights, nan=0 if label.out_of else 1)
+        in_traffic = known * weights * self.traffic(rows)
         if not label.out_of:
-            return Outcome(values, known * np.nan_to_num(weights, nan=1), known)
-        shown = np.nan_to_num(weights)
-        return Outcome(np.divide(values, shown, np.zeros_like(values), where=shown > 0), *[known * shown] * 2)
+            return Outcome(values, in_traffic, known)
+        shares = np.divide(values, weights, np.zeros_like(values), where=weights > 0)
+        return Outcome(shares, in_traffic, known * weights)
 
     def targets(self, rows: Rows) -> dict[str, np.ndarray]:
         """The first label of parsed rows, as `label` and `weight`: float32 [rows]."""

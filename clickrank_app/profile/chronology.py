@@ -1,5 +1,6 @@
 """Settles, once a log is read, its time column, the column of its requests, and whether it has periods."""
 
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -177,6 +178,8 @@ def _with_zone(
         why += f"its values are in {offset_text(offset)}, hence its zone" if offset else "its zone is UTC"
     if (lacking := np.isnan(event.times).mean()) > 0:
         warning = f"about {lacking:.2%} of the rows have no readable time, and a run sets them aside as bad"
+    if (future := np.mean(event.times > 1000 * time.time() + DAY)) > 0:
+        warning = f"about {future:.2%} of the rows are dated in the future, and a run sets them aside"
     if event.ambiguous:
         warning = f"the day and the month could be the other way round. Check its format, {event.format}"
     column = Column(name=event.name, kind="time", zone=zone or zone_name(offset), format=event.format)
@@ -185,8 +188,10 @@ def _with_zone(
 
 def _rows_by_day(event: TimeColumn, offset: int, rows: int) -> tuple[int, ...]:
     # A few clocks are always wrong, and their rows must not stretch the log.
-    low, high = np.quantile(event.known, [0.002, 0.998], method="nearest")
-    days = (event.known[(event.known >= low - DAY) & (event.known <= high + DAY)] + offset * 60_000) // DAY
+    past = event.known[event.known <= 1000 * time.time() + DAY]
+    times = past if 2 * len(past) > len(event.known) else event.known
+    low, high = np.quantile(times, [0.002, 0.998], method="nearest")
+    days = (times[(times >= low - DAY) & (times <= high + DAY)] + offset * 60_000) // DAY
     counts = np.bincount((days - days.min()).astype(np.int64)) * rows / len(event.times)
     # Nor does a day count of which the log holds only the first or the last few minutes.
     real = np.flatnonzero(counts >= 0.01 * np.median(counts[counts > 0]))

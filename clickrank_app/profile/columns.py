@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +13,14 @@ from clickrank.logs import reader
 from clickrank.logs.periods.names import stamp_of
 from clickrank.logs.reader.lists import decoded
 from clickrank.logs.reader.names import criteo_names
-from clickrank.schema.columns import CRITEO_COLUMNS, Column, Kind
+from clickrank.schema.columns import CRITEO_COLUMNS, SINGLE_KINDS, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess import Guess, as_kind, guess_column
 from clickrank_app.profile.guess_counts import find_impressions
 from clickrank_app.profile.guess_label import find_label, guess_labels, named_column
-from clickrank_app.profile.values import NEARLY_ALL, Values
+from clickrank_app.profile.guess_numbers import number_marks
+from clickrank_app.profile.guess_roles import find_roles
+from clickrank_app.profile.values import Values
 
 SAMPLE_ROWS = 50_000
 SAMPLE_BYTES = 64 << 20
@@ -32,15 +35,22 @@ class Hints:
     kinds: Mapping[str, Kind] = field(default_factory=dict)
 
 
-def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Guess]:
-    """In file order. There is no label among them if it cannot be told."""
+def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> tuple[list[Guess], dict[str, Any]]:
+    """The columns in file order, and the keys of `data` that reading them needs. The label may be lacking."""
     # A line of words alone is a header only if one of them is a known name.
     named = Column.model_construct(name=hints.label or "click", kind="ignore")
     data = data.model_copy(update={"columns": (*CRITEO_COLUMNS, named)})
     layout = reader.sniff_log(files, data)
     if layout.is_criteo and layout.header is None and hints == Hints() and not layout.partitions:
-        return [Guess(column) for column in CRITEO_COLUMNS]
+        return [Guess(column) for column in CRITEO_COLUMNS], {}
     sample = _sample(files, layout, data)
+    settings: dict[str, Any] = {} if layout.typed else number_marks(sample, hints.kinds, data)
+    return _guess_kinds(sample, layout, data.model_copy(update=settings), hints), settings
+
+
+def _guess_kinds(
+    sample: dict[str, Values], layout: reader.Layout, data: DataConfig, hints: Hints
+) -> list[Guess]:
     folders = dict(layout.partitions)
     stored = {name: values for name, values in sample.items() if name not in folders}
     if not layout.is_criteo and layout.header is None and _has_criteo_tokens(stored):
@@ -53,7 +63,7 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
     kinds = {named_column(name, list(sample), "--kind"): kind for name, kind in hints.kinds.items()}
     labels = [named_column(hints.label, list(sample), "--label")] if hints.label else []
     labels += [name for name, kind in kinds.items() if kind == "label" and name not in labels]
-    for kind in ("weight", "time", "group", "position"):
+    for kind in SINGLE_KINDS:
         if len(same := [name for name in kinds if kinds[name] == kind]) > 1:
             raise InputError(f"A log has one {kind} column; received {', '.join(map(repr, same))}.")
     labels = labels or [name for name, known in criteo.items() if known == "label" and name not in kinds]
@@ -63,7 +73,6 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
     label = labels[0] if labels else find_label(free, headed, data) if free else None
     if label is None and hints.threshold is not None:
         raise InputError("--threshold needs a label. Name its column with --label.")
-    weight = None if "weight" in kinds.values() or not label else _find_weight(free, label, data)
 
     targets, clicks, impressions = dict[str, Guess](), None, None
     if label:
@@ -71,7 +80,9 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
             others = {it: sample[it] for it in sample if it != label and it not in labels}
             impressions = find_impressions(sample[label], others, data)
         targets = guess_labels([label, *labels[1:]], sample, data, hints.threshold, impressions)
-        clicks, weight = _clicks(sample[label], targets[label].column, data), None if impressions else weight
+        clicks = _clicks(sample[label], targets[label].column, data)
+    taken: list[Kind] = [*kinds.values(), *(["weight"] if impressions or not label else [])]
+    roles = find_roles({name: it for name, it in free.items() if name != label}, taken, clicks, data)
 
     def guess(name: str, values: Values) -> Guess:
         if name in targets:
@@ -80,8 +91,8 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> list[Gues
             return replace(as_kind(name, kinds[name], values), told=True)
         if name == impressions:
             return Guess(Column(name=name, kind="weight"), "how many impressions the row stands for")
-        if name == weight:
-            return Guess(Column(name=name, kind="weight"), "weighs the row in training, by its name")
+        if name in roles:
+            return roles[name]
         if label and names.plain(name) in names.SURE_LABELS:
             return Guess(
                 Column(name=name, kind="ignore"), "named like a label, so it may give the answer away"
@@ -151,11 +162,3 @@ def _has_criteo_tokens(sample: dict[str, Values]) -> bool:
         return False
     tokens = sum(values.share("[0-9a-f]{8}") > 0.5 for values in columns[15:])
     return tokens >= 20 and not any(values.share("[0-9a-f]{8}") > 0.5 for values in columns[1:13])
-
-
-def _find_weight(sample: dict[str, Values], label: str, data: DataConfig) -> str | None:
-    for name, values in sample.items():
-        named = name != label and names.is_weight(name)
-        if named and values.numeric_share(data) >= NEARLY_ALL and values.numbers(data).min() >= 0:
-            return name
-    return None

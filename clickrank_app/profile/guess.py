@@ -17,6 +17,7 @@ from clickrank.logs.reader.tokens import canonical_tokens
 from clickrank.schema.columns import INPUT_KINDS, LIST_KINDS, MAX_LIST_LENGTH, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess_lists import (
+    find_padding,
     find_separator,
     has_weights,
     holds_fractions,
@@ -25,6 +26,7 @@ from clickrank_app.profile.guess_lists import (
     vector_width,
 )
 from clickrank_app.profile.guess_numbers import FEW_TO_TELL, fill_their_range, look_like_codes, order_evidence
+from clickrank_app.profile.guess_time import MONTH_NAMED, is_serial_date
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
 FEATURE_KINDS = INPUT_KINDS
@@ -36,7 +38,7 @@ _DECLARED: dict[str, Kind] = {
     "tokens": "multi_hot",
 }
 _NO_LIST = "lists of numbers of varying length cannot be read"
-_DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})"
+_DATE = rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{MONTH_NAMED})"
 _PACKED_DATE = r"(?:19|20)?\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])?"
 _EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?|20\d{12}"
 _WITH_UNIT = r"-?\p{Sc} ?-?[\d.,]+|-?[\d.,]+ ?[%\p{Sc}]"
@@ -120,6 +122,8 @@ def as_kind(name: str, kind: Kind, values: Values) -> Guess:
     column = Column(name=name, kind=kind, **fields)
     if kind == "multi_hot" and has_weights(values, column):
         return Guess(column.model_copy(update={"weight_separator": ":"}), "ids with weights")
+    if kind in LIST_KINDS and (padding := find_padding(values, column)):
+        return Guess(column.model_copy(update={"padding": padding}), f"{padding} only pads it")
     if kind in ("categorical", "slice") and _respelling_merges(values):
         why = "tokens such as 1.1 and 1.10 both occur, and stay apart"
         return Guess(column.model_copy(update={"canonical": False}), why)
@@ -156,7 +160,8 @@ def _stored_list(name: str, values: Values) -> Guess:
 
 
 def _time(name: str, values: Values) -> Guess | None:
-    dated = values.share(_DATE + r"(?:[T ]\d.*)?") >= NEARLY_ALL
+    dated = values.share(_DATE + r"(?:(?:[T:]|,? )\d.*)?") >= NEARLY_ALL
+    dated |= is_serial_date(name, values.distinct)
     coarse = (
         (dated and values.share(_DATE + r"(?:[T ]\d\d(?::00)*(?:\.0+)?(?:Z|[+-][\d:]+)?)?") >= NEARLY_ALL)
         or (names.is_clock(name) and values.share(_PACKED_DATE) >= NEARLY_ALL)

@@ -10,12 +10,14 @@ from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.lists import PRINTED, split_items
 from clickrank.logs.reader.numbers import MISSING, NUMBER
 from clickrank.logs.reader.records import matches
+from clickrank.logs.reader.tokens import canonical_tokens
 from clickrank.schema.columns import MAX_LIST_LENGTH, Column
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
 _SEPARATORS = (*map(chr, (*range(1, 9), *range(14, 32))), "|", "^", ";", ",", "\t", " ")
 _ROWS = 5000
 _SOME = 0.02
+_PADDING = r"(?:0|-1)(?:\.0)?|(?i:\W*_*pad(?:ding)?_*\W*)"
 
 
 def is_printed(values: Values) -> bool:
@@ -97,3 +99,14 @@ def vector_width(values: Values, separator: str, whole_too: bool = False) -> int
     width = int(np.bincount(widths[numeric]).argmax())
     fits = values.share_of(numeric & (widths == width)) >= NEARLY_ALL and width <= MAX_LIST_LENGTH
     return width if fits else None
+
+
+def find_padding(values: Values, column: Column) -> str | None:
+    """The item, such as `0`, that fills lists up to one length."""
+    items, lengths = items_of(values, column)
+    lengths, filler = lengths[lengths > 0], matches(items, _PADDING)
+    repeated = filler[1:] & filler[:-1]
+    if repeated.sum() < 0.05 * len(lengths) + 1 or np.mean(lengths == lengths.max()) < NEARLY_ALL:
+        return None
+    # In a list of flags, 0 is a value.
+    return canonical_tokens(items[1:].filter(repeated))[0].as_py() if len(items.unique()) > 10 else None

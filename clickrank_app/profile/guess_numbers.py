@@ -1,9 +1,14 @@
-"""Tells whole numbers that name something from whole numbers that measure something."""
+"""Tells ids from quantities among whole numbers, and finds the marks that a log writes inside numbers."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+
+from clickrank.config.data import DataConfig
+from clickrank_app.profile import names
+from clickrank_app.profile.values import NEARLY_ALL, Values
 
 FEW_VALUES = 12
 FEW_TO_TELL = 60
@@ -89,3 +94,31 @@ def fill_their_range(numbers: np.ndarray) -> bool:
         return False
     quarters, _ = np.histogram(numbers, 4)
     return bool(quarters.min() > 0.6 * quarters.max())
+
+
+def number_marks(sample: Mapping[str, Values], told: Collection[str], data: DataConfig) -> dict[str, str]:
+    """`data.decimal` and `data.thousands`, where some column can only hold numbers with those marks."""
+    columns = {name: it for name, it in sample.items() if name not in told and not names.is_code(name)}
+    if data.decimal or data.thousands or not columns:
+        return {}
+    found = []
+    for decimal, thousands in ((",", None), (",", "."), (",", " "), (".", ","), (".", " "), (".", "'")):
+        marks = {"decimal": decimal} | ({"thousands": thousands} if thousands else {})
+        marked = data.model_copy(update=marks)
+        read = [(name, it) for name, it in columns.items() if it.numeric_share(marked) >= NEARLY_ALL]
+        gained = [(name, it) for name, it in read if it.numeric_share(data) < it.numeric_share(marked)]
+        lost = any(it.numeric_share(data) >= NEARLY_ALL > it.numeric_share(marked) for it in columns.values())
+        if not lost and any(_shows_decimals(name, it, decimal) for name, it in gained):
+            found.append((sum(it.numeric_share(marked) for _, it in read), marks))
+    return max(found, key=lambda it: it[0], default=(0, {}))[1]
+
+
+def _shows_decimals(name: str, values: Values, mark: str) -> bool:
+    """`1,234` may be a thousand, and `3,17` two ids. Ids do not start with 0, as the cents of `3,05` do."""
+    if not values.share(rf"[^{mark}]+\{mark}(?:\d\d?|\d{{4,}})|-?0\{mark}\d+"):
+        return False
+    return (
+        names.is_quantity(name)
+        or values.share(rf".*\{mark}0\d+|.*\d\D\d{{3}}\{mark}\d+|-?0\{mark}\d{{3,}}") > 0
+        or values.share(r"\d+,0") == 1
+    )

@@ -1,5 +1,6 @@
 """Finds the column that says when each row happened, among all the columns that hold times."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,6 +19,13 @@ DAY = 24 * HOUR
 READABLE = 0.99
 """A row without a time is a bad row, and a run accepts this few of them."""
 _YEAR_1990, _YEAR_2100 = 631_152_000_000, 4_102_444_800_000
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTH_NAMED = rf"(?:[A-Za-z]{{3,9}},? )?(?:\d\d?[-/ ]{_MONTH}[-/ ]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
+"""Dates such as `1 Mar 2026`, `01-Mar-26` and `Sunday, March 1, 2026`."""
+_DATE_PARTS = (
+    *((r"^[A-Za-z]+day", "%A"), (r"^(?i:mon|tue|wed|thu|fri|sat|sun)", "%a"), (r"[A-Za-z]{3,}", "%b")),
+    *((r"\d{4}", "%Y"), (r"\d\d?", "%d"), (r"\d\d", "%y")),
+)
 _PACKED = {"%y%m%d%H": r"[1-3]\d[01]\d[0-3]\d[0-2]\d", "%y%m%d": r"[1-3]\d[01]\d[0-3]\d"}
 
 
@@ -66,6 +74,10 @@ def read_as_time(name: str, sample: SampledRows, told: bool = False) -> TimeColu
     formats: list[str | None] = [None]
     if matches(first, YEAR_LAST).mean() > 0.9:
         formats = [*_year_last_formats(first.filter(matches(first, YEAR_LAST))[0].as_py())]
+    elif matches(first, MONTH_NAMED + ".*").mean() > 0.9:
+        formats = [*_month_name_formats(first.filter(matches(first, MONTH_NAMED + ".*"))[0].as_py())]
+    elif is_serial_date(name, first):
+        formats = ["serial"]
     elif named:
         formats = [*(it for it, packed in _PACKED.items() if matches(first, packed).mean() > 0.9), None]
     formats = [it for it in formats if reader.parse_times(first, format=it).null_count < 0.1 * len(first)]
@@ -82,13 +94,43 @@ def read_as_time(name: str, sample: SampledRows, told: bool = False) -> TimeColu
     return replace(best, ambiguous=any(not np.array_equal(it.known, best.known) for it in tied))
 
 
+def is_serial_date(name: str, text: pa.Array) -> bool:
+    """Whether the values are a spreadsheet's day numbers, of the years 2009 to 2036."""
+    named = names.is_clock(name) and not names.is_engagement(name)
+    return named and bool(matches(text, r"4\d{4}(?:[.,]\d+)?").mean() > 0.95)
+
+
+def _month_name_formats(example: str) -> list[str]:
+    """With the month short and in full, since `May` is both."""
+    date = re.findall(MONTH_NAMED, example)[0]
+    gap, clock = re.split(r"(?=\d|$)", example[len(date) :], maxsplit=1)
+    for pattern, code in _DATE_PARTS:
+        date = re.sub(pattern, code, date, count=1)
+    return [date.replace("%b", month) + gap + _clock_format(clock) for month in ("%b", "%B")]
+
+
+def _clock_format(clock: str) -> str:
+    """The pattern of a time of day, with any zone after it."""
+    found = re.fullmatch(r"(\d+(?::\d+){0,2})(\.\d+)?( ?[AaPp][Mm])?( ?)(?:([+-].*|Z)|(UTC|GMT))?", clock)
+    if not found:
+        return ""
+    time, fraction, half, gap, offset, zone = found.groups(default="")
+    parts = ["%I" if half else "%H", "%M", "%S"][: time.count(":") + 1]
+    return (
+        ":".join(parts)
+        + ".%f" * bool(fraction)
+        + (half and half[:-2] + "%p")
+        + gap
+        + (offset and "%z")
+        + (zone and "%Z")
+    )
+
+
 def _year_last_formats(example: str) -> list[str]:
     date, _, clock = example.partition(" ")
     mark = next(character for character in date if not character.isdigit())
     year = "%Y" if len(date.rpartition(mark)[2]) == 4 else "%y"
-    twelve = clock[-2:].lower() in ("am", "pm")
-    parts = ["%I" if twelve else "%H", "%M", "%S"][: clock.count(":") + 1]
-    rest = f" {':'.join(parts)}{'.%f' * ('.' in clock)}{' %p' * twelve}" if clock else ""
+    rest = f" {_clock_format(clock)}" if clock else ""
     orders = [("%d", "%m")] if mark == "." else [("%d", "%m"), ("%m", "%d")]
     return [mark.join([*order, year]) + rest for order in orders]
 

@@ -2,10 +2,11 @@
 
 import re
 
+from clickrank.schema.columns import Kind
+
 SURE_LABELS = ("label", "click", "clicked", "is_click", "is_clicked", "clk")
 LIKELY_LABELS = ("target", "y", "clicks", "rating")
 """These may also be features, so they give way to any other column of 0s and 1s."""
-_WEIGHTS = {"weight", "sample_weight", "example_weight", "row_weight", "importance_weight"}
 _ROW_ID = re.compile(
     r"id|idx|index|key|row|uuid|unnamed_\d+|index_level_\d+"
     r"|(row|line|record|request|req|impression|imp|event|example|sample|auction|bid|log)_?(id|key|no|number)"
@@ -43,6 +44,7 @@ _REACTION = re.compile(
     r"((is|was|has|did|label)_)?(liked?|disliked?|hated?|follow(ed)?|comment(ed)?|shared?|forward(ed)?"
     r"|saved?|favou?rited?|collect(ed)?|retweet(ed)?|repl(y|ied)|long_view|profile_enter|finish(ed)?"
     r"|completed?|skip(ped)?|bounced?|conver(t|ted|sion)|purchased?|buy|bought|order(ed)?|sale|booked"
+    r"|dismiss(ed)?|hide|hid(den)?|not_interested|report(ed)?|unsubscribed?"
     r"|booking|install(ed)?|attributed|add(ed)?_to_cart)(_(label|flag|bool))?"
 )
 _ENGAGEMENT = re.compile(
@@ -54,6 +56,22 @@ _ENGAGEMENT = re.compile(
 _IMPRESSIONS = re.compile(
     r"((n|num|total)_)?(impressions?|imps?|impr|views|shows|shown|trials)(_(count|cnt))?"
 )
+_BY_KIND: dict[Kind, re.Pattern[str]] = {
+    "weight": re.compile(r"((sample|example|row|importance)_)?weight"),
+    "sampling_rate": re.compile(
+        r"((neg|negative|row|log)_)?((sub|down)_?)?(sample|sampling|keep|inclusion)"
+        r"_(rate|ratio|fraction|prob|probability)"
+    ),
+    "propensity": re.compile(
+        r"((logging|logged)_)?(propensity(_score)?|p_?score)"
+        r"|(action|logging|show|display|exposure|selection)_(prob|probability|propensity)"
+    ),
+    "baseline": re.compile(
+        r"((old|prod|production|live|current|previous|prev|baseline|legacy|incumbent|champion|logged|served"
+        r"|model|ranker|ranking)_)+(score|pred|prediction|prob|probability|p_?ctr)(_v_?\d+)?"
+        r"|p_?(ctr|click)|(pred|predicted)_(ctr|click|prob|probability)|prediction|baseline"
+    ),
+}
 
 
 def words(name: str) -> list[str]:
@@ -65,8 +83,9 @@ def plain(name: str) -> str:
     return "_".join(words(name))
 
 
-def is_weight(name: str) -> bool:
-    return plain(name) in _WEIGHTS
+def named_kind(name: str) -> Kind | None:
+    """`weight`, `sampling_rate`, `propensity` or `baseline`, for a column that is named like one."""
+    return next((kind for kind, pattern in _BY_KIND.items() if pattern.fullmatch(plain(name))), None)
 
 
 def is_row_id(name: str) -> bool:
@@ -145,16 +164,4 @@ def is_version(name: str) -> bool:
 
 def is_period_folder(name: str) -> bool:
     """Such as the `dt` of `dt=2026-03-01/`, or the `month` of `month=3/`."""
-    return is_calendar(name) or plain(name) in (
-        "year",
-        "yr",
-        "y",
-        "mon",
-        "mm",
-        "m",
-        "dd",
-        "d",
-        "hr",
-        "hh",
-        "h",
-    )
+    return is_calendar(name) or bool(re.fullmatch("year|yr|y|mon|mm?|dd?|hr|hh?", plain(name)))

@@ -94,6 +94,7 @@ def _findings(it: _Evidence, score: HeldOutScore) -> Iterator[Outcome]:
     if score.at_least >= DECIDES_AUC:
         yield Outcome(alone, sure=True)
     yield from _only_after_clicks(it)
+    yield from _only_without_clicks(it)
     yield from _missing_tells(it)
     yield from _values_imply(it)
     yield from _named(it, score.at_least)
@@ -110,6 +111,13 @@ def _only_after_clicks(it: _Evidence) -> Iterator[Outcome]:
             what = "its rarer value" if it.is_binary else "more than its default value"
             evidence = f"{_counted(it, rows)} that hold {what if rows is rarer else 'a value'} are clicks"
             yield Outcome(evidence, it.agree(rows, 1, _PURE), could_be_label=it.is_binary)
+
+
+def _only_without_clicks(it: _Evidence) -> Iterator[Outcome]:
+    """A flag that is raised only on rows without a click, as a dismissal is."""
+    if it.is_binary and it.cells.all() and it.agree(it.unusual, 0, _PURE):
+        evidence = f"{_counted(it, it.unusual, 0)} that hold its rarer value are not clicks"
+        yield Outcome(evidence, sure=not it.in_few_periods(it.unusual), could_be_label=True)
 
 
 def _missing_tells(it: _Evidence) -> Iterator[Outcome]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from clickrank.config.data import DataConfig
 from clickrank.errors import DataError, InputError
 from clickrank.logs import reader
 from clickrank.logs.reader.log import read_file
-from clickrank.schema.columns import CRITEO_COLUMNS, Column
+from clickrank.schema.columns import CRITEO_COLUMNS, NUMBER_KINDS, Column
 from clickrank.schema.task import Task, labels_among
 from clickrank_app.profile.chronology import Chronology, settle_chronology
 from clickrank_app.profile.columns import Hints, guess_columns
@@ -39,8 +40,8 @@ class Survey:
     tallies: dict[str, NumberTally | TokenTally]
     rows_by_file: Counter[str]
     reader_warnings: list[str]
-    layout: dict[str, str | bool]
-    """The keys of `data` that say how the files are laid out, where they are all text, and alike."""
+    layout: dict[str, Any]
+    """The keys of `data` that say how the files are written."""
 
     @property
     def warnings(self) -> list[str]:
@@ -78,23 +79,23 @@ def survey_log(
     period_of = {uri: at for at, uris in enumerate(periods.files.values()) for uri in uris}
     files = list(period_of) or reader.find_files(path)
     if data.columns == CRITEO_COLUMNS:
-        guesses = guess_columns(files, data, hints)
+        guesses, settings = guess_columns(files, data, hints)
     elif hints in (Hints(), Hints(label=data.label.name)):
-        guesses = [Guess(column, told=True) for column in data.columns]
+        guesses, settings = [Guess(column, told=True) for column in data.columns], {}
     else:
         raise InputError(
             "--label, --threshold and --kind guide a guess, and data.columns leaves none to make."
         )
-    data = _reading(data, [_as_read(guess.column, data) for guess in guesses], path)
+    data = _reading(
+        data.model_copy(update=settings), [_as_read(guess.column, data) for guess in guesses], path
+    )
     first = reader.plan_log([reader.sniff_log(files, data).uri], data, need_label=False)[0]
     held = {column.name for column, _ in first.columns}
     guesses = [guess for guess in guesses if guess.column.name in held or guess.column.kind == "ignore"]
     columns = [guess.column for guess in guesses if guess.column.name in held]
     limit = min(EXACT_VALUES, EXACT_VALUES_IN_ALL // len(columns))
     tallies = {
-        column.name: (NumberTally if column.kind in ("label", "dense", "weight") else TokenTally)(
-            column, limit
-        )
+        column.name: (NumberTally if column.kind in NUMBER_KINDS else TokenTally)(column, limit)
         for column in columns
     }
     label = data.label.name if data.label.name in held else None
@@ -138,7 +139,8 @@ def survey_log(
         click_rate=positives / max(impressions, 1) if label else None,
         columns={guess.column.name: _with_kind(guess.column, found) for guess in guesses},
     )
-    return Survey(profile, chronology, sample, tallies, rows_by_file, notes, _shared_layout(chunks, data))
+    layout = _shared_layout(chunks, data) | settings
+    return Survey(profile, chronology, sample, tallies, rows_by_file, notes, layout)
 
 
 def refuse_among_logs(output: str, path: str) -> None:

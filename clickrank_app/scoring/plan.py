@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
 from clickrank.logs.reader import Chunk
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import WEIGHING_KINDS, Column
 from transforms import logs
 
 _SHAPE = {"format", "delimiter", "header", "skip_lines", "index_column", "labelled"}
@@ -23,7 +23,7 @@ def columns_to_read(data: DataConfig, inputs: Sequence[Column], keys: Sequence[s
         key = extra.pop(name, None)
         if name in wanted:
             columns.append(wanted.pop(name))
-        elif column.kind in ("label", "weight", "key") or (
+        elif column.kind in ("label", *WEIGHING_KINDS, "key") or (
             column.kind in ("time", "group", "position") and not key
         ):
             columns.append(column)

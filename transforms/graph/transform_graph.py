@@ -75,7 +75,7 @@ def transform_part(
 ) -> int:
     """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
     fields = arrow_fields(
-        config.data.of_kind("label", "weight", "position") + config.data.inputs + config.data.of_kind("time")
+        config.data.of_kind("label", "weight", "sampling_rate", "position", "time") + config.data.inputs
     )
     rows = read_table(source, [field.name for field in fields])
     batches, task = [], config.task

@@ -35,11 +35,12 @@ def permutation_importance(
     chosen = random.permutation(len(sample))[: _BUDGET // min(len(columns), _MOST_TRIALS)]
     rows = sample.take(chosen).combine_chunks().to_batches()[0]
     labels, _, impressions = task.outcome(rows, task.label)
+    weights = impressions * task.traffic(rows)
 
     def without(group: _Group, order: np.ndarray) -> ScoreHistogram:
         named = zip(rows.schema.names, rows.columns, strict=True)
         shuffled = pa.record_batch([x.take(order) if name in group else x for name, x in named], rows.schema)
-        return ScoreHistogram.of(labels, score(shuffled, group, order), impressions, impressions)
+        return ScoreHistogram.of(labels, score(shuffled, group, order), weights, impressions)
 
     with ThreadPoolExecutor(_THREADS) as pool:
 
@@ -54,7 +55,7 @@ def permutation_importance(
                 del found[worst := max(losses, key=losses.__getitem__)]
                 found |= tried(_split(worst, _PIECES))
     rises = {
-        name: (scores.loss - whole.loss) / max(whole.rows, 1) / len(group)
+        name: (scores.loss - whole.loss) / max(whole.weight, 1) / len(group)
         for group, scores in found.items()
         for name in group
     }

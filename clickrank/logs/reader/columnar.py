@@ -1,23 +1,26 @@
 """Reads Parquet and ORC files, in chunks of row groups (which ORC calls stripes)."""
 
 import contextlib
+import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from clickrank.errors import DataError
 from clickrank.logs.reader.chunk import Chunk
 from clickrank.logs.reader.convert import convert, with_partitions
-from clickrank.logs.reader.faults import Faults
+from clickrank.logs.reader.faults import Faults, decode
 from clickrank.logs.reader.layout import Layout, NoRowsError
 from clickrank.logs.reader.lists import is_list
 from clickrank.logs.reader.parsed import BAD_SCHEMA, Parsed
+from clickrank.logs.reader.records import matches
 from clickrank.logs.reader.stream import opened
-from clickrank.schema.columns import MAX_COLUMNS, Column
+from clickrank.schema.columns import MAX_COLUMNS, NUMBER_KINDS, Column
 
 _BATCH_ROWS = 16_384
 _BATCH_BYTES = 16 << 20
@@ -85,10 +88,10 @@ def _check_type(uri: str, column: Column, kind: pa.DataType) -> None:
     items = [kind.value_type if is_list(kind) else kind]
     if pa.types.is_map(kind) and column.weight_separator:
         items = [kind.key_type, kind.item_type]
-    numeric = column.kind in ("label", "dense", "weight")
+    numeric = column.kind in NUMBER_KINDS
     for item in items:
-        unfit = pa.types.is_nested(item) or isinstance(item, pa.BaseExtensionType)
-        if unfit or (numeric and pa.types.is_temporal(item)):
+        unfit = pa.types.is_nested(item) or (isinstance(item, pa.BaseExtensionType) and item != pa.uuid())
+        if unfit or (numeric and pa.types.is_temporal(item) and not pa.types.is_duration(item)):
             raise DataError(
                 f"{uri}: column {column.name!r} is stored as {kind}, which cannot be read as {column.kind}. "
                 "Give it another kind in data.columns, or store it as numbers or text."
@@ -109,6 +112,26 @@ def split_columnar(whole: Chunk, chunk_bytes: int) -> list[Chunk]:
     return chunks
 
 
+def _plain(values: pa.Array) -> pa.Array:
+    """Durations as seconds, and ids stored as raw bytes as text: a UUID if they have 16, or else hex."""
+    kind = values.type
+    if pa.types.is_list(kind) and (items := _plain(values.values)).type != kind.value_type:
+        return pa.ListArray.from_arrays(values.offsets, items).take(
+            pa.array(np.arange(len(values)), mask=values.is_null().to_numpy(zero_copy_only=False))
+        )
+    if pa.types.is_duration(kind):
+        return pa.array(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"), from_pandas=True)
+    if getattr(kind, "extension_name", "") == "arrow.uuid":
+        return _plain(values.storage)
+    if not (kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)):
+        return values
+    stored = values.cast(pa.binary())
+    text, invalid = decode(stored)
+    raw = invalid | matches(text, r"(?s).*[\x00-\x08\x0e-\x1f].*")
+    spelt = [str(uuid.UUID(bytes=it)) if len(it) == 16 else it.hex() for it in stored.filter(raw).to_pylist()]
+    return pc.replace_with_mask(text, raw, pa.array(spelt, pa.string()))
+
+
 def _arrays(
     layout: Layout, groups: range | None, places: list[int], rows: int
 ) -> Iterator[tuple[list[pa.Array], int, float]]:
@@ -119,7 +142,7 @@ def _arrays(
         plain = len(set(names)) == len(names) and not any("." in name for name in names)
         wanted = [names[place] for place in places] if plain else None
         for batch, share in file.batches(groups or range(len(file.sizes)), wanted or None, rows):
-            yield [batch.column(key) for key in wanted or places], len(batch), share
+            yield [_plain(batch.column(key)) for key in wanted or places], len(batch), share
 
 
 def _deleted_from(chunk: Chunk) -> np.ndarray:

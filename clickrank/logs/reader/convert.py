@@ -25,6 +25,17 @@ def _weight(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> p
     return weights
 
 
+def _chance(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> pa.Array:
+    """A propensity may be missing, or rounded to 0. A row without its sampling rate cannot be weighted."""
+    chances = as_numbers(values, column.name, chunk.data, faults)
+    numbers = chances.to_numpy(zero_copy_only=False)
+    wrong = (numbers < 0) | (numbers > 1)
+    if column.kind == "sampling_rate":
+        wrong |= (numbers == 0) | (np.isnan(numbers) & (not chunk.scoring))
+    faults.add(wrong, f"{column.name} is '", values, f"', and a {column.kind} is above 0 and at most 1")
+    return chances
+
+
 def _single(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> pa.Array:
     if is_list(values.type):
         items, lengths = split_items(values, column, faults)
@@ -35,7 +46,9 @@ def _single(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> p
         return as_label(values, column, chunk, faults)
     if column.kind == "weight":
         return _weight(values, column, chunk, faults)
-    if column.kind == "dense":
+    if column.kind in ("propensity", "sampling_rate"):
+        return _chance(values, column, chunk, faults)
+    if column.kind in ("dense", "baseline"):
         return as_numbers(values, column.name, chunk.data, faults)
     if column.kind == "time":
         return as_times(values, column, faults, required=not chunk.scoring)

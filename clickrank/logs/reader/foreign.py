@@ -16,8 +16,8 @@ _TO_LINES = "Write one object to a line, as `jq -c '.[]'` and pandas' orient='re
 JSON_DOCUMENT = f"one JSON document, not JSON Lines. {_TO_LINES}"
 
 _BY_START = {
-    rb"PK\x03\x04.*(?:\[Content_Types\]|xl/|docProps/)|\xd0\xcf\x11\xe0": f"an Excel workbook. {_EXPORT}",
-    rb"PK(?:\x03\x04|\x05\x06)": f"a zip archive. {_UNPACK}",
+    rb"\xd0\xcf\x11\xe0": f"an Excel workbook. {_EXPORT}",
+    rb"PK\x05\x06": "an empty zip archive. Export it again",
     rb".{257}ustar[\0 ]": f"a tar archive. {_UNPACK}",
     rb"7z\xbc\xaf": f"a 7z archive. {_UNPACK}",
     rb"Rar!\x1a\x07": f"a RAR archive. {_UNPACK}",

@@ -136,6 +136,8 @@ def as_token_lists(values: pa.Array, column: Column, faults: Faults) -> dict[str
     if column.weight_separator:
         items, flat[column.weights_name] = _split_weights(items, column, of_items)
     tokens = as_tokens(items, column, of_items)
+    if column.padding is not None:
+        tokens = without(tokens, pc.equal(tokens, column.padding))
     if not column.weight_separator and (bytes_of(tokens) == ord(":")).any():
         warning = 'items such as 3:0.7 are each a token, unless the column has weight_separator: ":"'
         of_items.warn(matches(tokens, r".+: ?\d*\.\d+"), f"{column.name}: {warning}")

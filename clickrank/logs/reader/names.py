@@ -8,12 +8,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
 from clickrank.logs.reader.chunk import Binding
 from clickrank.logs.reader.layout import Layout, split_type
-from clickrank.schema.columns import CRITEO_COLUMNS, Column
+from clickrank.schema.columns import CRITEO_COLUMNS, INPUT_KINDS, WEIGHING_KINDS, Column, Kind
 
 
 @functools.lru_cache(maxsize=1 << 15)
@@ -94,8 +95,8 @@ def _listed(names: Sequence[str]) -> str:
 
 def optional_kinds(need_label: bool, scoring: bool) -> tuple[str, ...]:
     if scoring:
-        return ("label", "weight", "key", "slice", "time", "group", "position")
-    return () if need_label else ("label", "weight")
+        return tuple(kind for kind in get_args(Kind) if kind not in INPUT_KINDS)
+    return () if need_label else ("label", *WEIGHING_KINDS)
 
 
 def with_lacking(layout: Layout, data: DataConfig, may_lack: Collection[str]) -> Layout:

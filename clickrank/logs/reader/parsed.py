@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from clickrank.config.data import DataConfig
 from clickrank.logs.reader.faults import Faults, printable
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import NUMBER_KINDS, Column
 
 _BAD_TEXT_LENGTH = 1000
 BAD_SCHEMA = pa.schema(
@@ -23,7 +23,7 @@ def arrow_type(column: Column) -> pa.DataType:
         return pa.int8()
     if column.kind == "time":
         return pa.timestamp("ms")
-    if column.kind in ("label", "dense", "weight"):
+    if column.kind in NUMBER_KINDS:
         return pa.float32() if column.width == 1 else pa.list_(pa.float32(), column.width)
     return pa.list_(pa.string()) if column.is_list else pa.string()
 

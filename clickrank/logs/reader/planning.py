@@ -26,7 +26,7 @@ from clickrank.logs.reader.names import (
 )
 from clickrank.logs.reader.places import bind_places, suits, suits_cell
 from clickrank.logs.reader.sample import Sample, read_head, take_sample, usual_width
-from clickrank.schema.columns import CRITEO_COLUMNS
+from clickrank.schema.columns import COMPARED_KINDS, CRITEO_COLUMNS, NUMBER_KINDS
 
 CHUNK_BYTES = 32 << 20
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+")
@@ -77,7 +77,7 @@ def sniff_log(uris: Sequence[str], data: DataConfig) -> Layout:
 def _refuse_grouping_points(sample: Sample, columns: Binding) -> None:
     """`1.234` among whole numbers, all below a thousand, is more likely 1234."""
     for column, place in columns:
-        if column.kind not in ("label", "dense", "weight") or column.is_binary:
+        if column.kind not in NUMBER_KINDS or column.is_binary:
             continue
         cells = [(row.cells[place], row.line) for row in sample.rows if place < len(row.cells)]
         pointed = [(cell, line) for cell, line in cells if "." in cell]
@@ -162,6 +162,7 @@ def plan_log(
         plan_tfrecord: Plans a TFRecord file. Without it such a file is refused.
     """
     need_label = need_label and not scoring
+    may_lack = [*may_lack, *(column.name for column in data.of_kind(*COMPARED_KINDS) if not scoring)]
     chunks: list[Chunk] = []
     no_rows, deleted = None, deleted_rows(uris)
     for uri in uris:

@@ -3,8 +3,11 @@
 import codecs
 import contextlib
 import io
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import pyarrow as pa
 
@@ -12,7 +15,13 @@ from clickrank import storage
 from clickrank.errors import DataError
 
 # The parallel zstd tool starts its files with a skippable frame.
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",
+    b"PK\x03\x04": "zip",
+}
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError)
 
 
 def compression_of(head: bytes) -> str | None:
@@ -38,6 +47,21 @@ class Damaged(Exception):
         """Whole lines before the fault that the stream has not handed out."""
 
 
+def _only_member(file: BinaryIO) -> IO[bytes]:
+    """The one table in a zip archive."""
+    try:
+        archive = zipfile.ZipFile(file)
+        # macOS adds hidden files of its own.
+        names = [name for name in archive.namelist() if not re.search(r"(?:^|/)(?:\.|__MACOSX/|$)", name)]
+        if "[Content_Types].xml" in names or "mimetype" in names:
+            raise Damaged("this is an Excel workbook or another document. Export it as Parquet or CSV")
+        if len(names) != 1:
+            raise Damaged(f"this is a zip archive of {len(names)} files. Unpack it, and name the logs in it")
+        return archive.open(names[0])
+    except (*_ZIP_ERRORS, RuntimeError) as error:  # The last is for an encrypted archive.
+        raise Damaged(f"this zip archive cannot be read ({error}). Copy it again, or unpack it") from None
+
+
 class ByteStream:
     """Reads from the file's current position, up to byte `stop` where that is given."""
 
@@ -51,7 +75,10 @@ class ByteStream:
         stop: int | None = None,
     ) -> None:
         self._file, self._compression, self._encoding, self._stop = file, compression, encoding, stop
-        self._stream = pa.CompressedInputStream(file, compression) if compression else file
+        self._stream: IO[bytes] = file
+        if compression:
+            is_zip = compression == "zip"
+            self._stream = _only_member(file) if is_zip else pa.CompressedInputStream(file, compression)
         # Bytes that are no UTF-8 pass as they are, and make their rows bad.
         self._errors = "surrogateescape" if encoding == "utf-8" else "strict"
         decoder = codecs.getincrementaldecoder(encoding)(self._errors)
@@ -81,8 +108,8 @@ class ByteStream:
             return raw
         try:
             return self._stream.read(size)
-        except OSError as error:
-            if not self._compression or error.errno:
+        except (OSError, *_ZIP_ERRORS) as error:
+            if not self._compression or getattr(error, "errno", None):
                 raise
             raise Damaged(
                 f"the {self._compression} data is truncated or damaged from about here on "

@@ -26,6 +26,7 @@ _COMPACT = (
     r"^(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?:[Tt_ -]?(?P<hour>\d\d)(?::?(?P<minute>\d\d)"
     rf"(?::?(?P<second>\d\d)(?:[.,]?(?P<fraction>\d+))?)?)?(?P<half>){_OFFSET})?$"
 )
+_SERIAL_OF_1970 = 25_569
 _NO_TIME = np.datetime64("NaT", "ms")
 _FIRST, _LAST = np.datetime64("1900", "ms"), np.datetime64("2200", "ms")
 
@@ -86,6 +87,9 @@ def _from_epoch(text: pa.Array, only_seconds: bool) -> np.ndarray:
 def _from_format(text: pa.Array, zone: str, format: str) -> np.ndarray:
     if format == "%s":
         return _from_epoch(text, only_seconds=True)
+    if format == "serial":
+        days = pc.if_else(matches(text, r"\d{5}(?:[.,]\d*)?"), pc.replace_substring(text, ",", "."), "nan")
+        return np.rint((days.cast(pa.float64()).to_numpy() - _SERIAL_OF_1970) * 86_400_000).astype("M8[ms]")
     # Arrow's strptime takes 30 February for a day in March, and has no fractions of a second.
     import pandas as pd
 

@@ -1,12 +1,10 @@
 import bz2
 import gzip
-import io
 import json
 import lzma
 import pickle
 import random
 import tarfile
-import zipfile
 import zlib
 
 import pyarrow as pa
@@ -77,13 +75,6 @@ def test_orc_is_read_by_stripe(tmp_path):
         read(save(tmp_path, path.read_bytes()[:-40]))
 
 
-def zipped():
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        archive.writestr("log.csv", CSV)
-    return out.getvalue()
-
-
 FOREIGN = [
     ("1 3:1 17:0.5\n-1 qid:4 8:1\n" * 9, "libsvm's format. Convert"),
     ("+1 3:1\n", "libsvm's format"),
@@ -93,7 +84,6 @@ FOREIGN = [
     ("1 2.0 'first|user u1 |item i2\n0 | price:.23 sqft:.25\n" * 9, "Vowpal Wabbit's format"),
     (gzip.compress(b"1 3:1 17:0.5\n" * 9), "libsvm's format"),
     (b"Obj\x01\x04\x14avro.codec", "an Avro file. Export"),
-    (zipped(), "a zip archive. Unpack"),
     (gzip.compress(tarfile.TarInfo("log.csv").tobuf() + CSV), "a tar archive. Unpack"),
     (bz2.compress(CSV), "bzip2. Decompress"),
     (lzma.compress(CSV), "xz. Decompress"),
