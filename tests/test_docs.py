@@ -8,7 +8,7 @@ import pytest
 import typer.main
 from typer.testing import CliRunner
 
-from clickrank.config import load_config, reference
+from clickrank.config import Config, load_config, reference
 from clickrank_app.cli import build_app
 
 ROOT = Path(__file__).parents[1]
@@ -43,7 +43,7 @@ def test_a_command_parses(page, line):
 )
 def test_a_config_loads(page, text, tmp_path):
     (tmp_path / "config.yaml").write_text(text)
-    assert load_config(str(tmp_path / "config.yaml")).format_version in (1, 2)
+    assert load_config(str(tmp_path / "config.yaml")).format_version == Config().format_version
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
