@@ -55,10 +55,12 @@ RUN uv pip install --no-deps /tmp/project/*.whl && uv pip check
 FROM frameworks AS gpu
 COPY requirements/gpu.txt /tmp/pins.txt
 RUN uv pip install --no-deps --requirement /tmp/pins.txt
-# Vertex AI and GKE mount the driver here, outside the default library path.
-ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
+# Vertex AI and GKE mount the driver in /usr/local/nvidia. TensorFlow finds each CUDA wheel but cuSOLVER's.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib:/opt/clickrank/lib/python3.11/site-packages/nvidia/cusolver/lib \
     NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
+COPY scripts/check_cuda.py /tmp/
+RUN python /tmp/check_cuda.py
 ARG RUN_AS=10001
 USER ${RUN_AS}
 ENTRYPOINT ["python", "-m", "trainer"]

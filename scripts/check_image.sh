@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds two targets of the Dockerfile with buildah on a Debian 13 tree, then runs the pipeline in one and
-# its training job in the other. Needs buildah and what debian13_tree.sh needs, but no container registry.
+# Builds the Dockerfile's targets with buildah on a Debian 13 tree, then runs the pipeline in the main one and
+# its training job in the TPU one. Needs buildah and what debian13_tree.sh needs, but no container registry.
 # BEAM_IMAGE names Beam's real SDK image. CACHE_DIR keeps the layers for the next run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -48,16 +48,17 @@ tool run --user 10001 --volume "$scratch/data:/data" "$container" bash -c "$(cat
 tool rm "$container"
 echo "The pipeline image released a model."
 
+build gpu # Its build fails unless TensorFlow can open each CUDA library.
+
 build tpu
 # As it loads, libtpu asks the cloud's metadata server for its TPU. So it goes, and so does the network.
 container=$(tool from clickrank-tpu)
-# shellcheck disable=SC2016
 tool run --user root "$container" bash -ec '
-  test -f "$TF_PLUGGABLE_DEVICE_LIBRARY_PATH"
-  rm -r "$(dirname "$TF_PLUGGABLE_DEVICE_LIBRARY_PATH")"'
+  cd /opt/clickrank/lib/python3.11/site-packages
+  test -f libtpu/libtpu.so # A v5e job names this file.
+  rm -r libtpu'
 # shellcheck disable=SC2016
 namespaces=--net tool run --volume "$scratch/data:/data" "$container" bash -ec '
-  unset TF_PLUGGABLE_DEVICE_LIBRARY_PATH NEXT_PLUGGABLE_DEVICE_USE_C_API
   python -c "import clickrank.storage.gcs"
   cd /data/work/store/models/*
   mv job.json /tmp && rm -r ./*
