@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG
 
 HELD = 3
@@ -17,6 +18,8 @@ with DAG(
         retries=2,
         retry_delay=timedelta(minutes=10),
     )
+    # Airflow takes a run's state from its last tasks. Without this one, a failed run would show as a success.
+    run >> EmptyOperator(task_id="done", trigger_rule="none_failed")
     # This one fails when a person is needed, such as after several holds in a row.
     run >> BashOperator(
         task_id="status",

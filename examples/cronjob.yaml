@@ -24,7 +24,16 @@ spec:
             - name: run
               image: registry.example/clickrank:latest
               # Exit code 3 is a hold: the job is done, and the live model stays.
-              command: [sh, -c, 'clickrank run /etc/clickrank/config.yaml --json; code=$?; [ $code = 3 ] || exit $code']
+              # The shell is process 1, so it has to pass SIGTERM on.
+              command:
+                - sh
+                - -c
+                - |
+                  clickrank run /etc/clickrank/config.yaml --json &
+                  trap 'kill -TERM $!; wait $!; exit $?' TERM
+                  wait $!
+                  code=$?
+                  [ $code = 3 ] || exit $code
               envFrom:
                 - secretRef: {name: clickrank-s3}
               resources:
