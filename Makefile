@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 MINIO := $(abspath $(VENV))/minio
 AIRFLOW := $(abspath $(VENV))/airflow
+# The first lets racing conditional writes all succeed, as Kubeflow's own does.
+SEAWEEDFS := $(foreach version,4.09 4.18,$(abspath $(VENV))/seaweedfs-$(version)/bin/weed)
 WITH_MINIO := PATH="$$PATH:$(MINIO)/bin"
 
 .PHONY: help install demo test lint faults soak fuzz bench docs pins cluster check-cluster check-upgrade check-install check-image
@@ -58,6 +60,9 @@ pins: $(READY) ## Rewrite requirements/*.txt from setup.py
 $(MINIO)/bin/minio:
 	micromamba create --yes --quiet --prefix $(MINIO) --channel conda-forge minio-server
 
+$(abspath $(VENV))/seaweedfs-%/bin/weed:
+	micromamba create --yes --quiet --prefix $(abspath $(VENV))/seaweedfs-$* --channel conda-forge seaweedfs=$*
+
 $(AIRFLOW)/bin/airflow: | $(READY)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(AIRFLOW)
 	$(BIN)/uv pip install --quiet --python $(AIRFLOW)/bin/python 'apache-airflow-core>=3.2,<4'
@@ -65,7 +70,7 @@ $(AIRFLOW)/bin/airflow: | $(READY)
 cluster: $(READY) $(MINIO)/bin/minio ## Start MinIO and Dask on loopback, until Ctrl-C or for the command ARGS
 	$(WITH_MINIO) $(BIN)/python -m tests.cloud.services $(ARGS)
 
-check-cluster: $(READY) $(MINIO)/bin/minio $(AIRFLOW)/bin/airflow ## Test on MinIO, Dask and kfp.local (ARGS=--all-faults)
+check-cluster: $(READY) $(MINIO)/bin/minio $(SEAWEEDFS) $(AIRFLOW)/bin/airflow ## Test on real stores, workers and schedulers (ARGS=--all-faults)
 	$(WITH_MINIO) CLICKRANK_AIRFLOW_PYTHON=$(AIRFLOW)/bin/python $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster $(ARGS)
 
 check-upgrade: $(READY) ## Have each earlier release make work folders, and use them with this code

@@ -3,6 +3,7 @@
 import errno
 import posixpath
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import tenacity
@@ -17,6 +18,7 @@ from clickrank.storage.buckets import UNCACHED, WRITER, Bucket
 _SET_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 _BAD_KEYS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
 _UNREACHABLE = boto_errors.ConnectionError, boto_errors.HTTPClientError, TimeoutError
+_RACES, _RACERS = 6, 4
 
 
 class S3Bucket(Bucket):
@@ -71,22 +73,30 @@ class S3Bucket(Bucket):
         return super().create_if_absent(uri, content)
 
     def require_sound(self, folder: str) -> None:
-        """Some stores accept `If-None-Match` and overwrite all the same, so each process tries it once."""
+        """Some stores accept `If-None-Match` and overwrite all the same, always or only in a race.
+
+        So each process races a few writes once, and exactly one must win each race.
+        """
         if (bucket := folder.split("/")[2]) in self._sound_buckets:
             return
         super().require_sound(folder)
-        probe = posixpath.join(folder, f".{uuid.uuid4().hex}.partial")
-        Bucket.create_if_absent(self, probe, b"first")
-        Bucket.create_if_absent(self, probe, b"second")
-        with self.request(probe):
-            kept = self.download(probe)
-            self.files.rm_file(probe)
-        if kept != b"first":
+        with ThreadPoolExecutor(_RACES) as pool:  # Side by side: SeaweedFS makes each loser wait a second.
+            winners = set(pool.map(self._winners, [folder] * _RACES))
+        if winners != {1}:
             raise InputError(
-                f"{folder}: this store ignores `If-None-Match`, so two runs could overwrite each other's "
-                "releases. Upgrade it, or use one with conditional writes, such as Amazon S3 or MinIO."
+                f"{folder}: this store ignores `If-None-Match` when writes race, so two runs could overwrite "
+                "each other's releases. Use Amazon S3, MinIO, or SeaweedFS 4.18 or later."
             )
         self._sound_buckets.add(bucket)
+
+    def _winners(self, folder: str) -> int:
+        """How many of several simultaneous writers are told that they created one new object."""
+        probe, create = posixpath.join(folder, f".{uuid.uuid4().hex}.partial"), super().create_if_absent
+        with ThreadPoolExecutor(_RACERS) as pool:
+            winners = sum(pool.map(create, [probe] * _RACERS, [b"probe"] * _RACERS))
+        with self.request(probe):
+            self.files.rm_file(probe)
+        return winners
 
 
 def _code(error: BaseException) -> str | None:

@@ -1,9 +1,10 @@
-"""A real MinIO and a real Dask cluster, on loopback.
+"""A real MinIO, SeaweedFS and Dask cluster, on loopback.
 
-`python -m tests.cloud.services [COMMAND...]` starts both, and stops them after the command, or at Ctrl-C.
+`python -m tests.cloud.services [COMMAND...]` starts MinIO and Dask, until the command ends or Ctrl-C.
 """
 
 import contextlib
+import json
 import os
 import re
 import secrets
@@ -48,11 +49,11 @@ def _end(process):
     process.wait()
 
 
-class Minio(contextlib.AbstractContextManager):
-    """One server with one bucket, and keys of its own. Its objects outlive `stop`."""
+class ObjectStore(contextlib.AbstractContextManager):
+    """One S3 server with one bucket, and keys of its own."""
 
     def __init__(self, folder):
-        self._data, self._log = Path(folder, "minio"), Path(folder, "minio.log")
+        self._data, self._log = Path(folder, "objects"), Path(folder, "store.log")
         self.url = f"http://{HOST}:{free_port()}"
         self.environment = {
             "AWS_ENDPOINT_URL": self.url,
@@ -62,12 +63,28 @@ class Minio(contextlib.AbstractContextManager):
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        _end(self._process)
+
+    def _run(self, command, settings):
+        self._process = _start(command, settings | {"HOME": str(self._log.parent)}, self._log)
+        try:
+            wait_for(self._is_ready, [self._process], self._log)
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+
+class Minio(ObjectStore):
+    """Its objects outlive `stop`."""
+
     def __enter__(self):
         (self._data / BUCKET).mkdir(parents=True)
         return self.start()
-
-    def __exit__(self, *_):
-        self.stop()
 
     def start(self):
         program = shutil.which("minio")
@@ -78,19 +95,9 @@ class Minio(contextlib.AbstractContextManager):
             "MINIO_BROWSER": "off",
             "MINIO_UPDATE": "off",  # It would ask its makers for a newer release.
             "MINIO_PROMETHEUS_AUTH_TYPE": "public",
-            "HOME": str(self._log.parent),
         }
         address = self.url.removeprefix("http://")
-        self._process = _start([program, "server", "--address", address, self._data], settings, self._log)
-        try:
-            wait_for(self._is_ready, [self._process], self._log)
-        except BaseException:
-            self.stop()
-            raise
-        return self
-
-    def stop(self):
-        _end(self._process)
+        return self._run([program, "server", "--address", address, self._data], settings)
 
     def requests(self):
         """How many of each kind it has answered."""
@@ -101,6 +108,57 @@ class Minio(contextlib.AbstractContextManager):
     def _is_ready(self):
         with contextlib.suppress(requests.RequestException):
             return requests.get(f"{self.url}/minio/health/cluster", timeout=5).ok
+
+
+class SeaweedFs(ObjectStore):
+    """Kubeflow Pipelines' own store. `make check-cluster` installs each version beside this Python."""
+
+    def __init__(self, folder, version):
+        super().__init__(folder)
+        self._program = Path(sys.prefix, f"seaweedfs-{version}", "bin", "weed")
+
+    def __enter__(self):
+        assert self._program.exists(), f"There is no {self._program}. `make check-cluster` installs it."
+        self._data.mkdir(parents=True)
+        keys = {
+            "accessKey": self.environment["AWS_ACCESS_KEY_ID"],
+            "secretKey": self.environment["AWS_SECRET_ACCESS_KEY"],
+        }
+        identity = {"name": "clickrank", "credentials": [keys], "actions": ["Admin"]}
+        (self._log.parent / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        parts = ("master.port", "volume.port", "filer.port")
+        options = {
+            name: free_port() for name in (*parts, *(f"{part}.grpc" for part in parts), "s3.port.grpc")
+        }
+        options |= {
+            "ip": HOST,
+            "ip.bind": HOST,
+            "dir": self._data,
+            "master.telemetry": "false",
+            "master.volumeSizeLimitMB": 64,
+            "master.peers": "none",
+            "volume.max": 32,
+            "filer.localSocket": "filer.sock",
+            "s3": "true",
+            "s3.config": "s3.json",
+            "s3.localSocket": "s3.sock",
+            "s3.port": self.url.rpartition(":")[2],
+            "s3.port.iceberg": 0,
+        }
+        return self._run([self._program, "server", *(f"-{k}={v}" for k, v in options.items())], {})
+
+    def _is_ready(self):
+        from s3fs import S3FileSystem
+
+        try:
+            requests.get(self.url, timeout=5)
+        except requests.RequestException:
+            return False
+        key, secret = self.environment["AWS_ACCESS_KEY_ID"], self.environment["AWS_SECRET_ACCESS_KEY"]
+        files = S3FileSystem(key=key, secret=secret, endpoint_url=self.url, skip_instance_cache=True)
+        files.mkdir(BUCKET)
+        files.pipe_file(f"{BUCKET}/ready", b"The first write waits for a volume.")
+        return True
 
 
 class Dask(contextlib.AbstractContextManager):
