@@ -30,6 +30,12 @@ class Refusal(Exception):
         return self.code, {"Content-Type": "application/json"}, json.dumps({"error": error}).encode()
 
 
+def require(condition, message, source, code=400):
+    """One rule of a service. `source` is where the service states it: a proto's field, or a page."""
+    if not condition:
+        raise Refusal(code, f"{message} [{source}]" if code == 400 else message)
+
+
 @dataclass
 class Request:
     path: dict
@@ -83,7 +89,7 @@ class Loopback:
         url = urlsplit(target)
         for route_verb, pattern, method, *_ in self.ROUTES:
             if verb == route_verb and (match := re.fullmatch(pattern, url.path)):
-                path = {key: unquote(value) for key, value in match.groupdict().items()}
+                path = {key: unquote(value or "") for key, value in match.groupdict().items()}
                 return method, Request(path, dict(parse_qsl(url.query)), headers, body)
         raise AssertionError(f"no route for {verb} {target}")
 

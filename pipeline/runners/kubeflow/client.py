@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -13,6 +14,7 @@ import kfp
 import kfp_server_api
 import urllib3
 import yaml
+from croniter import croniter
 
 from clickrank.config import Config
 from clickrank.errors import ClickrankError, ConfigError
@@ -94,7 +96,7 @@ class Kubeflow:
                 self._experiment(),
                 self._name,
                 mark,
-                cron_expression=f"0 {cron}",  # KFP's lines start with the seconds.
+                cron_expression=_kubeflow_cron(cron),
                 max_concurrency=1,
                 no_catchup=True,
                 pipeline_package_path=package,
@@ -163,6 +165,15 @@ def _package(documents: Documents) -> Iterator[str]:
         yaml.safe_dump_all(documents, file)
         file.flush()
         yield file.name
+
+
+def _kubeflow_cron(line: str) -> str:
+    """KFP's lines start with the seconds. Its parser refuses 7 for Sunday, and a range like `fri-mon`."""
+    fields, whole_ranges = line.split(), ("0-59", "0-23", "1-31", "1-12", "0-6")
+    for at, values in enumerate(croniter.expand(line)[0]):
+        if not re.fullmatch(r"\*(/\d+)?", fields[at]):
+            fields[at] = whole_ranges[at] if values == ["*"] else ",".join(map(str, values))
+    return " ".join(["0", *fields])
 
 
 def _named(name: str) -> str:

@@ -10,60 +10,7 @@ from clickrank.config import load_config
 from clickrank.errors import ClickrankError, ConfigError
 from pipeline.runners.kubeflow.client import Kubeflow
 from pipeline.runners.kubeflow.compiler import compile_documents, gaps
-from tests.cloud.loopback import Loopback, json_reply
-
-API = "/apis/v2beta1"
-
-
-class Server(Loopback):
-    ROUTES = (
-        ("GET", f"{API}/healthz", "nothing"),
-        ("GET", f"{API}/experiments", "experiments"),
-        ("GET", f"{API}/runs", "list_runs"),
-        ("POST", f"{API}/runs", "create_run"),
-        ("GET", f"{API}/runs/(?P<id>[^/]+)", "get_run"),
-        ("GET", f"{API}/recurringruns", "list_jobs"),
-        ("POST", f"{API}/recurringruns", "create_job"),
-        ("POST", f"{API}/recurringruns/(?P<id>\\w+):(?P<action>\\w+)", "switch"),
-        ("DELETE", f"{API}/recurringruns/(?P<id>\\w+)", "delete_job"),
-    )
-
-    def __init__(self):
-        super().__init__()
-        self.runs, self.jobs = [], {}
-
-    def nothing(self, _request):
-        return json_reply({})
-
-    def experiments(self, _request):
-        return json_reply({"experiments": [{"experiment_id": "e", "display_name": "clickrank"}]})
-
-    def list_runs(self, request):
-        name = json.loads(request.query["filter"])["predicates"][0]["stringValue"]
-        return json_reply({"runs": [run for run in self.runs if run["display_name"] == name]})
-
-    def create_run(self, request):
-        self.runs.append(json.loads(request.body) | {"run_id": f"r{len(self.runs)}", "state": "FAILED"})
-        return json_reply(self.runs[-1])
-
-    def get_run(self, request):
-        return json_reply(self.runs[int(request.path["id"][1:])])
-
-    def list_jobs(self, _request):
-        return json_reply({"recurringRuns": list(self.jobs.values())})
-
-    def create_job(self, request):
-        job, name = json.loads(request.body), f"j{len(self.calls)}"
-        self.jobs[name] = job | {"recurring_run_id": name, "status": job["mode"] + "D"}
-        return json_reply(self.jobs[name])
-
-    def switch(self, request):
-        self.jobs[request.path["id"]]["status"] = request.path["action"].upper() + "D"
-        return json_reply({})
-
-    def delete_job(self, request):
-        del self.jobs[request.path["id"]]
-        return json_reply({})
+from tests.cloud.kubeflow_server import KubeflowServer
 
 
 def config_of(*sets):
@@ -80,7 +27,7 @@ def documents():
 
 @pytest.fixture
 def server():
-    with Server() as running:
+    with KubeflowServer() as running:
         yield running
 
 
@@ -134,3 +81,17 @@ def test_a_model_has_one_schedule_which_stays_paused(documents, server):
     server.fail("list_jobs", 403)
     with pytest.raises(ClickrankError, match=r"(?s)refused.*KFP_TOKEN"):
         client().every_model()
+
+
+@pytest.mark.parametrize(
+    ("line", "sent"),
+    [
+        ("30 4 * * 7", "0 30 4 * * 0"),
+        ("30 4 * * 5-7", "0 30 4 * * 0,5,6"),
+        ("*/15 22-1 * * fri-mon", "0 */15 0,1,22,23 * * 0,1,5,6"),
+        ("0 0 * * 1-7", "0 0 0 * * 0-6"),
+    ],
+)
+def test_a_cron_line_is_sent_in_kubeflows_dialect(documents, server, line, sent):
+    Kubeflow(config_of(f"kubeflow.host={server.url}", f"kubeflow.cron='{line}'")).apply(documents)
+    assert [job["trigger"]["cron_schedule"]["cron"] for job in server.jobs.values()] == [sent]
