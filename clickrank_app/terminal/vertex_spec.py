@@ -14,9 +14,9 @@ def tell(text: str) -> None:
 def compiled(config: "Config", verbose: bool) -> dict[str, Any]:
     from clickrank_app.terminal.quiet import framework_noise_to, loading_frameworks
     from pipeline.runners.vertex.chip_memory import configured_rows, overflow
-    from pipeline.runners.vertex.readiness import check_hardware
+    from pipeline.runners.vertex.readiness import check_services
 
-    check_hardware(config)  # Before the seconds that TFX takes to import.
+    check_services(config)  # Before the seconds that TFX takes to import.
     if reason := overflow(config, configured_rows(config, at_most=True)):
         tell(f"warning: if the vocabularies fill up, {reason}")
     with framework_noise_to(None, verbose):

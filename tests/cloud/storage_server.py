@@ -1,4 +1,8 @@
-"""Cloud Storage's JSON API for one bucket: generations, preconditions, ranges, pages and long copies."""
+"""Cloud Storage's JSON API for one bucket: generations, preconditions, ranges, pages and long copies.
+
+That API has no protos. Its routes, parameters and fields are those of the storage v1 discovery document, and
+a rule cites a method there or a page under https://cloud.google.com/storage/docs/.
+"""
 
 import base64
 import hashlib
@@ -10,10 +14,21 @@ from datetime import UTC, datetime
 
 import google_crc32c
 
-from tests.cloud.loopback import Loopback, Refusal, json_reply
+from tests.cloud.loopback import Loopback, json_reply, require
 
 BUCKET = "bucket"
 _OBJECT = r"/storage/v1/b/(?P<bucket>[^/]+)/o/(?P<name>[^/]+)"
+
+_PARAMETERS = {
+    "list": {"prefix", "delimiter", "pageToken", "maxResults"},
+    "get": {"generation"},
+    "download": {"generation", "alt"},
+    "delete": {"generation"},
+    "rewrite": {"rewriteToken"},
+    "upload": {"uploadType", "name", "ifGenerationMatch"},
+}
+"""Those of each method that this server obeys. It ignores none."""
+_WRITABLE = {"name", "contentType", "contentEncoding", "metadata"}
 
 
 @dataclass
@@ -26,6 +41,7 @@ class Stored:
 class StorageServer(Loopback):
     ROUTES = (
         ("GET", r"/storage/v1/b/(?P<bucket>[^/]+)", "bucket"),
+        ("GET", r"/storage/v1/b/(?P<bucket>[^/]+)/iam", "policy"),
         ("GET", r"/storage/v1/b/(?P<bucket>[^/]+)/o", "list"),
         ("GET", _OBJECT, "get"),
         ("GET", "/download" + _OBJECT, "download"),
@@ -38,7 +54,7 @@ class StorageServer(Loopback):
 
     def __init__(self):
         super().__init__()
-        self.objects, self.page_size = {}, 1000
+        self.objects, self.page_size, self.bindings = {}, 1000, []
         self._sessions, self._generations = [], itertools.count(1)
 
     def put(self, name, content, **fields):
@@ -52,12 +68,16 @@ class StorageServer(Loopback):
         return self._resource(name)
 
     def answer(self, method, request):
-        if request.path.get("bucket", BUCKET) != BUCKET:
-            raise Refusal(404, "The specified bucket does not exist.")
+        exists = request.path.get("bucket", BUCKET) == BUCKET
+        require(exists, "The specified bucket does not exist.", "json_api/v1/status-codes", 404)
+        assert request.query.keys() <= _PARAMETERS.get(method, set()), (method, request.query)
         return super().answer(method, request)
 
     def bucket(self, request):
-        return json_reply({"name": BUCKET, "location": "US"})
+        return json_reply({"name": BUCKET, "location": "US-CENTRAL1"})
+
+    def policy(self, request):
+        return json_reply({"kind": "storage#policy", "bindings": self.bindings})
 
     def list(self, request):
         prefix, entries = request.query.get("prefix", ""), set()
@@ -113,21 +133,30 @@ class StorageServer(Loopback):
 
     def upload_chunk(self, request):
         query, fields, content = self._sessions[int(request.path["session"])]
+        sent = request.headers["Content-Range"]
+        in_order = re.match(rf"bytes ({len(content)}-|\*)", sent)
+        require(in_order, "The chunk leaves a gap.", "performing-resumable-uploads")
         content += request.body
-        if not request.headers["Content-Range"].endswith(f"/{len(content)}"):
+        if not sent.endswith(f"/{len(content)}"):
+            require(len(request.body) % (256 << 10) == 0, "Bad chunk size.", "performing-resumable-uploads")
             return 308, {"Range": f"bytes=0-{len(content) - 1}"}, b""
         return self._create(query, fields, bytes(content))
 
     def _create(self, query, fields, content):
+        require(fields.keys() <= _WRITABLE, f"Unknown fields in {fields}.", "objects.insert")
         name = fields.pop("name")
-        if query.get("ifGenerationMatch") == "0" and name in self.objects:
-            raise Refusal(412, "At least one of the pre-conditions you specified did not hold.")
+        valid = 0 < len(name.encode()) <= 1024 and not {"\r", "\n"} & set(name) and name not in (".", "..")
+        require(valid, "Bad object name.", "objects#naming")
+        generation = self.objects[name].generation if name in self.objects else 0
+        holds = int(query.get("ifGenerationMatch", generation)) == generation
+        message = "At least one of the pre-conditions you specified did not hold."
+        require(holds, message, "request-preconditions", 412)
         return json_reply(self.put(name, content, **fields))
 
     def _find(self, request):
         stored = self.objects.get(request.path["name"])
-        if not stored or int(request.query.get("generation", stored.generation)) != stored.generation:
-            raise Refusal(404, f"No such object: {BUCKET}/{request.path['name']}")
+        exists = stored and int(request.query.get("generation", stored.generation)) == stored.generation
+        require(exists, f"No such object: {BUCKET}/{request.path['name']}", "objects.get", 404)
         return stored
 
     def _resource(self, name):

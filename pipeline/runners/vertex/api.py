@@ -42,9 +42,13 @@ def connect(client_class: Any, project: Project) -> Any:
     # Credentials never travel over plain HTTP, which the config allows on loopback only.
     credentials = AnonymousCredentials() if endpoint.startswith("http://") else None
     with explained(project, "connect"):
-        return client_class(
+        client = client_class(
             transport="rest", credentials=credentials, client_options={"api_endpoint": endpoint}
         )
+    # The SDK would poll operations under /ui/, which is no public API. With no routes listed it uses /v1/.
+    if operations := getattr(client.transport, "operations_client", None):
+        operations.transport._http_options = {}
+    return client
 
 
 def send(method: Callable[..., T], **request: Any) -> T:

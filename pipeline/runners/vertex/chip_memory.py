@@ -36,12 +36,14 @@ def overflow(config: Config, rows: Mapping[str, int]) -> str | None:
     widths = dict(zip(token_tables(config), token_widths(config), strict=True))
     entries = sum(count * widths.get(name, max(widths.values(), default=0)) for name, count in rows.items())
     sharded = machines.accelerator_count if chip in _SHARDING else 1
-    floats = model.deep * entries * (1 + SLOTS[training.embedding_optimizer.name]) / sharded
-    floats += model.linear * sum(rows.values()) * (1 + SLOTS[training.linear_optimizer.name])
+    # On a TPU, a table outside the embedding engine has a dense gradient, which is as large as the table.
+    deep_copies = 1 + SLOTS[training.embedding_optimizer.name] + (chip == "TPU_V5E")
+    linear_copies = 1 + SLOTS[training.linear_optimizer.name] + machines.on_tpu
+    floats = model.deep * entries * deep_copies / sharded + model.linear * sum(rows.values()) * linear_copies
     if (needed := 4 * floats / 2**30) <= _CHIP_GB[chip]:
         return None
     return (
-        f"the tables and their optimizer state take {needed:,.1f} GB on each {chip}, which has "
+        f"training the tables takes {needed:,.1f} GB on each {chip}, which has "
         f"{_CHIP_GB[chip]}. Lower model.embedding_dim, top_k or hash_buckets, use SGD for the embeddings, "
         "or train on a CPU machine."
     )

@@ -95,12 +95,7 @@ def _complete(task: dict[str, Any], container: dict[str, Any], step: StepConfig)
             "backoffFactor": 2.0,
             "backoffMaxDuration": "900s",
         }
-    container["resources"] = {
-        "cpuLimit": float(step.cpu),
-        "memoryLimit": float(step.memory_gb),
-        "resourceCpuLimit": str(step.cpu),
-        "resourceMemoryLimit": f"{step.memory_gb:g}G",
-    }
+    container["resources"] = _resources(container.get("resources", {}), step)
     container["env"] = [{"name": "TF_USE_LEGACY_KERAS", "value": "1"}]
     for parameter in task.get("inputs", {}).get("parameters", {}).values():
         value = parameter.get("runtimeValue", {})
@@ -110,6 +105,16 @@ def _complete(task: dict[str, Any], container: dict[str, Any], step: StepConfig)
         elif isinstance(constant, str) and constant.startswith("{"):
             # The same JSON, but with nothing that KFP ({{$...}}) or the container ($(...)) would expand.
             value["constant"] = constant.replace("$", r"\u0024")
+
+
+def _resources(own: dict[str, Any], step: StepConfig) -> dict[str, Any]:
+    """An added component keeps its `with_platform_config`. KFP has an old and a new field for each limit."""
+    resources = dict(own)
+    if "resourceCpuLimit" not in own:
+        resources["resourceCpuLimit"] = f"{resources.setdefault('cpuLimit', float(step.cpu)):g}"
+    if "resourceMemoryLimit" not in own:
+        resources["resourceMemoryLimit"] = f"{resources.setdefault('memoryLimit', float(step.memory_gb)):g}G"
+    return resources
 
 
 def _as_text(key: str, value: str) -> str:

@@ -43,7 +43,7 @@ class Deployment:
     def _serve(self, release: Release, model_dir: str, canary: int | None) -> None:
         with api.explained(self._project, f"deploy version {release.version} to the endpoint {self._id}"):
             self._create_endpoint()
-            version = self._registry.version(release.origin, model_dir)
+            version = self._registry.version(release, model_dir)
             deployed = self._deploy_idle(version, release.origin)
             before = self._endpoint()
             split = self._split(before, deployed.id, canary)
@@ -90,6 +90,7 @@ class Deployment:
             "id": str(10**8 + int(digest(version), 16) % 10**9),
             "model": version,
             "display_name": f"{self._project.name} release {number}",
+            "service_account": self._project.settings.service_account,
             "dedicated_resources": {
                 "machine_spec": {"machine_type": self._settings.machine_type},
                 "min_replica_count": self._settings.min_replicas,

@@ -7,6 +7,7 @@ from clickrank.config import Config
 from clickrank.config.vertex import VertexConfig
 from clickrank.errors import ConfigError
 from pipeline.runners.vertex.chip_memory import configured_rows, require_fit
+from pipeline.runners.vertex.container import require_servable
 
 
 def gaps(config: Config) -> Iterator[str]:
@@ -42,6 +43,12 @@ def require_ready(config: Config) -> None:
         raise ConfigError("\n".join(found))
 
 
+def check_services(config: Config) -> None:
+    """Refuses what the machines or the endpoint of the `vertex` section cannot do."""
+    check_hardware(config)
+    require_servable(config)
+
+
 def check_hardware(config: Config) -> None:
     """The strategy must use the machines that are paid for, and ask for no others."""
     machines = config.vertex.training if config.vertex else None
@@ -50,6 +57,9 @@ def check_hardware(config: Config) -> None:
 
         accelerator(machines.accelerator_type)
     require_fit(config, configured_rows(config))
+    devices = config.training.devices
+    if machines and machines.gpus and not all(name.startswith("GPU") for name in devices):
+        raise ConfigError(f"training.devices: must name the GPUs of vertex.training; received {devices}.")
     fitting: tuple[str, ...] = ("one_device", "mirrored")
     if machines and machines.on_tpu:
         fitting = ("tpu",)

@@ -134,7 +134,7 @@ class RemoteTraining:
             "container_spec": {
                 "image_uri": machines.image or settings.image,
                 "command": ["python", "-m", "trainer"],
-                "args": ["--job", self._job_uri, *(["--gpus", str(machines.gpus)] if machines.gpus else [])],
+                "args": ["--job", self._job_uri, "--gpus", str(machines.gpus), "--record-hold"],
                 "env": [
                     {"name": name, "value": value} for name, value in _V5E.items() if machines.tpu_topology
                 ],

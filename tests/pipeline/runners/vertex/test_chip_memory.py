@@ -17,9 +17,15 @@ def on(machines, *sets):
 
 def test_a_v5e_holds_every_table_on_each_chip_and_a_v3_shards_them():
     hashed = "features.categorical={encoding: hash, hash_buckets: 5000000}"
-    with pytest.raises(ConfigError, match=r"take 32\.0 GB on each TPU_V5E, which has 16"):
+    with pytest.raises(ConfigError, match=r"takes 47\.9 GB on each TPU_V5E, which has 16"):
         check_hardware(on(V5E, hashed))
     check_hardware(on(V3, hashed))
+
+
+def test_a_job_with_gpus_may_not_be_told_to_train_on_its_cpu():
+    vertex = "vertex={project: my-project, image: c, training: {accelerator_type: NVIDIA_L4}}"
+    with pytest.raises(ConfigError, match="must name the GPUs"):
+        check_hardware(load_config(sets=[vertex, "training.devices=[CPU:0]"]))
 
 
 def test_vocabularies_only_may_overflow():

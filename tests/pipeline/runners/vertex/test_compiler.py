@@ -91,6 +91,25 @@ def test_each_step_has_resources_retries_and_no_cache(spec):
     assert [task["cachingOptions"] for task in tasks.values()] == [{"enableCache": False}] * 6
 
 
+def test_an_added_component_keeps_its_own_resources(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineDeploymentConfig as Deployment\n"
+        "from tfx.components import StatisticsGen\n"
+        "def add(steps):\n"
+        "    gpu = {'type': 'NVIDIA_L4', 'count': 1}\n"
+        "    own = Deployment.PipelineContainerSpec.ResourceSpec(cpu_limit=32, accelerator=gpu)\n"
+        "    return [StatisticsGen(steps['ExampleGen'].outputs['examples']).with_platform_config(own)]\n"
+    )
+    spec = compile_spec(load_config(EXAMPLE, sets=[f"code.components=[{tmp_path}/own.py:add]"]))
+    assert container(spec, "StatisticsGen")["resources"] == {
+        "accelerator": {"type": "NVIDIA_L4", "count": "1"},
+        "cpuLimit": 32,
+        "resourceCpuLimit": "32",
+        "memoryLimit": 16,
+        "resourceMemoryLimit": "16G",
+    }
+
+
 def test_the_same_config_gives_the_same_spec(spec):
     assert compile_spec(load_config(EXAMPLE)) == spec
 
@@ -122,6 +141,14 @@ def test_a_job_can_clear_the_day_and_the_override_it_was_compiled_with():
                 "vertex.training={machine_type: a2, tpu_topology: null, accelerator_type: NVIDIA_A100}",
             ],
             "NVIDIA_TESLA_A100",
+        ),
+        (["--set", "serving.second.version=previous"], "serving.second: an endpoint's container has no"),
+        (["--set", "serving.token_file=token"], "serving.token_file: on an endpoint"),
+        (["--set", "serving={tls_certificate: a, tls_key: b}"], "serving.tls_certificate: on an endpoint"),
+        (["--set", "serving.request_log.path=requests"], "can write only to a gs:// URI"),
+        (
+            ["--set", "serving.request_log.path=gs://b/requests", "--set", "vertex.service_account=null"],
+            "Set vertex.service_account",
         ),
         (["--out", "."], "--out: must name a file"),
     ],

@@ -7,13 +7,15 @@ from datetime import UTC, datetime
 import pytest
 
 from clickrank import storage
+from clickrank.config import load_config
 from clickrank.config.remembered import remember
 from clickrank.errors import ClickrankError
 from clickrank.releases.ledger import Ledger, LiveChangedError
 from clickrank.releases.record import Release
 from clickrank.storage import store
 from pipeline.platforms import open_platform
-from tests.cloud.fixtures import IMAGE, KEY, WORKDIR
+from tests.cloud.fixtures import ACCOUNT, IMAGE, KEY, WORKDIR
+from tests.cloud.vertex_server import expanded
 
 
 def candidate(ledger, name):
@@ -64,6 +66,44 @@ def test_releases_are_versions_of_one_model_served_by_our_image(vertex, ledger_w
     assert model.encryption_spec.kms_key_name == endpoint.encryption_spec.kms_key_name == KEY
     resources = endpoint.deployed_models[0].dedicated_resources
     assert (resources.min_replica_count, resources.max_replica_count) == (2, 5)
+
+
+def served_config(model):
+    """The config that a version's command gives `clickrank serve`."""
+    command = expanded(model.container_spec, {"AIP_HTTP_PORT": "8080"})
+    return load_config(sets=[command[at + 1] for at, word in enumerate(command) if word == "--set"])
+
+
+def test_the_container_runs_as_the_users_account(vertex, ledger_with):
+    release(ledger_with(), "a")
+    assert vertex.endpoints["ads-ctr"].deployed_models[0].service_account == ACCOUNT
+
+
+def test_the_container_may_take_as_long_to_load_as_the_deployment(vertex, ledger_with):
+    release(ledger_with("{timeout_minutes: 600}"), "a")
+    container = vertex.versions[0].container_spec
+    probe = container.startup_probe
+    assert (probe.http_get.path, probe.http_get.port) == ("/health", container.ports[0].container_port)
+    assert probe.period_seconds * probe.failure_threshold >= container.deployment_timeout.seconds == 7200
+
+
+def test_the_container_knows_the_columns_that_no_model_reads(vertex, ledger_with):
+    kinds = {"click": "label", "ad": "categorical", "price": "dense", "slot": "position", "visit": "group"}
+    kinds |= {"$(AIP_HTTP_PORT) $$ 🙂": "key", "country": "slice", "shown": "time"}
+    columns = json.dumps([{"name": name, "kind": kind} for name, kind in kinds.items()], ensure_ascii=False)
+    release(ledger_with("{}", f"data.columns={columns}", "serving.workers=3"), "a")
+    config = served_config(vertex.versions[0])
+    assert {column.name for column in config.data.columns} >= kinds.keys() - {"price"}
+    assert (config.name, config.serving.workers) == ("Ads_CTR", 3)
+
+
+def test_a_restored_version_accepts_the_columns_that_came_after_it(vertex, ledger_with):
+    release(ledger_with(), "a")
+    release(ledger := ledger_with("{}", "data.columns.price.kind=dense"), "b")
+    ledger.rollback()
+    [deployed] = vertex.endpoints["ads-ctr"].deployed_models
+    model = vertex.versions[int(deployed.model_version_id) - 1]
+    assert vertex.traffic() == {"a": 100} and "price" in served_config(model).serving.ignored_columns
 
 
 def test_a_rollback_moves_traffic_back_without_a_new_upload(vertex, ledger_with):

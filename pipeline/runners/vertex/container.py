@@ -1,0 +1,83 @@
+"""The prediction container of an endpoint: `clickrank serve` on one export, with no ledger and no files."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+from clickrank import storage
+from clickrank.config import Config
+from clickrank.errors import ConfigError
+
+_PORT, _HEALTH_ROUTE = 8080, "/health"
+_PROBE_SECONDS = 10
+_LONGEST_DEPLOYMENT = timedelta(hours=2)
+
+
+def require_servable(config: Config) -> None:
+    """Refuses the settings of `serving` that cannot work on the config's endpoint, if it has one."""
+    if found := list(_unsupported(config)):
+        raise ConfigError("\n".join(found))
+
+
+def _unsupported(config: Config) -> Iterator[str]:
+    vertex, serving = config.vertex, config.serving
+    if not (vertex and vertex.endpoint):
+        return
+    if serving.second.version:
+        yield (
+            "serving.second: an endpoint's container has no ledger to load a second version from. "
+            "Use vertex.endpoint.canary_percent, or pass --second to a server of your own."
+        )
+    for key in ("token_file", "tls_certificate"):
+        if getattr(serving, key):
+            yield (
+                f"serving.{key}: on an endpoint, Vertex AI checks the caller and provides TLS. "
+                "Remove the key, and give it as an option to a server of your own."
+            )
+    if (path := serving.request_log.path) and not storage.can(path).reach_from_cloud:
+        yield f"serving.request_log.path: an endpoint can write only to a gs:// URI; received {path}."
+    if path and not vertex.service_account:
+        yield (
+            "serving.request_log.path: an endpoint's default account cannot reach your project. "
+            "Set vertex.service_account."
+        )
+
+
+def container_spec(config: Config, number: int, known_columns: Sequence[str]) -> dict[str, Any]:
+    """A ModelContainerSpec, less the image. A request may hold any of `known_columns`."""
+    assert config.vertex and config.vertex.endpoint
+    require_servable(config)
+    patience = min(timedelta(minutes=config.vertex.endpoint.timeout_minutes), _LONGEST_DEPLOYMENT)
+    args = ["--model-version", str(number)]
+    for key, value in _settings(config, known_columns).items():
+        # Vertex AI would expand `$(NAME)` and `$$`.
+        args += ["--set", f"{key}={json.dumps(value, ensure_ascii=False)}".replace("$", r"\u0024")]
+    return {
+        "command": ["clickrank", "serve"],
+        "args": args,
+        "ports": [{"container_port": _PORT}],
+        "predict_route": "/predict",
+        "health_route": _HEALTH_ROUTE,
+        # Without this probe, Vertex AI restarts a container whose port is not open after 40 seconds.
+        "startup_probe": {
+            "http_get": {"path": _HEALTH_ROUTE, "port": _PORT},
+            "period_seconds": _PROBE_SECONDS,
+            "timeout_seconds": _PROBE_SECONDS + 1,
+            "failure_threshold": int(patience.total_seconds()) // _PROBE_SECONDS + 1,
+        },
+        "deployment_timeout": patience,
+    }
+
+
+def _settings(config: Config, known_columns: Sequence[str]) -> dict[str, Any]:
+    # The export describes the inputs, of which there may be thousands. A config needs just one.
+    described = {column.name for column in config.data.inputs[1:]}
+    columns = [column for column in config.data.all_columns if column.name not in described]
+    ignored = sorted({*config.serving.ignored_columns, *known_columns})
+    return {
+        "name": config.name,
+        "data.columns": [column.model_dump(mode="json", exclude_defaults=True) for column in columns],
+        "serving": config.serving.model_dump(mode="json", exclude_defaults=True)
+        | {"ignored_columns": ignored},
+    }
