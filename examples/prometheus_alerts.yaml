@@ -37,6 +37,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot load a release, and serves an older one."
+      - alert: ClickrankStale
+        expr: |
+          clickrank_model_age_seconds > clickrank_model_age_limit_seconds
+            or clickrank_data_age_seconds > clickrank_data_age_limit_seconds
+        labels: {severity: warning}
+        annotations:
+          summary: "The model of {{ $labels.instance }}, or its data, is {{ $value | humanizeDuration }} old."
+          description: Run `clickrank status`, and check the schedule and the logs' delivery.
       - alert: ClickrankDropsLogRows
         expr: increase(clickrank_log_dropped_rows_total{reason!="examples"}[10m]) > 0
         labels: {severity: warning}

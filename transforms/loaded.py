@@ -11,6 +11,7 @@ from tensorflow.python.eager.context import eager_mode
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
+from clickrank.storage import store
 
 LARGE_BYTES = 1 << 30
 _loading = threading.Lock()
@@ -19,6 +20,8 @@ _loading = threading.Lock()
 def load(folder: str) -> Any:
     try:
         with storage.downloaded(folder) as local:
+            if changed := store.changed_files(local):
+                raise ValueError(f"{changed[0]} is damaged: its checksum has changed since the export")
             model = tf.saved_model.load(local)
     except Exception as error:  # A damaged file gives any kind of error.
         # An op's error starts with the stack that made the op, and ends with the cause and the node.

@@ -48,14 +48,16 @@ class _Decision(Document):
 
 
 class Ledger:
-    def __init__(self, config: Config, deploy: Deploy | None = None) -> None:
+    def __init__(
+        self, config: Config, deploy: Deploy | None = None, clock: Callable[[], datetime] | None = None
+    ) -> None:
+        self.config, self.clock = config, clock or (lambda: datetime.now(UTC))
         self.workdir = Workdir(config.workdir)
         self.serving = ServingFolder(
             config.release.serving_dir or storage.join(config.workdir, "serving", config.name), self._wrote
         )
         self._deploy = deploy
         self._notes = storage.join(self.workdir.ledger, "traffic")
-        self._columns = [column.name for column in config.data.all_columns]
 
     def releases(self, most: int | None = None) -> list[Release]:
         """Every release that went live, or the newest `most`, oldest first."""
@@ -89,7 +91,7 @@ class Ledger:
     def known_columns(self) -> list[str]:
         """The name of every column that the log has had: in this config, or in that of any release."""
         live = self.live()
-        names = {*self._columns, *(live.columns if live else ())}
+        names = {*(column.name for column in self.config.data.all_columns), *(live.columns if live else ())}
         for name in () if live and live.columns else storage.children(self.workdir.archives):
             with contextlib.suppress(OSError, ClickrankError):
                 data = Archive(storage.join(self.workdir.archives, name)).config().data
@@ -132,8 +134,16 @@ class Ledger:
             "so nothing was pushed. Run the command again."
         )
 
-    def rollback(self, version: int | None = None, reason: str | None = None) -> Release:
-        """Releases an earlier model again under a new, highest version, which TensorFlow Serving follows."""
+    def rollback(
+        self,
+        version: int | None = None,
+        reason: str | None = None,
+        prepare: Callable[[Release, Release], None] = lambda _live, _target: None,
+    ) -> Release:
+        """Releases an earlier model again under a new, highest version, which TensorFlow Serving follows.
+
+        `prepare` gets the live release and the one that will replace it, just before it does.
+        """
         # Chosen before settling, which may change what is live from what the user saw.
         target = self.get(self._step_back() if version is None else version)
         self.settle(restore=False)
@@ -141,16 +151,18 @@ class Ledger:
         if target.origin == live.origin:
             self.settle()
             return live
-        archive = self.archive(target)
-        if not archive.has_model() and self.serving.is_whole(target.version):
-            storage.copy_tree(self.serving.path(target.version), archive.model)
-        if not archive.has_model():
+        self._repair_archive(target)
+        if not self.archive(target).has_model():
             raise InputError(f"Version {target.version} was pruned or is damaged. See `clickrank releases`.")
+        prepare(live, target)
         changes = {"previous": live.version, "restores": target.origin, "reason": reason}
         return self.push(target.model_copy(update=changes))
 
-    def settle(self, *, restore: bool = True) -> None:
-        """Finishes an interrupted release. With `restore`, also puts back a live model gone from serving."""
+    def settle(self, *, restore: bool = True) -> list[str]:
+        """Finishes an interrupted release.
+
+        With `restore`, also repairs either copy of the live model from the other, and returns notes on that.
+        """
         self.check_serving_folder()
         for version in self._versions()[1]:
             if self._deploy:  # Its owner may have been killed just after it moved the traffic.
@@ -167,9 +179,22 @@ class Ledger:
             except ClickrankError as error:
                 _log.warning("Version %d was abandoned: %s", version, error)
         self._correct_traffic()
-        live = self.live() if restore else None
-        if live and not self.serving.is_whole(live.version) and self.archive(live).has_model():
-            self.serving.publish(self.archive(live).model, live.version)
+        if not (live := self.live() if restore else None):
+            return []
+        archive, served = self.archive(live).model, self.serving.path(live.version)
+        repaired = [(archive, served)] if self._repair_archive(live) else []
+        if not self.serving.is_whole(live.version) and self.archive(live).has_model():
+            self.serving.publish(archive, live.version)
+            repaired.append((served, archive))
+        return [f"{folder} was damaged or gone, and is repaired from {copy}." for folder, copy in repaired]
+
+    def _repair_archive(self, release: Release) -> bool:
+        if self.archive(release).has_model():
+            return False
+        for version in filter(self.serving.is_whole, {release.version, release.origin}):
+            storage.copy_tree(self.serving.path(version), self.archive(release).model)
+            return True
+        return False
 
     def _step_back(self) -> int:
         live = self.require_live()
@@ -185,7 +210,7 @@ class Ledger:
         published, pending, highest = self._versions()
         if pending or max(published, default=None) != release.previous:
             return None
-        fields = {"version": highest + 1, "created": datetime.now(UTC), "columns": self.known_columns()}
+        fields = {"version": highest + 1, "created": self.clock(), "columns": self.known_columns()}
         claim = release.model_copy(update=fields)
         return claim if storage.create_if_absent(self._uri(claim.version), claim.to_bytes()) else None
 
@@ -247,7 +272,7 @@ class Ledger:
         for name in storage.children(self.workdir.ledger):
             if match := re.fullmatch(r"(\d+)(|\.decision|\.outcome|\.abandoned)\.json", name):
                 files.setdefault(int(match[1]), set()).add(match[2])
-        # A first-release ledger has no decisions, and may have abandoned a claim that a peer then served.
+        # A version that reached the serving folder is live, even if a peer has abandoned its claim.
         pending = sorted(
             version
             for version, kinds in files.items()

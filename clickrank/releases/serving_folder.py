@@ -19,8 +19,8 @@ _CHECKSUMS = "variables/variables.index"
 def is_copy(folder: str, model_dir: str | None) -> bool:
     """Whether `folder` holds nothing but a copy of the archived `model_dir`. Either may be damaged or gone.
 
-    A sealed folder is a model of clickrank's, and the checksums of its weights tell which. In any other
-    folder, each file must start as the archive's does.
+    A sealed folder is a model of clickrank's. Its seal tells which, or else the index of its weights. In any
+    other folder, each file must start as the archive's does.
     """
 
     def agree(name: str) -> bool:
@@ -34,6 +34,8 @@ def is_copy(folder: str, model_dir: str | None) -> bool:
         return longer.startswith(shorter)
 
     try:
+        if model_dir and (sealed := store.checksums(folder)) and sealed == store.checksums(model_dir):
+            return True
         names = storage.walk(folder).keys()
         return not storage.is_file(folder) and all(
             map(agree, names & {_CHECKSUMS} if store.SEAL in names else names)

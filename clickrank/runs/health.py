@@ -1,19 +1,19 @@
-"""Whether the live model needs a person: it declines, its data is stale, or run after run is held."""
+"""The alerts: what needs a person, each with the command that helps."""
 
 import contextlib
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError
 from clickrank.judging.period_verdicts import history_length
-from clickrank.judging.results import Served
-from clickrank.logs.periods.names import EPOCH_HOUR, start_of
-from clickrank.logs.periods.window import now_hour
+from clickrank.judging.results import Served, Verdict
+from clickrank.logs.periods.names import start_of
+from clickrank.releases.ages import Ages, ages_of, grace_hours
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
 from clickrank.releases.verdicts import Verdicts
@@ -22,7 +22,9 @@ from clickrank.runs.summary import RunSummary
 _HOLDS = 3
 _RELEASES_BACK = 4
 _DECLINE = 0.01
-"""The least fall in AUC that is told of."""
+"""The least fall in AUC that raises an alert."""
+_FADE, _FADE_IN_FIRST_WEEK = 0.8, 0.65
+"""The share of a label's earlier rate below which it has faded. A first week may lack its usual low."""
 
 
 def older_release(ledger: Ledger, live: Release, start: int) -> Release | None:
@@ -42,24 +44,27 @@ def served_history(config: Config, ledger: Ledger) -> list[Served]:
     return [verdict.served for verdict in verdicts.values() if verdict.trusted and verdict.served]
 
 
-def data_age_hours(config: Config, live: Release) -> float | None:
-    """Since the end of the last period that the model has learnt from. None unless that has a date."""
-    start, time = start_of(live.last_training_day), config.task.time
-    if start < EPOCH_HOUR:
-        return None
-    return max(0.0, now_hour(time.zone if time else "UTC") - start - live.period_hours)
+def live_ages(config: Config, ledger: Ledger, now: datetime | None = None) -> Ages:
+    live = ledger.live()
+    return ages_of(config, ledger.get(live.origin), now or datetime.now(UTC)) if live else Ages()
 
 
-def alerts(config: Config, ledger: Ledger, last_runs: Sequence[RunSummary]) -> list[str]:
-    """Each says what is wrong, and the command that helps. `last_runs` is oldest first."""
-    found = [_repeated_holds(last_runs)]
-    if (live := ledger.live()) and live.eval_day:
-        history = served_history(config, ledger)
-        found += [_stale(config, live), _beaten(history), _declining(history)]
+def alerts(
+    config: Config, ledger: Ledger, last_runs: Sequence[RunSummary], now: datetime | None = None
+) -> list[str]:
+    """`last_runs` is oldest first, and `now` is the wall clock unless it is given."""
+    found = [_no_releases(config, last_runs)]
+    if live := ledger.live():
+        found += [_damaged(ledger, live), _stale(live, live_ages(config, ledger, now))]
+    if live and live.eval_day:
+        verdicts = Verdicts(ledger.workdir).recent(3 * history_length(config)).values()
+        trusted = [verdict for verdict in verdicts if verdict.trusted]
+        served = [verdict.served for verdict in trusted if verdict.served]
+        found += [_beaten(served), _declining(served), *_fading(config, trusted)]
     return [alert for alert in found if alert]
 
 
-def last_runs(ledger: Ledger, most: int = 10) -> list[RunSummary]:
+def last_runs(ledger: Ledger, most: int = 16) -> list[RunSummary]:
     """Those whose summaries were written last, oldest first."""
     workdir, found = ledger.workdir, []
     names = storage.children(workdir.runs)
@@ -73,32 +78,99 @@ def last_runs(ledger: Ledger, most: int = 10) -> list[RunSummary]:
     return sorted(found, key=lambda run: run.started)[-most:]
 
 
-def _repeated_holds(runs: Sequence[RunSummary]) -> str | None:
-    ended = [run for run in reversed(runs) if run.status in ("released", "unchanged", "held", "failed")]
-    stuck = list(itertools.takewhile(lambda run: run.status in ("held", "failed"), ended))
-    # A schedule that fires more often than periods come holds the same data again and again.
-    if len({run.fingerprints.get("data", run.run_id) for run in stuck}) < _HOLDS:
+def _no_releases(config: Config, runs: Sequence[RunSummary]) -> str | None:
+    ended = [run for run in reversed(runs) if run.status != "running"]
+    stuck = list(itertools.takewhile(lambda run: run.status in ("held", "failed", "waiting"), ended))
+    refused = [run for run in stuck if run.status != "waiting"]
+    if _distinct_data(refused) >= _HOLDS:
+        last = refused[0]
+    elif _distinct_data(stuck) * config.window.hours >= grace_hours(config):
+        last = stuck[0]
+    else:
         return None
-    cause = stuck[0].reasons[0].splitlines()[0] if stuck[0].reasons else ""
+    cause = last.reasons[0].splitlines()[0] if last.reasons else ""
     remedy = "clickrank report"
-    if stuck[0].quarantined and not stuck[0].gate:
-        remedy = f"clickrank accept {[*stuck[0].quarantined][-1]} --reason TEXT, if that period is right"
-    elif stuck[0].status == "held":
-        remedy = "clickrank report, and clickrank run --override REASON if the model is right"
+    if last.status == "waiting":
+        remedy += ". Check that the logs are complete; if they are, set a longer window.period"
+    elif last.quarantined and not last.gate:
+        remedy = f"clickrank accept {[*last.quarantined][-1]} --reason TEXT, if that period is right"
+    elif last.status == "held":
+        remedy += ", and clickrank run --override REASON if the model is right"
     return f"The last {len(stuck)} runs released nothing. {cause} Use: {remedy}."
 
 
-def _stale(config: Config, live: Release) -> str | None:
-    window, age = config.window, data_age_hours(config, live)
-    lag = window.hours * (1 if window.learn_newest else 2) + window.label_delay_seconds / 3600
-    idle = (datetime.now(UTC) - live.created).total_seconds() / 3600
-    if window.max_age_hours and age is not None and age > window.max_age_hours + lag:
-        what = f"its data ends with {live.last_training_day}, {age:.0f} hours ago"
-    elif idle > max(3 * window.hours, 12, (window.max_age_hours or 0) + lag):
-        what = f"it was released {idle:.0f} hours ago"
-    else:
+def _distinct_data(runs: Sequence[RunSummary]) -> int:
+    """A schedule that fires more often than periods come sees the same data again and again."""
+    return len({run.fingerprints.get("data", run.run_id) for run in runs})
+
+
+def _damaged(ledger: Ledger, live: Release) -> str | None:
+    whole = ledger.serving.is_whole(live.version), ledger.archive(live).has_model()
+    if all(whole):
         return None
-    return f"The live model is stale: {what}. Check the schedule and the logs' delivery, then: clickrank run."
+    if any(whole):
+        lost = ledger.archive(live).model if whole[0] else ledger.serving.path(live.version)
+        return f"{lost} is damaged or gone. To repair it from the model's other copy: clickrank run."
+    return (
+        f"Both copies of version {live.version} are damaged, so no server loads it. Use: clickrank rollback."
+    )
+
+
+def _stale(live: Release, ages: Ages) -> str | None:
+    facts = {
+        "it was released": (ages.model_age_hours, ages.model_age_limit_hours),
+        f"its data ends with {live.last_training_day},": (ages.data_age_hours, ages.data_age_limit_hours),
+    }
+    old = [
+        f"{what} {in_words(age)} ago (the limit is {in_words(limit)})"
+        for what, (age, limit) in facts.items()
+        if age and limit and age > limit
+    ]
+    remedy = "Check the schedule and the logs' delivery, then: clickrank run."
+    return f"The live model is stale: {', and '.join(old)}. {remedy}" if old else None
+
+
+def in_words(hours: float) -> str:
+    """A length of time, in the unit that reads best."""
+    count, unit = (
+        (hours * 60, "minute") if hours < 2 else (hours, "hour") if hours < 120 else (hours / 24, "day")
+    )
+    return f"{count:,.0f} {unit}{'s' * (round(count) != 1)}"
+
+
+def _fading(config: Config, trusted: Sequence[Verdict]) -> Iterator[str]:
+    """Finds a label whose rate has sunk in steps too small for the checks. `accept` starts a new history."""
+    accepted = [at for at, verdict in enumerate(trusted) if verdict.by_user]
+    recent = trusted[max(accepted, default=0) :][-history_length(config) :]
+    for label in config.data.labels:
+        figure = "click_rate" if label == config.data.label else f"click_rate/{label.name}"
+        days = _daily_rates([verdict for verdict in recent if figure in verdict.figures], figure)
+        rates, earlier = [rate for rate, _ in days], len(days) - 3
+        if earlier < 3:
+            continue
+        # Each week counts with its second lowest day, so that a weekend is no fade.
+        weeks = [rates[at : min(at + 7, earlier)] for at in range(max(earlier - 6, 1))]
+        usual = max(sorted(week)[1] for week in weeks)
+        last = max(median(rates[-3:]), rates[-1])
+        noise = math.sqrt(1 / sum(clicks for _, clicks in days[-3:]) + 1 / (3 * median(c for _, c in days)))
+        if last < usual * min(_FADE if earlier >= 7 else _FADE_IN_FIRST_WEEK, math.exp(-4 * noise)):
+            yield (
+                f"The label {label.name} is fading: its rate has fallen from {usual:.2%} to {last:.2%}. "
+                "Check that all its events reach the logs, and quarantine the periods that lack some. "
+                f"If the fall is real: clickrank accept {recent[-1].period} --reason TEXT."
+            )
+
+
+def _daily_rates(verdicts: Sequence[Verdict], figure: str) -> list[tuple[float, float]]:
+    """A label's rate and its positives for each 24 hours, counted back from the last period. Oldest first."""
+    days: dict[int, list[tuple[float, float]]] = {}
+    for verdict in verdicts:
+        log_rate, error = verdict.figures[figure]  # The error is that of a Poisson count.
+        clicks = max(error, 1e-5) ** -2
+        day = (start_of(verdicts[-1].period) - start_of(verdict.period)) // 24
+        days.setdefault(day, []).append((clicks, clicks / math.exp(log_rate)))
+    totals = [map(sum, zip(*periods, strict=True)) for periods in days.values()]
+    return [(clicks / shown, clicks) for clicks, shown in totals]
 
 
 def _beaten(history: Sequence[Served]) -> str | None:

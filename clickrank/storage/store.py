@@ -55,6 +55,20 @@ def is_whole(folder: str) -> bool:
         return False
 
 
+def checksums(folder: str) -> dict[str, int]:
+    """Those that the folder's seal has, by file. Empty if there is no seal to read."""
+    try:
+        return _Seal.load(storage.join(folder, SEAL)).checksums
+    except (FileNotFoundError, NotADirectoryError, DamagedError):
+        return {}
+
+
+def changed_files(folder: str) -> list[str]:
+    """The files that are there, and no longer have the bytes that were sealed."""
+    sealed = {storage.join(folder, name): (name, value) for name, value in checksums(folder).items()}
+    return [name for uri, (name, value) in sealed.items() if storage.is_file(uri) and _checksum(uri) != value]
+
+
 def can_reuse(folder: str) -> bool:
     """Whether the entry is whole. If it is not, the caller writes all of its files and seals it."""
     if storage.can(folder).open_by_path and storage.is_file(folder):  # It would block the entry for good.

@@ -103,13 +103,16 @@ def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
         alerts.append("Nothing is live. To see why: clickrank report.")
     if traffic := review_traffic(config):
         alerts += traffic.alerts
-    age = health.data_age_hours(config, live) if live else None
     return {
         "name": config.name,
         "version": live and live.version,
         "released": live and live.created.isoformat(timespec="seconds"),
         "trained_through": live and live.last_training_day,
-        "data_age_hours": None if age is None else round(age, 1),
+        **health.live_ages(config, ledger).model_dump(),
+        "rollback": {"from": live.previous, "to": live.restores, "reason": live.reason}
+        if live and live.restores
+        else None,
+        "overridden": {".".join(path): source for path, source in config.origins.recorded},
         "metrics": live and live.metrics,
         "served": [verdict.served.as_json() for verdict in recent.values() if verdict.served][
             -_SERVED_SHOWN:
@@ -126,17 +129,23 @@ def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
 
 
 def _print_status(found: dict[str, Any]) -> None:
+    from clickrank.runs.health import in_words
     from clickrank.runs.traffic import TrafficReview
     from clickrank_app.terminal.profile_table import visible
 
+    def age(of: str) -> str:
+        hours, limit = found[f"{of}_age_hours"], found[f"{of}_age_limit_hours"]
+        return f"{in_words(hours)} ago" + (f" (stale after {in_words(limit)})" if limit else "")
+
     lines = []
     if found["version"]:
-        lines.append(("live", f"version {found['version']}, released {found['released']}"))
-    if found["trained_through"]:
-        age = found["data_age_hours"]
-        lines.append(
-            ("learnt up to", found["trained_through"] + ("" if age is None else f", {age:,.0f} hours ago"))
-        )
+        lines.append(("live", f"version {found['version']}, trained {age('model')}"))
+    if back := found["rollback"]:
+        what = f"from version {back['from']} to the model of version {back['to']}, at {found['released']}"
+        lines.append(("rolled back", f"{what}: {back['reason']}" if back["reason"] else what))
+    if day := found["trained_through"]:
+        lines.append(("learnt up to", day if found["data_age_hours"] is None else f"{day}, {age('data')}"))
+    lines += [("overridden", f"{key}, by {source}") for key, source in found["overridden"].items()]
     if run := found["last_run"]:
         lines.append(("last run", " ".join([f"{run['run_id']}: {run['status']}.", *run["reasons"][:1]])))
     for served in found["served"]:

@@ -10,6 +10,7 @@ from clickrank.config.serving import SecondVersionConfig
 from clickrank.releases.archive import Archive
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
+from clickrank_app.server.age_metrics import AgeMetrics
 from clickrank_app.server.model import Model
 from clickrank_app.server.service import Service
 
@@ -39,14 +40,18 @@ class Follower:
         self._ledger = ledger
         self._load = load
         self._service = service
+        self._ages = AgeMetrics(ledger.config, service.metrics.registry)
         self._polls_to_retry: dict[int, int] = {}
         self._last_fault = ""
         self._polls_to_listing = 0
+        self._first_releases: dict[int, Release] = {}
+        """For each loaded version, the release that first had its model."""
 
     def start(self) -> None:
         """Loads the first versions. Here, any fault is an error."""
         models = map(self._model, wanted_releases(self._ledger, self._service.limits.second))
         self._service.swap(*models, ignored=self._ledger.known_columns())
+        self._show_ages()
 
     def follow(self, stop: threading.Event) -> None:
         replaced = False
@@ -54,6 +59,7 @@ class Follower:
             if replaced:
                 gc.collect()  # A loaded SavedModel is full of cycles, and would keep its tables for long.
             replaced = self.poll()
+            self._show_ages()
 
     def poll(self) -> bool:
         """Swaps in the wanted releases if they are new, and says so. No fault stops the old ones."""
@@ -97,7 +103,11 @@ class Follower:
             self._report(f"Version {release.version} did not load, {goes_on}: {error}")
             return None
 
+    def _show_ages(self) -> None:
+        self._ages.update(self._first_releases.get(self._service.lineup().live.version))
+
     def _model(self, release: Release) -> Model:
+        self._first_releases[release.version] = self._ledger.get(release.origin)
         return self._load(self._ledger.model_dir(release), release.version, self._ledger.archive(release))
 
     def _report(self, fault: str) -> None:

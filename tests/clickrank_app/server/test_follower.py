@@ -1,6 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -28,14 +28,14 @@ def load(model_dir, version, _archive):
     return FakeScorer(LAYOUTS[Path(model_dir, "saved_model.pb").read_text()]).model(version)
 
 
-def release(ledger, layout):
+def release(ledger, layout, **fields):
     live = ledger.live()
     archive = f"after-{live and live.version}"
     model = Path(ledger.workdir.archives, archive, "model")
     model.mkdir(parents=True)
     (model / "saved_model.pb").write_text(layout)
     store.seal(str(model))
-    record = Release(version=0, created=datetime.now(UTC), run_id="r", archive=archive)
+    record = Release(version=0, created=datetime.now(UTC), run_id="r", archive=archive, **fields)
     ledger.push(record.model_copy(update={"previous": live and live.version}))
 
 
@@ -173,3 +173,19 @@ def test_a_poll_does_not_list_the_ledger_until_there_is_a_new_record(ledger, ser
     assert not any(follower.poll() for _ in range(100)) and not listed
     release(ledger, "all")
     assert follower.poll() and service.lineup().live.version == 3
+
+
+def test_the_metrics_give_the_age_of_the_serving_model_which_a_rollback_does_not_renew(tmp_path, service):
+    then = datetime.now(UTC) - timedelta(days=10)
+    ledger = Ledger(load_config(workdir=str(tmp_path)), clock=lambda: then)
+    release(ledger, "all", eval_day=f"{then:%Y-%m-%d}", train_days=[f"{then - timedelta(days=1):%Y-%m-%d}"])
+    then = datetime.now(UTC)
+    release(ledger, "all")
+    ledger.rollback()
+    Follower(ledger, load, service).start()
+    days = {
+        name: service.metrics.registry.get_sample_value(f"clickrank_{name}_seconds") / 86400
+        for name in ("model_age", "model_age_limit", "data_age", "data_age_limit")
+    }
+    assert 10 <= days.pop("data_age") <= 11.01
+    assert days == pytest.approx({"model_age": 10, "model_age_limit": 3, "data_age_limit": 5}, abs=0.01)

@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from clickrank.config import Config
 from clickrank.judging.skew.profile import TrainingFigures, profile_rows
 from clickrank_app.server import skew_monitor
+from clickrank_app.server.age_metrics import AgeMetrics
 from tests.clickrank_app.server.fakes import PREDICT, FakeScorer, fake_server
 
 RULES = Path(__file__).parents[3] / "examples" / "prometheus_alerts.yaml"
@@ -56,6 +58,7 @@ def test_the_shares_forget_old_requests_and_old_versions(server, monkeypatch):
 
 
 def test_every_metric_of_the_rules_is_served(server):
+    AgeMetrics(Config(), server.service.metrics.registry)  # A follower adds these.
     text = send(server, "a")
     names = set(re.findall(r"clickrank_\w+", RULES.read_text()))
     assert len(names) > 8 and [name for name in names if not re.search(rf"^{name}\b", text, re.M)] == []
