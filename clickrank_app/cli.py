@@ -5,6 +5,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
+from clickrank import __version__
 from clickrank.errors import ClickrankError
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ COMMANDS = (
 def build_app() -> "typer.Typer":
     import typer  # Here, so that `main` hears a Ctrl-C that comes while it loads.
 
-    from clickrank_app.terminal.grouped_help import GroupedHelp
+    from clickrank_app.terminal.parsing import Command, GroupedHelp
 
     app = typer.Typer(
         cls=GroupedHelp,
@@ -42,9 +43,25 @@ def build_app() -> "typer.Typer":
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+
+    def show_version(asked: bool) -> None:
+        if asked:
+            print(f"clickrank {__version__}")
+            raise typer.Exit
+
+    version = typer.Option(
+        False, "--version", callback=show_version, is_eager=True, help="Print the version."
+    )
+
+    @app.callback()
+    def before_any_command(_version: bool = version) -> None:
+        pass
+
     for name in COMMANDS:
         importlib.import_module(f"clickrank_app.commands.{name}").register(app)
+    for group in (app, *(group.typer_instance for group in app.registered_groups)):
+        for command in group.registered_commands if group else ():
+            command.cls = command.cls if command.cls and issubclass(command.cls, Command) else Command
     return app
 
 

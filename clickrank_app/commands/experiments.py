@@ -33,10 +33,10 @@ def experiment(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Judge a change against the live recipe: better, worse (exit 3), or cannot tell.
+    """Judge a change against the live model's settings: better, worse (exit 3), or cannot tell.
 
-    The change is CONFIG, or the remembered config, with each --set. Both recipes train cold on the same
-    periods, and score the newest. Nothing is released or remembered, and no run has to wait.
+    The change is CONFIG, or the saved config, with each --set. Both sides train from scratch on the same
+    periods, and are scored on the newest. Nothing is released or saved, and scheduled runs go on.
     """
     from clickrank.config.remembered import open_config
     from clickrank.storage.workdir import Workdir

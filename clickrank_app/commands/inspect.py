@@ -22,7 +22,7 @@ def inspect(
     ] = None,
     out: Annotated[str | None, typer.Option(metavar="FILE", help="Store the profile, for `synth`.")] = None,
     force: Force = False,
-    config: ConfigOption = None,
+    config_file: ConfigOption = None,
     data: Data = None,
     label: Label = None,
     threshold: Threshold = None,
@@ -39,7 +39,7 @@ def inspect(
     from clickrank_app.terminal.profile_table import print_profile
     from clickrank_app.terminal.progress_bar import progress_bar
 
-    settings = load_config(config, sets=sets or ()).data
+    settings = load_config(config_file, sets=sets or ()).data
     path = path or data or settings.path
     if not path:
         raise InputError("Name a log: clickrank inspect PATH.")

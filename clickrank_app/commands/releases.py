@@ -68,7 +68,7 @@ def rollback(
     version: Annotated[
         int | None, typer.Argument(help="The default is the release before the live one.")
     ] = None,
-    reason: Annotated[str | None, typer.Option(help="Recorded in the ledger.")] = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Recorded in the ledger.")] = None,
     config_file: options.ConfigOption = None,
     workdir: options.Workdir = None,
     sets: options.Sets = None,
@@ -96,7 +96,9 @@ def rollback(
 
 
 def prune(
-    keep: Annotated[int | None, typer.Option(min=1, help="Earlier releases to keep (release.keep).")] = None,
+    keep: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Earlier releases to keep (release.keep).")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
     config_file: options.ConfigOption = None,
     workdir: options.Workdir = None,

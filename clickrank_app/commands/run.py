@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from clickrank.errors import ClickrankError, ConfigError
 from clickrank_app.terminal import options
+from clickrank_app.terminal.parsing import Command
 
 if TYPE_CHECKING:
     from clickrank.config import Config
@@ -22,7 +22,7 @@ Override = Annotated[
 ]
 
 
-class _RunCommand(TyperCommand):
+class _RunCommand(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """A scheduler that asked for JSON gets it for a wrong option too."""
         as_json = "--json" in args
@@ -46,14 +46,14 @@ def run(
     sets: options.Sets = None,
     as_of: options.AsOf = None,
     override: Override = None,
-    once: Annotated[bool, typer.Option("--once", help="Do not remember this run's settings.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Do not save this run's settings.")] = False,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Train on the logs, and release the model if it passes the gate.
 
-    With no CONFIG: Criteo's layout and the default preset. With neither CONFIG nor --data: the config
-    that the work folder remembers, which a release replaces with its own.
+    Without CONFIG, the run uses the settings that the work folder saved with its last release. With --data
+    and no CONFIG, it expects Criteo's columns and uses the defaults.
     """
     from clickrank_app.terminal.interruption import on_interruption
 

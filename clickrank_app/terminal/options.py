@@ -7,22 +7,25 @@ from typing import Annotated, Any
 
 import typer
 
-ConfigFile = Annotated[
-    str | None, typer.Argument(metavar="[CONFIG]", help="A YAML config.", show_default=False)
-]
-ConfigOption = Annotated[str | None, typer.Option("--config", metavar="FILE", help="A YAML config.")]
+_CONFIG = "A YAML config file. It may also be given as --config FILE."
+ConfigFile = Annotated[str | None, typer.Argument(metavar="CONFIG", help=_CONFIG)]
+ConfigOption = Annotated[str | None, typer.Option("--config", metavar="FILE", help=_CONFIG)]
 Data = Annotated[
-    str | None, typer.Option("--data", metavar="PATH", help="A log, a glob, or a folder of days.")
+    str | None, typer.Option("--data", metavar="PATH", help="A log, a glob, or a folder of logs.")
 ]
 Preset = Annotated[str | None, typer.Option("--preset", metavar="NAME", help="The settings to start from.")]
-Workdir = Annotated[str | None, typer.Option("--workdir", metavar="DIR", help="The work folder.")]
-Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a config key.")]
+Workdir = Annotated[
+    str | None, typer.Option("--workdir", metavar="DIR", help="The work folder, which holds the releases.")
+]
+Sets = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Repeatable.")
+]
 AsOf = Annotated[
-    str | None, typer.Option("--as-of", metavar="PERIOD", help="Take this period for the newest.")
+    str | None, typer.Option("--as-of", metavar="PERIOD", help="Ignore the periods after this one.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace whatever file is at --out.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Show the frameworks' logs, and tracebacks.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show tracebacks, and TensorFlow's and TFX's logs.")]
 
 
 def print_json(value: Any) -> None:
