@@ -45,7 +45,7 @@ def inspect(
         raise InputError("Name a log: clickrank inspect PATH.")
     if out:
         refuse_among_logs(out, path)
-        check_out(out, "profile.json", starts_like(_PROFILE), force, filter(None, [config]))
+        check_out(out, "profile.json", starts_like(_PROFILE), force, filter(None, [config_file]))
     with progress_bar("Reading"):
         survey = survey_log(path, settings, parse_hints(label, threshold, kinds))
     if out:
