@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from clickrank.config.labels import check_labels
+from clickrank.config.request_rows import RequestRows
 from clickrank.config.side_tables import SideTable, check_side_table
 from clickrank.schema.columns import (
     CRITEO_COLUMNS,
@@ -30,6 +31,8 @@ class DataConfig(Section):
     """BigQuery SQL for the period from `{start}` up to `{end}`. Runs export what `path` lacks into it."""
     columns: tuple[Column, ...] = Field(CRITEO_COLUMNS, max_length=MAX_COLUMNS)
     """In file order where the log has no header. The default is Criteo's layout."""
+    requests: RequestRows | None = None
+    """For a log with a row for each request. `init` writes it."""
     side_tables: dict[str, SideTable] = {}
     """Tables of users or items, by a name of your choice."""
     max_bad_fraction: float = Field(0.01, ge=0, le=1)

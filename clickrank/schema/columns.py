@@ -23,6 +23,9 @@ SINGLE_KINDS: tuple[Kind, ...] = ("weight", "time", "group", "position", "propen
 """A log has at most one column of each."""
 _RESPELT_KINDS = (*TOKEN_INPUTS, "slice", "position")
 
+CANDIDATE_COUNT = "candidate_count"
+"""The input that says how many candidates a row's request has, in a log with a row for each request."""
+
 MAX_COLUMNS = 10_000
 MAX_LIST_LENGTH = 10_000
 

@@ -40,6 +40,7 @@ def advise(survey: Survey, base: Config, follow_periods: bool = True) -> Advice:
     columns = [_fitted(guess, survey) for guess in survey.guesses]
     listed = [written_column(column) for column in columns]
     for key, value in survey.layout.items():
+        value = value.model_dump(mode="json", exclude_defaults=True) if key == "requests" else value
         advice.put(("data", key), value, "As found in the log.")
     advice.put(
         ("data", "columns"), listed, "The model reads the kinds dense, categorical, multi_hot and sequence."

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.config.data import DataConfig
+from clickrank.config.request_rows import RequestRows
 from clickrank.errors import InputError
 from clickrank.logs import reader
 from clickrank.logs.periods.names import stamp_of
@@ -19,6 +20,7 @@ from clickrank_app.profile.guess import Guess, as_kind, guess_column
 from clickrank_app.profile.guess_counts import find_impressions
 from clickrank_app.profile.guess_label import find_label, guess_labels, named_column
 from clickrank_app.profile.guess_numbers import number_marks
+from clickrank_app.profile.guess_requests import find_requests, unfold_sample
 from clickrank_app.profile.guess_roles import find_roles
 from clickrank_app.profile.values import Values
 
@@ -45,7 +47,53 @@ def guess_columns(files: list[str], data: DataConfig, hints: Hints) -> tuple[lis
         return [Guess(column) for column in CRITEO_COLUMNS], {}
     sample = _sample(files, layout, data)
     settings: dict[str, Any] = {} if layout.typed else number_marks(sample, hints.kinds, data)
-    return _guess_kinds(sample, layout, data.model_copy(update=settings), hints), settings
+    data = data.model_copy(update=settings)
+    labels = [*filter(None, [hints.label]), *(name for name, kind in hints.kinds.items() if kind == "label")]
+    if not (requests := data.requests or find_requests(sample, labels, data)):
+        return _guess_kinds(sample, layout, data, hints), settings
+    return _guess_unfolded(sample, requests, layout, data, hints), settings | {"requests": requests}
+
+
+def _guess_unfolded(
+    sample: dict[str, Values], requests: RequestRows, layout: reader.Layout, data: DataConfig, hints: Hints
+) -> list[Guess]:
+    """For a log with a row for each request: the request's own columns, then the candidates'."""
+    for name in requests.lists:
+        named_column(name, list(sample), "data.requests")
+    flat, known = unfold_sample(sample, requests, data)
+    label = (hints.label or "").removeprefix(f"{requests.candidates}.")
+    if requests.form == "objects" and label.casefold() == requests.candidates.casefold():
+        label = ""
+    elif not label and requests.form != "objects":
+        label = next((name for name in requests.lists if names.is_like_label(name)), requests.candidates)
+    context = {name: it for name, it in sample.items() if name not in requests.lists}
+    kinds = {named_column(name, [*context, *flat], "--kind"): kind for name, kind in hints.kinds.items()}
+    if "group" in kinds.values():
+        known = {name: it for name, it in known.items() if it.column.kind != "group"}
+    known |= {
+        name: replace(as_kind(name, kinds[name], context[name]), told=True) for name in kinds & context.keys()
+    }
+    known |= find_roles(
+        {name: it for name, it in context.items() if name not in kinds}, kinds.values(), None, data
+    )
+    own = Hints(label or None, hints.threshold, {name: kinds[name] for name in kinds if name in flat})
+    guesses = _guess_kinds(flat, replace(layout, header=(), is_criteo=False, folders=()), data, own)
+    return [
+        *(_with_zone(_of_folder(name, layout) or known[name], it) for name, it in context.items()),
+        *(it if it.told else known.get(it.column.name, it) for it in guesses),
+    ]
+
+
+def _with_zone(guess: Guess, values: Values) -> Guess:
+    return replace(guess, zone=getattr(values.stored_type, "tz", None))
+
+
+def _of_folder(name: str, layout: reader.Layout) -> Guess | None:
+    if name not in (folders := dict(layout.partitions)):
+        return None
+    if _names_a_period(name, folders[name]):
+        return Guess(Column(name=name, kind="ignore"), "it names the period's folder")
+    return Guess(Column(name=name, kind="categorical"), "from the folders' names")
 
 
 def _guess_kinds(
@@ -97,10 +145,8 @@ def _guess_kinds(
             return Guess(
                 Column(name=name, kind="ignore"), "named like a label, so it may give the answer away"
             )
-        if name in periods:
-            return Guess(Column(name=name, kind="ignore"), "it names the period's folder")
-        if name in folders:
-            return Guess(Column(name=name, kind="categorical"), "from the folders' names")
+        if found := _of_folder(name, layout):
+            return found
         known = [column for column in CRITEO_COLUMNS[1:] if column.name == criteo.get(name)]
         return (
             Guess(known[0].model_copy(update={"name": name}))
@@ -108,7 +154,7 @@ def _guess_kinds(
             else guess_column(name, values, data, clicks, layout.declared.get(name, ""))
         )
 
-    guesses = [replace(guess(n, it), zone=getattr(it.stored_type, "tz", None)) for n, it in sample.items()]
+    guesses = [_with_zone(guess(name, values), values) for name, values in sample.items()]
     if not headed and data.header is None and not any(it.numeric_share(data) for it in sample.values()):
         warning = "the first line was read as a row. If it names the columns, set data.header: true"
         guesses[0] = replace(guesses[0], warning=warning)

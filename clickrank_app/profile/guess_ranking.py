@@ -1,5 +1,6 @@
 """Finds what a ranker's log adds to plain columns: histories of items, and the slot of each row."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -13,29 +14,7 @@ from clickrank_app.profile import names
 from clickrank_app.profile.guess import Guess
 from clickrank_app.profile.row_sample import SampledRows
 
-_HISTORY = {
-    "history",
-    "hist",
-    "recent",
-    "last",
-    "past",
-    "previous",
-    "prev",
-    "seq",
-    "sequence",
-    "viewed",
-    "clicked",
-}
-_POSITIONS = {
-    "position",
-    "pos",
-    "slot",
-    "rank",
-    "display_position",
-    "item_position",
-    "ad_position",
-    "slot_index",
-}
+_POSITION = re.compile(r"((display|item|ad)_)?position|positions|pos|slots?|ranks?|slot_index")
 _MANY_ITEMS, _MOST_SLOTS = 50, 1000
 
 
@@ -61,10 +40,13 @@ def _as_sequence(guess: Guess, items: list[str], sample: SampledRows) -> Guess:
         raise InputError(
             f"--kind {column.name}=sequence: no categorical column holds its tokens. Use multi_hot."
         )
-    named = bool(_HISTORY.intersection(names.words(column.name)))
+    named = names.is_history(column.name) or bool({"viewed", "clicked"} & {*names.words(column.name)})
     numbered = pc.all(pc.ascii_is_decimal(tokens)).as_py()
     many = pc.count_distinct(tokens).as_py() >= _MANY_ITEMS
-    if not (told or (overlaps.get(owner, 0) >= 0.25 and (named or (many and not numbered)))):
+    # On a news site most of a history is older than any candidate. Few shared ids then suffice.
+    shared = pc.is_in(tokens.unique(), sample.column(owner).unique()).true_count if owner else 0
+    enough = overlaps.get(owner, 0) >= 0.25 or (shared >= _MANY_ITEMS and (named or not numbered))
+    if not (told or (enough and (named or (many and not numbered)))):
         return guess
     why = f"a history of {owner}, taken to have its newest item last; otherwise set order: newest_first"
     return replace(guess, column=column.model_copy(update={"kind": "sequence", "of": owner}), why=why)
@@ -81,7 +63,7 @@ def _is_position(guess: Guess, sample: SampledRows) -> bool:
     if (
         guess.told
         or column.kind not in ("dense", "categorical")
-        or names.plain(column.name) not in _POSITIONS
+        or not _POSITION.fullmatch(names.plain(column.name))
     ):
         return False
     values = sample.column(column.name)

@@ -22,6 +22,7 @@ _QUANTITY = re.compile(
 )
 _CALENDAR = {"hour", "day", "weekday", "dow", "dayofweek", "week", "month", "date", "dt", "ds"}
 _CLOCK = {"time", "timestamp", "datetime", "ts", "at", "epoch"}
+_HISTORY = {"history", "hist", "recent", "last", "past", "previous", "prev", "seq", "sequence"}
 _TOPIC = {"category", "cat", "cate", "genre", "topic", "section", "tag", "brand", "vertical"}
 _ID = r"(_?(id|key|uuid|hash|no))?"
 _USER = "user|customer|visitor|member|account|cookie|viewer|reader|subscriber|shopper|buyer"
@@ -88,6 +89,20 @@ def named_kind(name: str) -> Kind | None:
     return next((kind for kind, pattern in _BY_KIND.items() if pattern.fullmatch(plain(name))), None)
 
 
+def is_like_label(name: str) -> bool:
+    """Also such as `labels`, `clicks` or `article_ids_clicked`."""
+    return plain(name) in (*SURE_LABELS, "labels", "clicks") or words(name)[-1:] == ["clicked"]
+
+
+def is_history(name: str) -> bool:
+    return bool(_HISTORY.intersection(words(name)))
+
+
+def is_candidate(name: str) -> bool:
+    """Such as `items`, `candidate_ids` or `article_ids_inview`."""
+    return bool(re.fullmatch(rf"({_ITEM}|candidate|shown)s?(_ids?)?(_inview|_list)?", plain(name)))
+
+
 def is_row_id(name: str) -> bool:
     return bool(_ROW_ID.fullmatch(plain(name)))
 
@@ -126,7 +141,7 @@ def is_user(name: str) -> bool:
 
 def is_entity(name: str) -> bool:
     """A user or an item: something that comes back, however a file happens to be sorted."""
-    return is_user(name) or bool(re.fullmatch(rf"(\w+_)?({_ITEM}){_ID}", plain(name)))
+    return is_user(name) or is_candidate(name) or bool(re.fullmatch(rf"(\w+_)?({_ITEM}){_ID}", plain(name)))
 
 
 def is_attribute_time(name: str) -> bool:

@@ -87,6 +87,8 @@ def _notes(survey: Survey, config: Config) -> list[str]:
         and (it.column.kind not in FEATURE_KINDS or it.column.of)
         and not (it.column.kind == "ignore" and it.warning)
     ]
+    if requests := config.data.requests:
+        notes.insert(0, f"Each row is a request, with its candidates in {', '.join(requests.lists)}.")
     days = len(survey.chronology.rows_by_day)
     if survey.chronology.period and config.window.learn_newest:
         source = f"The time column spans {days} days" if days else "The files' names are periods"

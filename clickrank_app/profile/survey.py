@@ -100,7 +100,7 @@ def survey_log(
     }
     label = data.label.name if data.label.name in held else None
     rows_by_file, bad, positives, first_bad, warnings = Counter[str](), 0, 0, None, Counter[str]()
-    impressions = 0
+    impressions = records = 0
     chunks, sampler = reader.plan_log(files, data, need_label=label is not None), RowSampler()
     sampled = [it.name for it in columns if sample_all or it not in CRITEO_COLUMNS] or [columns[0].name]
     for parsed in _read(chunks):
@@ -108,7 +108,7 @@ def survey_log(
         for name, tally in tallies.items():
             tally.add(parsed.rows[name])
         rows_by_file[parsed.uri] += parsed.rows.num_rows
-        bad += parsed.bad.num_rows
+        bad, records = bad + parsed.bad.num_rows, records + parsed.records
         if label:
             values, _, known = Task.of(data.columns).outcome(parsed.rows, data.label)
             positives += round(np.sum(values * known, dtype=np.float64))
@@ -116,7 +116,7 @@ def survey_log(
         first_bad = first_bad or reader.first_bad_row(parsed)
         warnings.update(parsed.warnings)
     rows = rows_by_file.total()
-    reader.check_budget(data, rows, bad, first_bad)
+    reader.check_budget(data, records, bad, first_bad)
     if not rows:
         raise DataError(f"{path}: the log has no rows. Export it again.")
     if label and data.label.threshold is not None:
@@ -128,7 +128,12 @@ def survey_log(
     if first_bad:
         notes.insert(0, f"{first_bad.file}:{first_bad.line}: {first_bad.reason}. Bad rows left out: {bad:,}.")
     found = {name: tally.profile() for name, tally in tallies.items()}
-    guesses = [_settled(guess, found.get(guess.column.name), rows) for guess in guesses]
+    lists = first.layout.requests.lists if first.layout.requests else ()
+    listed = {column.name for column, place in first.columns if first.layout.names[place] in lists}
+    guesses = [
+        _settled(guess, found.get(guess.column.name), rows if guess.column.name in listed else records)
+        for guess in guesses
+    ]
     sample = sampler.spread()
     chronology = settle_chronology(guesses, sampler.head(), sample, rows, periods)
     guesses = chronology.guesses

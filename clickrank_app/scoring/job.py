@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -99,19 +100,48 @@ def _errors(rows: pa.RecordBatch, uri: str, lines_before: int) -> pa.Array:
     return pc.binary_join_element_wise(f"{file}:", lines, ": ", rows["reason"], "")
 
 
+def _listed(job: Job) -> list[str] | None:
+    """For a log with a row for each request: the keys that have a value for each candidate."""
+    chunk = next((chunk for chunk in job.chunks if chunk.layout.requests), None)
+    if not chunk or not (requests := chunk.layout.requests):
+        return None
+    listed = [column for column, place in chunk.columns if chunk.layout.names[place] in requests.lists]
+    return [column.name for column in listed if column.kind != "group"]
+
+
+def _in_shape(columns: list[pa.Array], rows: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """A row for each row of the log. Where the schema has a list, it holds the candidates' values."""
+    starts = np.flatnonzero(rows["opens"].to_numpy(zero_copy_only=False))
+    offsets, is_bad = (
+        pa.array(np.append(starts, len(rows)), pa.int32()),
+        rows["reason"].take(starts).is_valid(),
+    )
+    shaped = [
+        pa.ListArray.from_arrays(offsets, values, mask=is_bad)
+        if pa.types.is_list(field.type)
+        else values.take(starts)
+        for values, field in zip(columns, schema, strict=True)
+    ]
+    return pa.record_batch(shaped, schema=schema)
+
+
 def run_job(job: Job) -> Tally:
     outputs = ModelOutputs.of_export(job.model_dir)
-    tally, schema = Tally(job.config.data.labels, outputs), output_schema(job.keys, outputs.names)
+    tally, schema = (
+        Tally(job.config.data.labels, outputs),
+        output_schema(job.keys, outputs.names, _listed(job)),
+    )
     done, total = 0, sum(chunk.size for chunk in job.chunks)
     lines = dict.fromkeys((chunk.uri for chunk in job.chunks), 0)
-    with writing(job.out, schema) as write, _engine(job) as scores_of:
+    separator = job.config.data.requests.separator if job.config.data.requests else ","
+    with writing(job.out, schema, separator) as write, _engine(job) as scores_of:
         for number, chunk in enumerate(job.chunks):
             before = lines[chunk.uri]
             for scored in scores_of(number):
                 rows = scored.rows
                 keys = [rows[f"key_{key}"] for key in range(len(job.keys))]
                 scores = [rows[f"output_{at}"] for at in range(len(outputs.names))]
-                write(pa.record_batch([*keys, *scores, _errors(rows, chunk.uri, before)], schema=schema))
+                write(_in_shape([*keys, *scores, _errors(rows, chunk.uri, before)], rows, schema))
                 tally.add(scored, chunk.uri, before)
                 lines[chunk.uri] += scored.lines
                 done += scored.size

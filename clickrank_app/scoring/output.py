@@ -4,7 +4,7 @@ import contextlib
 import csv
 import gzip
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -38,14 +38,19 @@ def _holds_scores(uri: str) -> bool:
     return starts_like(rb'([^\n]*,)?probability,("?probability_[^\n]*,)?(ranking_score,)?error\n')(uri)
 
 
-def output_schema(keys: Sequence[str], outputs: Sequence[str] = (OUTPUT,)) -> pa.Schema:
-    own = [*((name, pa.float32()) for name in outputs), ("error", pa.string())]
+def output_schema(
+    keys: Sequence[str], outputs: Sequence[str] = (OUTPUT,), listed: Collection[str] | None = None
+) -> pa.Schema:
+    """With `listed`, a row is a request: its scores, and the keys named there, are lists."""
+    score = pa.float32() if listed is None else pa.list_(pa.float32())
+    own = [*((name, score) for name in outputs), ("error", pa.string())]
+    types = [pa.list_(pa.string()) if name in (listed or ()) else pa.string() for name in keys]
     names: list[str] = []
     for name in keys:
         while name.casefold() in map(str.casefold, (*outputs, "error", *names)):
             name = f"key_{name}"
         names.append(name)
-    return pa.schema([*((name, pa.string()) for name in names), *own])
+    return pa.schema([*zip(names, types, strict=True), *own])
 
 
 def _inert(text: pa.Array) -> pa.Array:
@@ -56,29 +61,35 @@ def _inert(text: pa.Array) -> pa.Array:
     return pc.if_else(risky & ~matches(text, NUMBER), pc.binary_join_element_wise("'", text, ""), text)
 
 
-def _csv(stream: BinaryIO | gzip.GzipFile, schema: pa.Schema) -> Write:
+def _joined(lists: pa.ListArray, separator: str) -> pa.Array:
+    items = lists.values.cast(pa.string()).fill_null("")
+    return pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null()), separator)
+
+
+def _csv(stream: BinaryIO | gzip.GzipFile, schema: pa.Schema, separator: str) -> Write:
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(_inert(pa.array(schema.names)).to_pylist())
     stream.write(header.getvalue().encode())
 
     def write(rows: pa.RecordBatch) -> None:
-        columns = [_inert(column) if column.type == pa.string() else column for column in rows.columns]
+        columns = [_joined(it, separator) if pa.types.is_list(it.type) else it for it in rows.columns]
+        columns = [_inert(column) if column.type == pa.string() else column for column in columns]
         text = pa.BufferOutputStream()
         options = pyarrow.csv.WriteOptions(include_header=False)
-        pyarrow.csv.write_csv(pa.record_batch(columns, schema=schema), text, options)
+        pyarrow.csv.write_csv(pa.record_batch(columns, schema.names), text, options)
         stream.write(text.getvalue().to_pybytes())
 
     return write
 
 
 @contextlib.contextmanager
-def writing(out: str, schema: pa.Schema) -> Iterator[Write]:
+def writing(out: str, schema: pa.Schema, separator: str = ",") -> Iterator[Write]:
     with storage.open_write(out) as stream:
         if out.lower().endswith(_PARQUET):
             with pq.ParquetWriter(stream, schema) as writer:
                 yield writer.write_batch
         elif out.lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
-                yield _csv(packed, schema)
+                yield _csv(packed, schema, separator)
         else:
-            yield _csv(stream, schema)
+            yield _csv(stream, schema, separator)

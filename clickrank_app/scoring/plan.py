@@ -36,7 +36,7 @@ def columns_to_read(data: DataConfig, inputs: Sequence[Column], keys: Sequence[s
 def _bad_share(chunk: Chunk) -> float:
     with contextlib.closing(logs.read_chunk(chunk)) as parts:  # type: ignore[type-var]
         first = next(parts, None)
-    return len(first.bad) / max(1, len(first.rows) + len(first.bad)) if first else 0
+    return len(first.bad) / max(1, first.records + len(first.bad)) if first else 0
 
 
 def plan_file(uri: str, data: DataConfig, told: Collection[str], chunk_bytes: int) -> list[Chunk]:

@@ -22,7 +22,10 @@ _SAMPLE_ROWS = 500
 
 class Scored(NamedTuple):
     rows: pa.RecordBatch
-    """In `scored_schema`: a row for each row of the log. Only a bad one has a `line` and a `reason`."""
+    """In `scored_schema`: a row for each row of the log, or for each candidate of a good request.
+
+    Only a bad one has a `line` and a `reason`. `opens` is true on the first row of a row of the log.
+    """
     lines: int
     size: int
     warnings: dict[str, int]
@@ -39,7 +42,9 @@ def scored_schema(keys: Sequence[str], outputs: ModelOutputs, task: Task) -> pa.
     numbers += [f"{field}_{at}" for at in range(len(task.labels)) for field in Outcome._fields]
     texts = ["reason", *(f"key_{number}" for number in range(len(keys)))]
     return pa.schema(
-        dict.fromkeys(numbers, pa.float32()) | {"line": pa.int64()} | dict.fromkeys(texts, pa.string())
+        dict.fromkeys(numbers, pa.float32())
+        | {"line": pa.int64(), "opens": pa.bool_()}
+        | dict.fromkeys(texts, pa.string())
     )
 
 
@@ -54,9 +59,15 @@ def _score(parsed: Parsed, chunk: Chunk, scorer: "Scorer", keys: Sequence[str]) 
     for number, name in enumerate(keys):
         if name in rows.schema.names:
             of_good[f"key_{number}"] = rows[name]
-            of_bad[f"key_{number}"] = parsed.bad_tokens.get(name, pa.nulls(0, pa.string()))
-    is_bad = np.zeros(len(rows) + len(bad), bool)
+            of_bad[f"key_{number}"] = parsed.bad_tokens.get(name, pa.nulls(len(bad), pa.string()))
+    is_bad = np.zeros(parsed.records + len(bad), bool)
     is_bad[bad["position"].to_numpy()] = True
+    sizes = np.ones(parsed.records, int) if parsed.sizes is None else parsed.sizes
+    of_good["opens"] = pa.array(np.diff(np.arange(len(sizes)).repeat(sizes), prepend=-1) > 0)
+    of_bad["opens"] = pa.array(np.ones(len(bad), bool))
+    repeats = np.ones(len(is_bad), int)
+    repeats[~is_bad] = sizes
+    is_bad = is_bad.repeat(repeats)
     order = np.where(is_bad, len(rows) + np.cumsum(is_bad), np.cumsum(~is_bad)) - 1
     columns = []
     for field in schema:

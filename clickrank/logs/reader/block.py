@@ -65,7 +65,7 @@ def _is_blank(text: pa.Array, chunk: Chunk) -> np.ndarray:
     """Bare delimiters are a spreadsheet's empty row, unless they can be a row with every value missing."""
     dialect = chunk.layout.dialect
     blank = matches(text, rf'(?:[ \t\r\x1a{dialect.escaped}]|"")*')
-    if any(column.kind == "label" for column, _ in chunk.stored):
+    if any(column.kind == "label" for column, _ in chunk.stored) or chunk.layout.requests:
         return blank
     if dialect.width == 1:
         return matches(text, r"[ \t\r\x1a]*")

@@ -101,8 +101,10 @@ def _check_type(uri: str, column: Column, kind: pa.DataType) -> None:
 def split_columnar(whole: Chunk, chunk_bytes: int) -> list[Chunk]:
     with _open(whole.layout) as file:
         schema, sizes = file.schema, file.sizes
-    for column, place in whole.stored:
-        _check_type(whole.uri, column, schema.field(place).type)
+    lists = whole.layout.requests.lists if whole.layout.requests else ()
+    for column, place in whole.columns:
+        if place < whole.layout.fields and whole.layout.names[place] not in lists:
+            _check_type(whole.uri, column, schema.field(place).type)
     chunks, start, size, total = [], 0, 0, max(1, sum(sizes))
     for end, group_size in enumerate(sizes, 1):
         size += group_size

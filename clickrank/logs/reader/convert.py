@@ -1,20 +1,21 @@
 """Raw columns of any format into the reader's schema, with the bad rows set aside."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
+from clickrank.logs.reader.candidates import unfold
 from clickrank.logs.reader.chunk import Chunk
 from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.labels import as_label, check_outcomes
 from clickrank.logs.reader.layout import Layout
-from clickrank.logs.reader.lists import as_token_lists, as_vectors, decoded, is_list, split_items
+from clickrank.logs.reader.lists import as_token_lists, as_vectors, charge_rows, decoded, is_list, split_items
 from clickrank.logs.reader.numbers import as_numbers
-from clickrank.logs.reader.parsed import Parsed, arrow_fields, arrow_type, bad_rows
+from clickrank.logs.reader.parsed import Parsed, arrow_fields, bad_rows, missing_values
 from clickrank.logs.reader.times import as_times
 from clickrank.logs.reader.tokens import as_tokens
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import INPUT_KINDS, Column
 
 
 def _weight(values: pa.Array, column: Column, chunk: Chunk, faults: Faults) -> pa.Array:
@@ -84,19 +85,76 @@ def convert(
     `starts` gives each row's line, from 0, where a row is not simply a line. `texts` gives the rows as
     they were written.
     """
-    columns = [column for column, _ in chunk.columns]
-    raw = with_partitions(chunk.layout, [place for _, place in chunk.columns], raw, len(faults.bad))
-    if chunk.scoring and (time := chunk.data.time) and time not in columns:
-        columns, raw = [*columns, time], [*raw, pa.nulls(len(faults.bad))]
-    arrays = [
-        array
-        for values, column in zip(raw, columns, strict=True)
-        for array in _convert(decoded(values), column, chunk, faults)
-    ]
-    rows = pa.RecordBatch.from_arrays(arrays, schema=pa.schema(arrow_fields(columns)))
-    check_outcomes(rows, chunk, faults)
-    bad = bad_rows(faults, starts, texts)
+    stored = with_partitions(chunk.layout, _places(chunk), raw, len(faults.bad))
+    stored = [decoded(values) for values in stored]
+    if chunk.layout.requests:
+        rows, sizes, scalars = _candidate_rows(chunk, stored, faults)
+    else:
+        columns = [column for column, _ in chunk.columns]
+        scalars = _converted(dict(zip(columns, stored, strict=True)), chunk, faults)
+        rows, sizes = _batch(scalars, chunk, len(faults.bad)), None
+        check_outcomes(rows, chunk, faults)
+    bad, warnings = bad_rows(faults, starts, texts), dict(faults.warnings)
     if not len(bad):
-        return Parsed(chunk.uri, rows, bad, lines, dict(faults.warnings))
-    tokens = {c.name: rows[c.name].filter(faults.bad) for c in columns if arrow_type(c) == pa.string()}
-    return Parsed(chunk.uri, rows.filter(~faults.bad), bad, lines, dict(faults.warnings), tokens)
+        return Parsed(chunk.uri, rows, bad, lines, warnings, sizes=sizes)
+    tokens = {
+        name: values.filter(faults.bad) for name, values in scalars.items() if values.type == pa.string()
+    }
+    good = ~faults.bad
+    rows, sizes = (
+        (rows.filter(good), None) if sizes is None else (rows.filter(good.repeat(sizes)), sizes[good])
+    )
+    return Parsed(chunk.uri, rows, bad, lines, warnings, tokens, sizes=sizes)
+
+
+def _places(chunk: Chunk) -> Sequence[int]:
+    return range(len(chunk.layout.names)) if chunk.layout.requests else [place for _, place in chunk.columns]
+
+
+def _converted(raw: Mapping[Column, pa.Array], chunk: Chunk, faults: Faults) -> dict[str, pa.Array]:
+    return {
+        field.name: array
+        for column, values in raw.items()
+        for field, array in zip(arrow_fields([column]), _convert(values, column, chunk, faults), strict=True)
+    }
+
+
+def _batch(arrays: Mapping[str, pa.Array], chunk: Chunk, rows: int) -> pa.RecordBatch:
+    """In the config's order. Rows to be scored always have the time column, though it may be all null."""
+    columns = [column for column, _ in chunk.columns]
+    if chunk.scoring and (time := chunk.data.time) and time not in columns:
+        columns, arrays = [*columns, time], {**arrays, **missing_values(time, rows)}
+    schema = pa.schema(arrow_fields(columns))
+    return pa.RecordBatch.from_arrays([arrays[name] for name in schema.names], schema=schema)
+
+
+def _candidate_rows(
+    chunk: Chunk, stored: list[pa.Array], faults: Faults
+) -> tuple[pa.RecordBatch, np.ndarray, dict[str, pa.Array]]:
+    """A row for each candidate, how many each request has, and the requests' own columns.
+
+    A bad candidate makes its whole request bad.
+    """
+    names, requests = chunk.layout.names, chunk.layout.requests
+    assert requests
+    listed = {column: names[place] for column, place in chunk.columns if names[place] in requests.lists}
+    wanted = {column.name for column in listed}
+    flat, sizes = unfold(dict(zip(names, stored, strict=True)), requests, faults, wanted)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    if chunk.scoring:
+        faults.add(sizes == 0, f"{requests.candidates} is empty")
+    context = _converted({c: stored[place] for c, place in chunk.columns if c not in listed}, chunk, faults)
+    of_candidates, raw = Faults(len(owners)), {}
+    for column, source in listed.items():
+        values = flat.get(column.name if source == requests.candidates else source)
+        if values is None or pa.types.is_struct(values.type):
+            values = pa.nulls(len(owners))
+            of_candidates.warn(
+                np.full(len(owners), column.kind in INPUT_KINDS), f"no candidate has {column.name}"
+            )
+        raw[column] = decoded(values)
+    arrays = _converted(raw, chunk, of_candidates) | {name: it.take(owners) for name, it in context.items()}
+    rows = _batch(arrays, chunk, len(owners))
+    check_outcomes(rows, chunk, of_candidates)
+    charge_rows(of_candidates, sizes, faults)
+    return rows, sizes, context

@@ -8,12 +8,11 @@ import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from clickrank.errors import DataError
 from clickrank.logs.reader.chunk import Chunk
@@ -22,6 +21,7 @@ from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.foreign import JSON_DOCUMENT
 from clickrank.logs.reader.layout import Layout
 from clickrank.logs.reader.parsed import Parsed, bad_rows
+from clickrank.logs.reader.strings import json_array
 from clickrank.schema.columns import MAX_COLUMNS
 
 SAMPLE_LINES = 5000
@@ -83,20 +83,6 @@ def _nested(record: _Record, name: str) -> Any:
     return None
 
 
-def _array(values: list[Any], outer: bool = True) -> pa.Array:
-    """Typed if the values are of one type; otherwise each as JSON writes it, which the reader reads alike."""
-    types = set(map(type, values)) - {NoneType}
-    if types == {list} and outer:
-        offsets = np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32)
-        return pa.ListArray.from_arrays(offsets, _array([*chain.from_iterable(filter(None, values))], False))
-    if types <= {int, float} or types in ({str}, {bool}):
-        try:
-            return pa.array(values)
-        except (OverflowError, pa.ArrowInvalid):  # An integer that the array's type would round.
-            pass
-    return pa.array([it if it is None or isinstance(it, str) else to_json(it) for it in values], pa.string())
-
-
 def parse_json_block(block: bytes, chunk: Chunk, as_stored: bool = False) -> Iterator[Parsed]:
     """Each result counts lines from its own start. With `as_stored`, the values keep JSON's types."""
     every, layout = _lines(block), chunk.layout
@@ -112,7 +98,7 @@ def parse_json_block(block: bytes, chunk: Chunk, as_stored: bool = False) -> Ite
         raw = []
         for column, place in chunk.stored:
             key = (layout.header or ())[place]
-            raw.append(_array([_nested(it, key) if "." in key else it.get(key) for it in records]))
+            raw.append(json_array([_nested(it, key) if "." in key else it.get(key) for it in records]))
             if key in layout.unseen and raw[-1].null_count == len(records):
                 faults.warn(
                     ~faults.bad,

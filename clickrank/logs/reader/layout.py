@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from clickrank.config.request_rows import RequestRows
 from clickrank.errors import DataError
 from clickrank.logs.reader.records import Dialect
 from clickrank.schema.columns import CRITEO_COLUMNS
@@ -60,6 +61,8 @@ class Layout:
     """The `key=value` folders that the file is in, and the columns that it is allowed to lack."""
     unseen: tuple[str, ...] = ()
     """Names in `header` that the first records lack, in a format whose records leave out missing values."""
+    requests: RequestRows | None = None
+    """Set if the file has a row for each request, with its lists named as this file names them."""
     deleted: bytes = b""
     """In a Delta table: one bit a row, set where a deletion vector has deleted the row."""
     delimiter: str = "\t"

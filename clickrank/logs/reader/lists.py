@@ -110,7 +110,7 @@ def split_items(values: pa.Array, column: Column, faults: Faults) -> tuple[pa.Ar
     return decoded(values.flatten()), lengths
 
 
-def _charge_rows(of_items: Faults, lengths: np.ndarray, faults: Faults) -> None:
+def charge_rows(of_items: Faults, lengths: np.ndarray, faults: Faults) -> None:
     """A bad item makes its row bad."""
     faults.warnings.update(of_items.warnings)
     if of_items.bad.any():
@@ -141,7 +141,7 @@ def as_token_lists(values: pa.Array, column: Column, faults: Faults) -> dict[str
     if not column.weight_separator and (bytes_of(tokens) == ord(":")).any():
         warning = 'items such as 3:0.7 are each a token, unless the column has weight_separator: ":"'
         of_items.warn(matches(tokens, r".+: ?\d*\.\d+"), f"{column.name}: {warning}")
-    _charge_rows(of_items, lengths, faults)
+    charge_rows(of_items, lengths, faults)
     flat = {column.name: tokens, **flat}
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     if tokens.null_count:
@@ -156,7 +156,7 @@ def as_vectors(values: pa.Array, column: Column, data: DataConfig, faults: Fault
     items, lengths = split_items(values, column, faults)
     of_items = Faults(len(items))
     numbers = as_numbers(items, column.name, data, of_items).to_numpy(zero_copy_only=False)
-    _charge_rows(of_items, lengths, faults)
+    charge_rows(of_items, lengths, faults)
     full = lengths == column.width
     # A lone NULL stands for the whole vector.
     lone_null = (lengths == 1) & np.isnan(np.append(numbers, 0)[np.cumsum(lengths) - 1])

@@ -12,6 +12,7 @@ from typing import get_args
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
+from clickrank.logs.reader.candidates import ADDED, MARKED_ID
 from clickrank.logs.reader.chunk import Binding
 from clickrank.logs.reader.layout import Layout, split_type
 from clickrank.schema.columns import CRITEO_COLUMNS, INPUT_KINDS, WEIGHING_KINDS, Column, Kind
@@ -132,9 +133,9 @@ def bind_names(layout: Layout, data: DataConfig, optional: tuple[str, ...]) -> B
             bound.append((column, found[0]))
         elif column.kind not in optional:
             absent.append(column)
-    if absent and all(column.kind in ("label", "weight") for column in absent) and data.label in absent:
+    if absent and all(c.kind in ("label", *WEIGHING_KINDS) for c in absent) and absent[0].kind == "label":
         raise DataError(
-            f"{where}: no label: no column is named {data.label.name!r}, and training needs it. "
+            f"{where}: no label: no column is named {absent[0].name!r}, and training needs it. "
             f"The file has {_listed(names)}. Name the label in data.columns."
         )
     if absent:
@@ -153,3 +154,27 @@ def without_lone_weight(bound: list[tuple[Column, int]]) -> Binding:
     """A weight means nothing without a label."""
     labelled = any(column.kind == "label" for column, _ in bound)
     return tuple((column, place) for column, place in bound if labelled or column.kind != "weight")
+
+
+def bind_requests(
+    layout: Layout, data: DataConfig, optional: tuple[str, ...]
+) -> tuple[Layout, Binding] | None:
+    """For a log with a row for each request. None if this file lacks the candidates' list, and so is flat."""
+    spelt = {_loose(name): name for name in layout.names}
+    if not data.requests or not (shown := spelt.get(_loose(data.requests.candidates))):
+        return None
+    form = data.requests.form
+    parallel, chosen = (
+        tuple(spelt[key] for key in map(_loose, lists) if key in spelt)
+        for lists in (data.requests.parallel, data.requests.chosen)
+    )
+    requests = data.requests.model_copy(update={"candidates": shown, "parallel": parallel, "chosen": chosen})
+    # Objects may leave a key out, so any column that the file does not name is looked for in them.
+    added = [*ADDED, *[MARKED_ID] * (form == "marked")]
+    inside = [
+        c for c in data.columns if _loose(c.name) not in spelt and (form == "objects" or c.name in added)
+    ]
+    outside = data.model_copy(update={"columns": tuple(c for c in data.columns if c not in inside)})
+    places = dict(bind_names(layout, outside, optional)) | dict.fromkeys(inside, layout.names.index(shown))
+    bound = tuple((c, places[c]) for c in data.columns if c in places and c.kind != "ignore")
+    return replace(layout, requests=requests), bound

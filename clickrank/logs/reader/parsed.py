@@ -89,6 +89,13 @@ class Parsed:
     """By column of single tokens: the values of the bad rows, null where they cannot be told."""
     size: int = 0
     """About how many of the file's stored bytes were consumed."""
+    sizes: np.ndarray | None = None
+    """If the file has a row for each request: how many of `rows` each good one gave."""
+
+    @property
+    def records(self) -> int:
+        """The good rows as the file has them, which is what the limit on bad rows counts."""
+        return len(self.rows if self.sizes is None else self.sizes)
 
     def shifted(self, lines: int) -> "Parsed":
         """The same rows, with `lines` more lines before them."""

@@ -18,6 +18,7 @@ from clickrank.logs.reader.jsonl import SAMPLE_LINES, jsonl_layout
 from clickrank.logs.reader.layout import EmptyFileError, Layout, NoRowsError
 from clickrank.logs.reader.names import (
     bind_names,
+    bind_requests,
     count_known,
     criteo_names,
     optional_kinds,
@@ -96,7 +97,12 @@ def _laid_out_like(first: Chunk, layout: Layout) -> Sample | None:
     """The file's rows under the layout that `first` has, if its top shows that it has that layout too."""
     known, data = first.layout, first.data
     plain = known.format == layout.format == "text" and known.skip_lines <= 1 and not known.spare_field
-    if not plain or known.warnings or list(dict(known.folders)) != list(dict(layout.folders)):
+    if (
+        not plain
+        or known.warnings
+        or known.requests
+        or list(dict(known.folders)) != list(dict(layout.folders))
+    ):
         return None
     sample = take_sample(layout, data.model_copy(update={"delimiter": known.delimiter}))
     rows = sample.rows[bool(known.header_text) :]
@@ -119,13 +125,18 @@ def _bind(
     layout: Layout, data: DataConfig, need_label: bool, scoring: bool, may_lack: Collection[str]
 ) -> tuple[Sample, Binding]:
     sample = _sample(layout, data)
+    optional = optional_kinds(need_label, scoring)
+    if data.requests:
+        lacking = () if data.requests.form == "objects" else may_lack
+        if found := bind_requests(with_lacking(sample.layout, data, lacking), data, optional):
+            return Sample(found[0], []), found[1]
     if sample.layout.header is None:
         layout, columns = bind_places(sample, data, need_label, scoring)
     else:
         # In JSON Lines any input may be absent from the first rows, and come later.
         layout = with_unseen(sample.layout, data) if layout.format == "jsonl" else sample.layout
         layout = with_lacking(layout, data, may_lack) if may_lack else layout
-        columns = bind_names(layout, data, optional_kinds(need_label, scoring))
+        columns = bind_names(layout, data, optional)
     return Sample(layout, sample.rows), columns
 
 

@@ -1,8 +1,13 @@
 """Values of any Arrow type as trimmed text."""
 
+from itertools import chain
+from types import NoneType
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic_core import to_json
 
 from clickrank.logs.reader.faults import Faults, decode
 from clickrank.logs.reader.records import matches
@@ -54,3 +59,19 @@ def as_text(values: pa.Array, name: str, faults: Faults) -> pa.Array:
         text = pc.utf8_trim_whitespace(text)
     empty = pc.equal(pc.binary_length(text), 0)
     return without(text, empty) if empty.true_count else text
+
+
+def json_array(values: list[Any], outer: bool = True) -> pa.Array:
+    """Typed if the values are of one type; otherwise each as JSON writes it, which the reader reads alike."""
+    types = set(map(type, values)) - {NoneType}
+    if types == {list} and outer:
+        offsets = np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32)
+        return pa.ListArray.from_arrays(
+            offsets, json_array([*chain.from_iterable(filter(None, values))], False)
+        )
+    if types <= {int, float} or types in ({str}, {bool}):
+        try:
+            return pa.array(values)
+        except (OverflowError, pa.ArrowInvalid):  # An integer that the array's type would round.
+            pass
+    return pa.array([it if it is None or isinstance(it, str) else to_json(it) for it in values], pa.string())

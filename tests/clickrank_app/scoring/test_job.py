@@ -136,3 +136,20 @@ def test_a_column_that_is_all_but_wholly_unknown_or_missing_is_named(score, rele
         "I2: 100% of a sample of its values are missing",
         "C1: 100% of a sample of its tokens are unknown to the model",
     ]
+
+
+def test_a_log_with_a_row_for_each_request_keeps_its_shape(score, tmp_path):
+    shown = [["a", "b", "c"], ["d"], ["e", "f"], [], ["g", "h"]]
+    requests = [[*row[:14], "|".join(ids), *row[15:]] for row, ids in zip(CELLS, shown, strict=False)]
+    requests[2][1] = "12 kg"
+    flat = [[*row[:14], item, *row[15:]] for row, ids in zip(requests, shown, strict=True) for item in ids]
+    _, alone = score(save(tmp_path, joined([CRITEO_HEADER, *flat]), "flat"))
+    path = save(tmp_path, joined([CRITEO_HEADER, *requests]))
+    tally, rows = score(path, 'data.requests={candidates: C1, separator: "|"}', keys=["C1"])
+    assert [row["C1"] for row in rows] == ["a|b|c", "d", "", "", "g|h"]
+    assert [bool(row["error"]) for row in rows] == [False, False, True, True, False]
+    found = [float(it) for row in rows if row["probability"] for it in row["probability"].split("|")]
+    assert found == pytest.approx(
+        [float(row["probability"]) for row in alone if row["probability"]], rel=1e-5
+    )
+    assert (tally.rows, tally.bad_rows) == (6, 2)
