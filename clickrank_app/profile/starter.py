@@ -57,7 +57,7 @@ def write_config(
         guesses = with_ranking_kinds(survey.guesses, survey.sample)
         survey = replace(survey, chronology=replace(survey.chronology, guesses=guesses))
 
-    advice = advise(survey, base, _wants_periods(base))
+    advice = advise(survey, base, _wants_periods(base, sets))
     settings = {"format_version": FORMAT, **({"preset": preset} if preset else {}), **advice.settings}
     settings["data"] = {"path": storage.absolute(path), **settings["data"]}
     advice = Advice(settings, advice.comments)
@@ -100,11 +100,9 @@ def _notes(survey: Survey, config: Config) -> list[str]:
     return notes
 
 
-def _wants_periods(base: Config) -> bool:
-    window = base.window
-    return window.pattern is not None and (
-        window.learn_newest or "learn_newest" not in window.model_fields_set
-    )
+def _wants_periods(base: Config, sets: Sequence[str]) -> bool:
+    is_set = ["window", "learn_newest"] in map(_key, sets)
+    return base.window.pattern is not None and (base.window.learn_newest or not is_set)
 
 
 def _key(item: str) -> list[str]:
