@@ -36,6 +36,7 @@ RUNTIME = [
     "pydantic>=2.9,<3",
     "pyfarmhash>=0.3",
     "pyyaml>=6,<7",
+    "redis>=5",
     "requests>=2.32,<3",
     "rich>=13",
     "ruamel-yaml>=0.18",

@@ -1,5 +1,6 @@
 """The `serving` section: what `clickrank serve` accepts, protects, logs and compares."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -44,6 +45,27 @@ class SecondVersionConfig(Section):
         return self
 
 
+class FeedbackConfig(Section):
+    """How `:feedback` becomes live counts."""
+
+    journal: str | None = None
+    """A `redis://` or `rediss://` URL that machines share, or a local folder's full path."""
+    max_bytes: int = Field(512 << 20, ge=1 << 20)
+    """Most bytes of counts and recent requests in each worker, and of the journal."""
+    clock: Literal["wall", "requests"] = "wall"
+    """With `requests`, now is the latest time that a request or an event has carried. For replaying a log."""
+
+    @model_validator(mode="after")
+    def _journal_is_usable(self) -> Self:
+        if self.journal and not self.journal.startswith(("/", "redis://", "rediss://")):
+            raise ValueError("journal must be a redis:// or rediss:// URL, or a local folder's full path")
+        if re.search(r"://[^/@]*:.*@|[?&]password=", self.journal or ""):
+            raise ValueError(
+                "journal would be stored with its password. Put that in CLICKRANK_REDIS_PASSWORD"
+            )
+        return self
+
+
 class ServingConfig(Section):
     """What `clickrank serve` accepts, protects, logs and compares."""
 
@@ -83,6 +105,8 @@ class ServingConfig(Section):
     """A PEM file with the certificate's private key, which has no passphrase."""
     request_log: RequestLogConfig = RequestLogConfig()
     """The log of scored requests."""
+    feedback: FeedbackConfig = FeedbackConfig()
+    """How `:feedback` becomes live counts."""
     second: SecondVersionConfig = SecondVersionConfig()
     """A release that runs beside the live one."""
 

@@ -39,6 +39,8 @@ OWN_COLUMNS = pa.schema(
         CLUSTER: pa.int32(),  # In an A/B test: shared by all requests with one value of its key.
     }
 )
+FEEDBACK, LABEL, SHOWN = "feedback", "_label", "shown"
+"""The subfolder for `:feedback`, also by the hour. An event has `TIME`, a `LABEL` or `SHOWN`, and ids."""
 GROUP_ROWS = 1 << 15
 FORMAT_KEY = b"clickrank.request_log"
 """In the metadata of the log's files, and of the periods that `join` makes of them."""
@@ -91,7 +93,7 @@ def write_part(folder: str, rows: pa.Table, name: str) -> None:
     last = datetime.fromtimestamp(pc.max(rows[TIME]).value // 1000, UTC)
     hour = storage.join(folder, last.strftime(_HOUR))
     if storage.can(folder).open_by_path:
-        for path in (folder, hour):
+        for path in (folder.removesuffix(FEEDBACK), folder, hour):
             os.makedirs(path, 0o700, exist_ok=True)
     uri = storage.join(hour, f"part-{last:%M%S}-{name}.parquet")
     storage.create_if_absent(uri, content.getvalue().to_pybytes())

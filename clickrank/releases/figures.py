@@ -23,7 +23,7 @@ def store_profile(
     """Adds the profile to the export in a filled archive. `profile_rows` describes the arguments."""
     names = [column.name for column in ModelInputs.load(storage.join(archive.model, INPUTS_FILE)).columns]
     profile = profile_rows(held_out, scores, names, _vocabularies(archive), earlier)
-    profile.log_columns = [column.name for column in archive.config().data.all_columns]
+    profile.log_columns = archive.config().data.all_columns
     profile.save(storage.join(archive.model, PROFILE_FILE))
 
 

@@ -19,8 +19,10 @@ def register(app: typer.Typer) -> None:
 
 
 def join(
-    clicks: Annotated[str, typer.Option(metavar="PATH", help="The click events: a log, a glob or a folder.")],
     out: Annotated[str, typer.Option(metavar="FOLDER", help="Where the labelled periods go.")],
+    clicks: Annotated[
+        str | None, typer.Option(metavar="PATH", help="A log of clicks. By default, the server's :feedback.")
+    ] = None,
     shown: Annotated[
         str | None, typer.Option(metavar="PATH", help="The impressions. Only these rows are labelled.")
     ] = None,

@@ -55,6 +55,12 @@ Share = Annotated[
 ShareKey = Annotated[
     str | None, typer.Option("--share-key", metavar="COLUMN", help="The column that the share sticks to.")
 ]
+Journal = Annotated[
+    str | None, typer.Option("--journal", metavar="URL", help="Share live counts through Redis or Valkey.")
+]
+Clock = Annotated[
+    str | None, typer.Option("--clock", metavar="wall|requests", help="`requests` is for replaying a log.")
+]
 TokenFile = Annotated[
     str | None, typer.Option("--token-file", metavar="FILE", help="Require the bearer token in this file.")
 ]
@@ -78,6 +84,8 @@ def serve(
     second: Second = None,
     share: Share = None,
     share_key: ShareKey = None,
+    journal: Journal = None,
+    clock: Clock = None,
     token_file: TokenFile = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
@@ -106,6 +114,8 @@ def serve(
         "second.version": second,
         "second.share": share,
         "second.key": share_key,
+        "feedback.journal": journal,
+        "feedback.clock": clock,
         "token_file": token_file,
         "tls_certificate": tls_cert,
         "tls_key": tls_key,

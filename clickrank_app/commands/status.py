@@ -88,6 +88,7 @@ def _overrule(
 
 def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
     from clickrank.judging.period_verdicts import history_length
+    from clickrank.live.state import LiveState
     from clickrank.releases.verdicts import Verdicts
     from clickrank.runs import health
     from clickrank.runs.traffic import review_traffic
@@ -103,6 +104,8 @@ def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
         alerts.append("Nothing is live. To see why: clickrank report.")
     if traffic := review_traffic(config):
         alerts += traffic.alerts
+    if counts := LiveState.read(config.workdir):
+        alerts += counts.alerts
     return {
         "name": config.name,
         "version": live and live.version,
@@ -124,6 +127,7 @@ def _status(config: "Config", ledger: "Ledger") -> dict[str, Any]:
         else None,
         "skewed": [column.name for column in traffic.columns if column.finding] if traffic else [],
         "requests": traffic and traffic.model_dump(mode="json"),
+        "live_counts": counts and counts.model_dump(mode="json") | {"sentence": counts.sentence},
         "alerts": alerts,
     }
 
@@ -160,6 +164,8 @@ def _print_status(found: dict[str, Any]) -> None:
     ]
     if found["requests"]:
         lines += [("requests", line) for line in TrafficReview.model_validate(found["requests"]).lines()]
+    if found["live_counts"]:
+        lines.append(("counts", found["live_counts"]["sentence"]))
     lines += [("needs you", alert) for alert in found["alerts"]]
     for label, text in lines:
         print(f"{label:<14}{visible(text)}")

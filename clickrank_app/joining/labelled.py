@@ -17,7 +17,7 @@ from clickrank.judging.skew.counts import is_among
 from clickrank.logs import request_log
 from clickrank.logs.reader.parsed import arrow_type
 from clickrank.logs.request_log import OWN_COLUMNS, RANK, REQUEST_ID, RETURNED, TIME
-from clickrank.schema.columns import Column
+from clickrank.schema.columns import WEIGHING_KINDS, Column
 from clickrank.schema.task import Task
 from clickrank.storage import store
 from clickrank_app.joining.events import click_value, is_request_id
@@ -171,7 +171,9 @@ def _label(
             click, flags = click_value(column), is_among(ids, clicks[column])
             arrays.append(np.where(flags, click, 0 if click > 0 else 2 * click - 1).astype(np.float32))
         else:
-            arrays.append(np.ones(len(rows), np.float32) if column.kind == "weight" else filled(rows, column))
+            arrays.append(
+                np.ones(len(rows), np.float32) if column.kind in WEIGHING_KINDS else filled(rows, column)
+            )
     return pa.table([*arrays, *(rows[name] for name in OWN_COLUMNS.names)], schema=schema)
 
 

@@ -55,7 +55,7 @@ class JoinPlan:
 
 def plan_join(
     config: Config,
-    clicks: str,
+    clicks: str | None,
     out: str,
     *,
     shown: str | None = None,
@@ -94,19 +94,27 @@ def plan_join(
     logged += [
         Column(name=name, kind="key") for name in sorted(present - {*known, *request_log.OWN_COLUMNS.names})
     ]
-    events = plan_events(reader.find_files(storage.absolute(clicks)), config.data, logged, keys, time_column)
-    click_logs, shown_logs = [events], []
+    sent = _feedback(requests, config, logged, settled_before)
+    click_logs = [log for log in sent if not log.is_shown]
+    shown_logs = [log for log in sent if log.is_shown and not all_shown]
+    if clicks:
+        files = reader.find_files(storage.absolute(clicks))
+        click_logs = [plan_events(files, config.data, logged, keys, time_column)]
+    elif not click_logs:
+        raise InputError(
+            f"{requests} holds no clicks. Send them to the server's :feedback, or pass --clicks PATH."
+        )
     if shown:
-        keys = [f"{name}={column.name}" for name, column in events.keys.items()]
+        keys = keys or [f"{name}={column.name}" for name, column in click_logs[0].keys.items()]
         files = reader.find_files(storage.absolute(shown))
         shown_logs = [plan_events(files, config.data, logged, keys, implied=SHOWN_BIT)]
 
-    warnings = []
-    if events.time and not config.window.label_delay_seconds:
+    warnings, is_timed = [], bool(click_logs[0].time)
+    if is_timed and not config.window.label_delay_seconds:
         warnings.append("window.label_delay is not set, so a click counts for one hour after its request.")
     if lacking := [column.name for column in config.data.logged_inputs if column.name not in present]:
         warnings.append(f"The request log lacks {', '.join(lacking)}, which training will take for missing.")
-    if not events.time:
+    if not is_timed:
         warnings.append("The clicks have no column of times, so none counts as late. Name one with --time.")
     size = sum(storage.stat(uri).size for period in periods for uri in period.files)
     size += sum(chunk.size for log in (*click_logs, *shown_logs) for chunk in log.chunks)
@@ -126,6 +134,23 @@ def plan_join(
         partitions=1 + size // _PARTITION_BYTES,
         warnings=warnings,
     )
+
+
+def _feedback(requests: str, config: Config, logged: list[Column], since: int | None) -> list[EventLog]:
+    """The events that the server took. Files whose names end alike have one label and the same keys."""
+    alike: dict[str, list[str]] = {}
+    for hour, folder in request_log.hours(storage.join(requests, request_log.FEEDBACK)).items():
+        for uri in request_log.parts(folder) if _milliseconds(hour) >= (since or 0) else ():
+            alike.setdefault(uri.rpartition("-")[2], []).append(uri)
+    bits = {label.name: 1 << at for at, label in enumerate(config.data.labels)} | {
+        request_log.SHOWN: SHOWN_BIT
+    }
+    logs = []
+    for files in alike.values():
+        label = next(request_log.read_part(files[0], [request_log.LABEL]))[0][0].as_py()
+        if label in bits:
+            logs.append(plan_events(files, config.data, logged, time=request_log.TIME, implied=bits[label]))
+    return logs
 
 
 def _first_slot(config: Config) -> int:

@@ -1,5 +1,7 @@
 """Loads an exported model for serving."""
 
+import functools
+
 import numpy as np
 import tensorflow as tf
 from google.protobuf import json_format
@@ -7,9 +9,9 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from clickrank import storage
 from clickrank.errors import ClickrankError
+from clickrank.live.shipped import load_shipped
 from clickrank.releases.archive import Archive
 from clickrank.releases.figures import load_figures
-from clickrank.schema.signature import INPUTS_FILE, ModelInputs
 from clickrank_app.server.model import Model, signatures
 from clickrank_app.server.packed_scorer import PackedScorer
 from clickrank_app.server.packing import EXAMPLES, Packer
@@ -32,7 +34,7 @@ def load_export(model_dir: str, version: int, archive: Archive | None = None) ->
 
 def _load(model_dir: str, version: int, archive: Archive | None) -> Model:
     scorer = Scorer(model_dir)
-    inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE))
+    inputs = scorer.live_inputs
     saved = saved_model_pb2.SavedModel.FromString(
         storage.read_bytes(storage.join(model_dir, "saved_model.pb"))
     )
@@ -56,8 +58,11 @@ def _load(model_dir: str, version: int, archive: Archive | None) -> Model:
 
     columns = dict(zip(inputs.keys().values(), inputs.columns, strict=True))
     figures = load_figures(model_dir, archive)
-    packer = Packer(inputs.columns, figures.padded_tokens())
-    score = PackedScorer(scorer.signature, inputs, packer.layout, scorer.outputs.names)
+    packer = Packer(inputs.columns, figures.padded_tokens(), inputs.live.width if inputs.live else 0)
+    # Without live counts and optional columns, the second signature scores as the first does.
+    score = PackedScorer(
+        scorer.live_signature or scorer.signature, inputs, packer.layout, scorer.outputs.names
+    )
     return Model(
         version,
         columns,
@@ -65,6 +70,9 @@ def _load(model_dir: str, version: int, archive: Archive | None) -> Model:
         definitions,
         figures,
         tuple(scorer.outputs.names),
+        scorer.outputs.labels,
+        inputs.live,
+        functools.partial(load_shipped, model_dir),
     )
 
 

@@ -27,8 +27,6 @@ class JsonRequest(NamedTuple):
     request: Request
     answer_key: str
     """Where its form expects the scores."""
-    decoded: object
-    """The whole body. Freeing it takes a tenth of a large request's time, so the caller chooses when."""
 
 
 def decode(body: bytes) -> Any:
@@ -44,8 +42,17 @@ def refuse_other_keys(fields: Collection[str], known: Collection[str]) -> None:
         raise unknown_name("key", unknown[0], known)
 
 
-def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonRequest:
-    fields = decode(body)
+def feedback_events(fields: Any) -> list[Any] | None:
+    """The events of a feedback body, or None. Vertex AI has one route, so there they stand as instances."""
+    if isinstance(fields, dict) and fields.get("parameters") == {"feedback": True}:
+        fields = {"events": fields.get("instances")}
+    if not (isinstance(fields, dict) and isinstance(fields.get("events"), list)):
+        return None
+    refuse_other_keys(fields, ["events"])
+    return fields["events"]
+
+
+def parse_json_request(fields: Any, lineup: Lineup, max_rows: int) -> JsonRequest:
     if isinstance(fields, dict):
         refuse_other_keys(fields, _KEYS)
         if not isinstance(parameters := fields.get("parameters") or {}, dict):
@@ -62,7 +69,7 @@ def parse_json_request(body: bytes, lineup: Lineup, max_rows: int) -> JsonReques
             raise BadRequest(f'{signature} takes no "context". Put its columns in each tf.Example.')
         values = with_context(values, _context(context, names))
     top_k, request_id = checked_top_k(fields.get("top_k")), usable_id(fields.get("request_id"))
-    return JsonRequest(Request(signature, values, rows, top_k, request_id), key, fields)
+    return JsonRequest(Request(signature, values, rows, top_k, request_id), key)
 
 
 def _context(context: Any, names: InputNames) -> dict[str, Values]:

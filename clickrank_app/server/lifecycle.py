@@ -52,9 +52,9 @@ async def running(
 
         listener = listener or await _listen(runner, connections, service, addresses)
         grpc_server, grpc_port = await start_grpc(service, addresses)
-        threading.Thread(target=service.monitor.keep_updating, args=[stop_threads], name="skew").start()
-        if follower:
-            threading.Thread(target=follower.follow, args=[stop_threads], name="ledger").start()
+        jobs = [service.monitor.keep_updating, service.traffic.keep_syncing, service.catalogue.keep_polling]
+        for job in [*jobs, follower.follow] if follower else jobs:
+            threading.Thread(target=job, args=[stop_threads]).start()
         rest = host_and_port(addresses.host, listener.sockets[0].getsockname()[1])
         scheme = "https" if service.access.tls else "http"
         yield Listening(f"{scheme}://{rest}", host_and_port(addresses.host, grpc_port))

@@ -8,9 +8,12 @@ import uuid
 
 import pyarrow as pa
 
+from clickrank import storage
 from clickrank.config.duration import seconds_in
 from clickrank.config.serving import RequestLogConfig
 from clickrank.logs import request_log
+from clickrank.storage.store import digest
+from clickrank_app.server.feedback.records import Events, as_table
 from clickrank_app.server.lineup import hashed_fraction
 from clickrank_app.server.metrics import Metrics
 from clickrank_app.server.served import Served, as_tables
@@ -25,7 +28,7 @@ class LogWriter:
     def __init__(self, folder: str, config: RequestLogConfig, metrics: Metrics) -> None:
         self._folder, self._config, self._metrics = folder, config, metrics
         self._lock = threading.Lock()
-        self._waiting: list[Served] = []
+        self._waiting: list[Served | Events] = []
         self._waiting_bytes = self._held_bytes = 0
         """Held bytes are those that wait, and those that are being written."""
         self._wake = threading.Event()
@@ -40,9 +43,9 @@ class LogWriter:
         """By the request's id, so that every worker and every replica agrees."""
         return self._config.sample == 1 or hashed_fraction(served.id or "", b"log") < self._config.sample
 
-    def add(self, served: Served) -> None:
+    def add(self, served: Served | Events) -> None:
         """Returns at once. A request for which there is no room is dropped and counted."""
-        if not self.samples(served):
+        if isinstance(served, Served) and not self.samples(served):
             return
         size = served.size
         with self._lock:
@@ -51,7 +54,7 @@ class LogWriter:
                 self._waiting_bytes += size
                 self._held_bytes += size
         if not fits:
-            self._metrics.dropped_rows.labels("full").inc(len(served.rows))
+            self._metrics.dropped_rows.labels("full").inc(_rows_in(served))
         if self._waiting_bytes >= min(self._config.max_bytes / 2, _MOST_FILE_BYTES):
             self._wake.set()
 
@@ -72,7 +75,7 @@ class LogWriter:
             with self._lock:
                 taken, size = self._waiting, self._waiting_bytes
                 self._waiting, self._waiting_bytes = [], 0
-            hours: dict[int, list[Served]] = {}
+            hours: dict[int, list[Served | Events]] = {}
             for served in taken:
                 hours.setdefault(served.milliseconds // _HOUR_MILLISECONDS, []).append(served)
             del taken
@@ -88,14 +91,22 @@ class LogWriter:
         """Ages count from the newest hour written, so a replay of an old log keeps its own rows."""
         self._tidied_hour, keep = hour, self._config.keep
         try:
-            request_log.tidy(self._folder, hour * 3600 - seconds_in(keep) if keep else 0)
+            for folder in (self._folder, storage.join(self._folder, request_log.FEEDBACK)):
+                request_log.tidy(folder, hour * 3600 - seconds_in(keep) if keep else 0)
         except Exception as error:
             _log.error("Old hours of the request log cannot be removed: %s", error)
 
-    def _write(self, requests: list[Served]) -> None:
-        unwritten = sum(len(served.rows) for served in requests)
+    def _write(self, taken: list[Served | Events]) -> None:
+        unwritten, alike = sum(map(_rows_in, taken)), dict[str, list[Events]]()
+        for events in (item for item in taken if isinstance(item, Events)):
+            alike.setdefault(digest(events.label, list(events.ids))[:8], []).append(events)
         try:
-            for rows in as_tables(requests):
+            # `join` reads the files whose names end alike as one log.
+            for ending, group in alike.items():
+                rows, folder = as_table(group), storage.join(self._folder, request_log.FEEDBACK)
+                request_log.write_part(folder, self._allowed(rows), f"{next(self._names)}-{ending}")
+                unwritten -= len(rows)
+            for rows in as_tables([item for item in taken if isinstance(item, Served)]):
                 request_log.write_part(self._folder, self._allowed(rows), next(self._names))
                 self._metrics.logged_rows.inc(len(rows))
                 unwritten -= len(rows)
@@ -112,3 +123,7 @@ class LogWriter:
         return rows.select(
             [at for at, name in enumerate(rows.column_names) if name not in self._config.exclude]
         )
+
+
+def _rows_in(item: Served | Events) -> int:
+    return len(item.scores if isinstance(item, Served) else item.times)

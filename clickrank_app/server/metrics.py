@@ -2,12 +2,15 @@
 
 import functools
 import os
+from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 """Where workers keep their figures for each other. The client library reads it as it is imported."""
+Outcome = Literal["counted", "repeated", "late", "unknown", "ambiguous", "malformed", "unused"]
+"""Every event of `:feedback` has exactly one."""
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _ROWS = (1, 4, 16, 64, 256, 1024, 4096, 16384)
@@ -36,6 +39,19 @@ class Metrics:
         for reason in ("full", "write_failed", "examples"):
             self.dropped_rows.labels(reason)  # Prometheus sees no rise in a series that starts above zero.
         self.shadow_skipped_rows = counter("shadow_skipped_rows", "Rows that the shadow did not score.")
+
+        self.feedback_events = counter("feedback_events", "Events, by what became of them.", ["outcome"])
+        for outcome in get_args(Outcome):
+            self.feedback_events.labels(outcome)
+        worst = functools.partial(gauge, multiprocess_mode="livemax")
+        self.live_counts = gauge(
+            "live_counts", "1 while live counts are in force.", multiprocess_mode="livemin"
+        )
+        self.live_fallback = worst("live_fallback", "1 for the reason why they are not.", ["reason"])
+        self.live_skew = worst("live_skew", "1 while they differ from training's.")
+        self.live_bytes = worst("live_bytes", "Of counts and recent requests, in a worker.")
+        self.journal_failures = counter("journal_failures", "Failed attempts to write or read the journal.")
+        self.journal_dropped = counter("journal_dropped", "Requests and feedback calls that it never got.")
 
         self.sampled_requests = share("sampled_requests", "Recent requests behind the shares.")
         self.missing_share = share("missing_share", "Of a column's recent values.", ["column"])

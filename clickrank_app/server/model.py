@@ -1,15 +1,18 @@
 """One loaded version of the model, as the rest of the server sees it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from clickrank.judging.skew.profile import TrainingFigures
+from clickrank.live.shipped import Shipped
 from clickrank.schema.columns import Column
+from clickrank.schema.live import LiveLayout
 from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.packing import EXAMPLES, Packer, pack_examples
+from clickrank_app.server.request import Request
 from clickrank_app.server.rows import Rows
 from clickrank_app.server.values import Values
 
@@ -39,6 +42,14 @@ class Model:
     """The export's SignatureDefs, in their JSON form."""
     figures: TrainingFigures
     outputs: tuple[str, ...] = (OUTPUT,)
+    labels: Sequence[Column] = ()
+    live: LiveLayout | None = None
+    load_shipped: Callable[[], Shipped] = Shipped
+
+    def pack(self, request: Request) -> Rows:
+        """A request's rows as its signature takes them, with the live counts that the request sees."""
+        rows = self.signatures[request.signature].pack(request.values, request.rows)
+        return request.counts.fill(rows, self.live) if request.counts and self.live else rows
 
     def warm_up(self) -> None:
         """Pays for the first calls before a client has to, and proves that the model gives probabilities."""

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from clickrank.schema.live import LIVE
 from clickrank.schema.signature import OUTPUT, ModelInputs
 from clickrank_app.server.rows import RowLayout, Rows
 from transforms.tensors import raw_tensors
@@ -25,7 +26,7 @@ class PackedScorer:
         self, signature: Any, inputs: ModelInputs, layout: RowLayout, outputs: Sequence[str] = (OUTPUT,)
     ) -> None:
         packed = list(map(inputs.keys().__getitem__, layout.tokens + layout.numbers))
-        whole = [key for key in inputs.forms() if key not in packed]
+        whole = [key for key in inputs.forms() if key not in packed] + [LIVE] * bool(inputs.live)
         self._others = ModelInputs(
             columns=[column for column in inputs.columns if column.name in layout.others]
         )
@@ -58,5 +59,7 @@ class PackedScorer:
             if rows.others:
                 batch = pa.record_batch([array[part] for array in rows.others], names=rows.layout.others)
                 own += raw_tensors(batch, self._others).values()
+            if rows.live is not None:
+                own.append(tf.constant(rows.live[part]))
             scores.append(self._score(text, *own).numpy())
         return scores[0] if len(scores) == 1 else np.concatenate(scores)

@@ -21,8 +21,8 @@ _NO_TOKENS = pa.array([], pa.string())
 class Packer:
     """For one set of columns. `padded` says in which of them a number cannot stand for a token."""
 
-    def __init__(self, columns: Iterable[Column], padded: PaddedTokens) -> None:
-        self._padded = padded
+    def __init__(self, columns: Iterable[Column], padded: PaddedTokens, live_width: int = 0) -> None:
+        self._padded, self._live_width = padded, live_width
         self._others: list[Column] = []
         numbers: list[str] = []
         # By a stand-in with their settings: the columns whose tokens the reader treats alike.
@@ -61,7 +61,8 @@ class Packer:
         if size > _MOST_BYTES and len(tokens) + sum(map(len, others)) < places.size + len(others) * count:
             raise TooLarge(f"With its context in every row, the request takes {size:,} bytes. Split it.")
         others = [array if len(array) == count else array.take(np.zeros(count, int)) for array in others]
-        return Rows(self.layout, tokens, places, numbers, others, size)
+        live = np.zeros((count, self._live_width), np.float32) if self._live_width else None
+        return Rows(self.layout, tokens, places, numbers, others, size, live)
 
 
 def pack_examples(given: Mapping[str, Values], count: int) -> Rows:

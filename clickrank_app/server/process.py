@@ -73,12 +73,9 @@ def prepare(setup: ServerSetup) -> list[str]:
 def serve(setup: ServerSetup, announce: Announce) -> None:
     """Serves in this process until SIGTERM or Ctrl-C."""
     config = setup.config
-    # An input that the live model lacks, as after a rollback, is still logged for the next one to train on.
-    extra = config.data.of_kind("key", "group", "slice", "time", "position")
-    extra += [] if setup.export else config.data.logged_inputs
     with framework_noise_to(None, setup.verbose):
         log_to_stderr()
-        service = Service(config.name, config.serving, extra, setup.access)
+        service = Service(config, setup.access, has_ledger=not setup.export)
         if export := setup.export:
             asyncio.run(
                 _serve(service, setup.addresses, lambda: service.swap(_load(*export, None)), None, announce)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from clickrank_app.server.refusals import BadRequest, TooLarge, shown
 from clickrank_app.server.values import Values
+from clickrank_app.server.view import View
 
 _LONGEST_ID = 200
 
@@ -16,6 +17,7 @@ class Request(NamedTuple):
     rows: int
     top_k: int | None = None
     id: str | None = None
+    counts: View | None = None
 
 
 def with_context(values: dict[str, Values], context: dict[str, Values]) -> dict[str, Values]:

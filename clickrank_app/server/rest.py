@@ -12,7 +12,7 @@ from aiohttp import web
 from clickrank.schema.signature import OUTPUT
 from clickrank_app.server.addresses import Addresses
 from clickrank_app.server.connections import Connection
-from clickrank_app.server.json_request import parse_json_request
+from clickrank_app.server.json_request import decode, feedback_events, parse_json_request
 from clickrank_app.server.model import Model
 from clickrank_app.server.refusals import (
     BadRequest,
@@ -45,6 +45,7 @@ def rest_app(service: Service, addresses: Addresses) -> web.Application:
     for path in _MODEL_PATHS:
         gets |= {path: routes.status, f"{path}/metadata": routes.metadata}
         posts[f"{path}:predict"] = routes.predict
+        posts[f"{path}:feedback"] = routes.predict
     if addresses.health_route:
         gets[addresses.health_route] = routes.ready
     if addresses.predict_route:
@@ -69,7 +70,12 @@ class _Routes:
 
     async def metrics(self, request: web.Request) -> web.Response:
         self._require_token(request)
-        await asyncio.to_thread(self._service.monitor.update)
+        for update in (
+            self._service.monitor.update,
+            self._service.traffic.sync,
+            self._service.traffic.report,
+        ):
+            await asyncio.to_thread(update)
         text = await asyncio.to_thread(self._service.metrics.exposition)
         return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
@@ -94,7 +100,8 @@ class _Routes:
             self._service.rest_requests -= 1
         if self._service.stopping:
             response.force_close()
-        self._service.metrics.answered("rest", str(response.status), time.perf_counter() - started)
+        if not request.path.endswith(":feedback"):
+            self._service.metrics.answered("rest", str(response.status), time.perf_counter() - started)
         return response
 
     async def _predict(self, request: web.Request) -> web.Response:
@@ -102,20 +109,29 @@ class _Routes:
         limits = self._service.limits
         if self._service.rest_requests > limits.max_requests:
             raise Busy(limits.max_requests)
-        self._service.batcher.require_room()
+        if not (is_feedback := request.path.endswith(":feedback")):
+            self._service.batcher.require_room()
         body = await self._body(request)
-        lineup = self._service.lineup(request.match_info.get("name"))
+        lineup, decoded = self._service.lineup(request.match_info.get("name")), decode(body)
+        is_vertex = request.path == self._vertex_route
+        if (is_feedback or is_vertex) and (events := feedback_events(decoded)) is not None:
+            accepted = {"accepted": self._service.take_feedback(lineup, events)}
+            return _json({"predictions": [accepted]} if is_vertex else accepted)
+        if is_feedback:
+            raise BadRequest(
+                'The body is an object such as {"events": [{"request_id": "r7", "item_id": 17}]}.'
+            )
         pinned = lineup.pinned(request.match_info.get("version"))
-        parsed, key, decoded = parse_json_request(body, lineup, limits.max_rows)
+        parsed, key = parse_json_request(decoded, lineup, limits.max_rows)
         if parsed.id is None and "X-Request-Id" in request.headers:
             parsed = parsed._replace(id=usable_id(request.headers["X-Request-Id"]))
         answer = await self._service.answer(lineup, parsed, pinned)
         fields = {key: _as_json(answer.outputs, by_row=key == "predictions"), "model_version": answer.version}
         if answer.indices is not None:
             fields["indices"] = answer.indices.tolist()
-        if answer.request_id and limits.request_log.path:
+        if answer.request_id and self._service.names_requests:
             fields["request_id"] = answer.request_id
-        if request.path == self._vertex_route:  # Vertex AI's `:predict` passes on no other key.
+        if is_vertex:  # Vertex AI's `:predict` passes on no other key.
             fields["metadata"] = {name: value for name, value in fields.items() if name != key}
         asyncio.get_running_loop().call_soon(_free, parsed, decoded)
         return _json(fields)
@@ -180,7 +196,7 @@ def _as_json(outputs: dict[str, np.ndarray], by_row: bool) -> object:
 
 
 def _free(*_objects: object) -> None:
-    """The loop holds a callback's arguments until it has run, which is after the answer is sent."""
+    """Freeing a large body takes a tenth of its time. The loop holds it until after the answer is sent."""
 
 
 def _refuse(error: Exception) -> web.Response:

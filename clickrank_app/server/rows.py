@@ -37,9 +37,16 @@ class Rows:
     """Lists, vectors and times, in the reader's schema."""
     size: int
     """About how many bytes the rows take once every row has its own values."""
+    live: np.ndarray | None = None
+    """float32 [rows, width], for a model with live counts. Zeros stand for none."""
 
     def __len__(self) -> int:
         return self.places.shape[1]
+
+    def ids(self, name: str) -> pa.Array:
+        """A token column of one request: a token for each row, or one for them all."""
+        places = self.places[self.layout.tokens.index(name)]
+        return self.tokens[places[0] : places[-1] + 1]
 
     def columns(self) -> dict[str, pa.Array]:
         """Each column in the reader's schema."""
@@ -61,4 +68,5 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
         np.concatenate([part.numbers for part in parts], axis=1),
         [pa.concat_arrays(arrays) for arrays in zip(*(part.others for part in parts), strict=True)],
         sum(part.size for part in parts),
+        np.concatenate(blocks) if (blocks := [p.live for p in parts if p.live is not None]) else None,
     )

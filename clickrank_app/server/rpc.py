@@ -22,7 +22,7 @@ from clickrank_app.server.model import Model
 from clickrank_app.server.refusals import BadRequest, Busy, NotFound, Refusal, TooSlow, shown
 from clickrank_app.server.request import usable_id
 from clickrank_app.server.service import Service
-from clickrank_app.server.tensor_request import INDICES, parse_tensor_request
+from clickrank_app.server.tensor_request import INDICES, parse_tensor_events, parse_tensor_request
 
 _REQUEST_ID = "x-request-id"
 
@@ -148,8 +148,14 @@ class _Methods:
     async def _predict(
         self, request: predict_pb2.PredictRequest, context: _Context
     ) -> predict_pb2.PredictResponse:
-        self._service.batcher.require_room()
         lineup, pinned = self._versions(request.model_spec)
+        if request.model_spec.signature_name == "feedback":
+            taken = self._service.take_feedback(
+                lineup, parse_tensor_events(request, self._service.limits.max_rows)
+            )
+            accepted = tensor_pb2.TensorProto(dtype=types_pb2.DT_INT64, int64_val=[taken])
+            return predict_pb2.PredictResponse(outputs={"accepted": accepted})
+        self._service.batcher.require_room()
         parsed = parse_tensor_request(request, lineup, self._service.limits.max_rows)
         parsed = parsed._replace(id=usable_id(_metadata(context, _REQUEST_ID)))
         answer = await self._service.answer(lineup, parsed, pinned)

@@ -67,7 +67,7 @@ class Shadow:
             self._score(others)
             return
         try:
-            scores = signature.score(concatenate([signature.pack(r.values, r.rows) for _, r, _ in tasks]))
+            scores = signature.score(concatenate([model.pack(r) for _, r, _ in tasks]))
             if not np.isfinite(scores).all():
                 raise ValueError("it gave no probability for a row")
         except Exception as error:

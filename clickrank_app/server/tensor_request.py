@@ -49,6 +49,19 @@ def parse_tensor_request(message: predict_pb2.PredictRequest, lineup: Lineup, ma
     return Request(signature, with_context(values, context), rows, top_k)
 
 
+def parse_tensor_events(message: predict_pb2.PredictRequest, max_rows: int) -> list[dict[str, Any]]:
+    """Feedback has a tensor for each key: with a value for each event, or a scalar for them all."""
+    shapes = {name: _dimensions(tensor) for name, tensor in message.inputs.items()}
+    rows = count_rows({name: shape[0] for name, shape in shapes.items() if shape} or {"": 1}, max_rows)
+    columns = {}
+    for name, shape in shapes.items():
+        column = Column.model_construct(name=name, kind="key")
+        values = _values(column, message.inputs[name], _shape(column, shape or [1]))
+        values = [value.decode(errors="replace") if isinstance(value, bytes) else value for value in values]
+        columns[name] = values if shape else values * rows
+    return [{name: values[at] for name, values in columns.items()} for at in range(rows)]
+
+
 def _top_k(tensor: tensor_pb2.TensorProto) -> int | None:
     if tensor.dtype not in _NUMBERS or _dimensions(tensor) not in ([], [1]):
         raise BadRequest("top_k takes one DT_INT32 or DT_INT64.")

@@ -101,6 +101,11 @@ def whole_column(column: Column, values: Values, padded: PaddedTokens) -> list[p
     return [shortened(array, column) for array in arrays]
 
 
+def milliseconds(column: Column, values: Values) -> list[int]:
+    """Since 1970, for the values of a time column that are not missing."""
+    return _times(column, values).cast(pa.int64()).drop_null().to_pylist()
+
+
 def _joined(parts: Iterable[Values]) -> list[Any]:
     return functools.reduce(operator.iadd, parts, [])
 

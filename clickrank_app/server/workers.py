@@ -15,6 +15,7 @@ from typing import cast
 
 from prometheus_client.multiprocess import mark_process_dead
 
+from clickrank.config import Config
 from clickrank.errors import ClickrankError, InputError
 from clickrank_app.server.addresses import host_and_port
 from clickrank_app.server.metrics import SHARED_FOLDER_VARIABLE
@@ -34,15 +35,22 @@ def supervise(setup: ServerSetup, announce: Announce) -> None:
         grpc = stack.enter_context(_reserve(addresses.host, addresses.grpc_ports, "--grpc-port"))
         ports = {"port": rest.getsockname()[1], "grpc_ports": (grpc.getsockname()[1],)}
         setup = dataclasses.replace(setup, addresses=dataclasses.replace(addresses, shared=True, **ports))
-        os.environ[SHARED_FOLDER_VARIABLE] = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="clickrank-")
-        )
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clickrank-"))
+        os.environ[SHARED_FOLDER_VARIABLE] = folder
+        setup = dataclasses.replace(setup, config=_with_journal(setup.config, folder))
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(len(os.sched_getaffinity(0)) // count, 1)))
         stack.callback(_stop, workers)
         with contextlib.suppress(KeyboardInterrupt):
             for _ in range(count):
                 _start(setup, workers)
             _watch(setup, workers, announce)
+
+
+def _with_journal(config: Config, folder: str) -> Config:
+    """Workers share files, unless the config names a journal."""
+    serving = config.serving
+    feedback = serving.feedback.model_copy(update={"journal": serving.feedback.journal or folder})
+    return config.model_copy(update={"serving": serving.model_copy(update={"feedback": feedback})})
 
 
 def _watch(setup: ServerSetup, workers: dict[Connection, BaseProcess], announce: Announce) -> None:

@@ -7,15 +7,14 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from clickrank.config import load_config
-from clickrank.config.serving import ServingConfig
+from clickrank.config import Config, load_config
 from clickrank.releases.ledger import Ledger
 from clickrank.runs.announcement import result_of
 from clickrank_app.profile.columns import Hints
 from clickrank_app.profile.starter import write_config
 from clickrank_app.scoring.job import plan_job, run_job
 from clickrank_app.server.export import load_export
-from clickrank_app.server.json_request import parse_json_request
+from clickrank_app.server.json_request import decode, parse_json_request
 from clickrank_app.server.service import Service
 from clickrank_app.synth import write_logs
 from pipeline.local import run
@@ -142,10 +141,12 @@ def test_a_request_needs_neither_slot_nor_side_columns_and_is_ranked_by_the_form
     ]
 
     async def ask():
-        service = Service("clickrank", ServingConfig())
+        service = Service(Config())
         service.swap(load_export(scored.model_dir, 2))
         body = json.dumps({"instances": instances, "top_k": 5}).encode()
-        answer = await service.answer(service.lineup(), parse_json_request(body, service.lineup(), 100)[0])
+        answer = await service.answer(
+            service.lineup(), parse_json_request(decode(body), service.lineup(), 100)[0]
+        )
         service.close()
         return answer
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from clickrank.judging.skew import distributions
 from clickrank.judging.skew.counts import count_columns, is_among, is_missing, token_hashes
 from clickrank.logs.periods.statistics import values_of
+from clickrank.schema.columns import Column
 from clickrank.storage.documents import Document
 
 BINS = 20
@@ -71,8 +72,8 @@ class TrainingProfile(Document):
     FORMAT = 2
 
     rows: int
-    log_columns: list[str] = []
-    """The names of all the log's columns, also of those that the model does not read."""
+    log_columns: list[Column] = []
+    """All the log's columns, also those that the model does not read."""
     columns: dict[str, ColumnProfile]
     mean_score: float
     score_shares: list[float]
@@ -90,7 +91,7 @@ class TrainingFigures:
         return self.profile.columns.get(name) if self.profile else None
 
     @property
-    def log_columns(self) -> list[str]:
+    def log_columns(self) -> list[Column]:
         return self.profile.log_columns if self.profile else []
 
     @functools.cached_property

@@ -11,6 +11,8 @@ import httpx
 import numpy as np
 import pyarrow as pa
 
+from clickrank.config import Config
+from clickrank.config.data import DataConfig
 from clickrank.config.serving import ServingConfig
 from clickrank.judging.skew.profile import TrainingFigures
 from clickrank.schema.columns import Column
@@ -100,7 +102,8 @@ def in_background(coroutine):
 
 
 def new_service(access=None, **limits):
-    return Service("ads", ServingConfig(**limits), KEYS, access or Access())
+    data = DataConfig(columns=[*KEYS, Column(name="click", kind="label"), COLUMNS["price"]])
+    return Service(Config(name="ads", data=data, serving=ServingConfig(**limits)), access or Access())
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorflow_serving.apis import predict_pb2
 
-from clickrank_app.server.json_request import parse_json_request
+from clickrank_app.server.json_request import decode, parse_json_request
 from clickrank_app.server.refusals import BadRequest, TooLarge
 from clickrank_app.server.tensor_request import parse_tensor_request
 from tests.clickrank_app.server.fakes import COLUMNS, FakeScorer, alone, batch_of
@@ -78,7 +78,7 @@ def check(parse):
     assert 1 <= len(batch) <= MAX_ROWS
     if batch.schema.names == ["examples"]:
         return
-    assert batch.schema == batch_of(parse_json_request(BODY, LINEUP, MAX_ROWS)[0], MODEL).schema
+    assert batch.schema == batch_of(parse_json_request(decode(BODY), LINEUP, MAX_ROWS)[0], MODEL).schema
     for row in batch.to_pylist():
         assert all(number is None or math.isfinite(number) for number in (row["price"], row["age"]))
         assert not any(map(math.isinf, row["place"]))
@@ -87,7 +87,7 @@ def check(parse):
 
 
 def check_body(body):
-    check(lambda: parse_json_request(body, LINEUP, MAX_ROWS)[0])
+    check(lambda: parse_json_request(decode(body), LINEUP, MAX_ROWS)[0])
 
 
 def check_message(message):
@@ -152,5 +152,5 @@ def test_memory_is_bounded_by_the_size_of_the_body(instance):
 
 def test_one_long_list_does_not_reach_the_model():
     body = json.dumps({"instances": [{"tags": ["a"] * 50_000}]}).encode()
-    tags = batch_of(parse_json_request(body, LINEUP, MAX_ROWS)[0], MODEL)["tags"]
+    tags = batch_of(parse_json_request(decode(body), LINEUP, MAX_ROWS)[0], MODEL)["tags"]
     assert tags.values.equals(pa.array(["a"] * 3))

@@ -8,7 +8,7 @@ import pytest
 from clickrank.config.data import DataConfig
 from clickrank.logs.reader import read_log
 from clickrank.schema.columns import Column
-from clickrank_app.server.json_request import parse_json_request
+from clickrank_app.server.json_request import decode, parse_json_request
 from clickrank_app.server.refusals import BadRequest, TooLarge
 from tests.clickrank_app.server.fakes import COLUMNS, FakeScorer, alone, batch_of
 
@@ -18,7 +18,7 @@ MISSING = {"price": None, "age": None, "site": None, "ad id": None, "tags": []}
 def parse(body, columns=COLUMNS):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
     model = FakeScorer(columns).model()
-    return batch_of(parse_json_request(body, alone(model), max_rows=5).request, model)
+    return batch_of(parse_json_request(decode(body), alone(model), max_rows=5).request, model)
 
 
 def test_row_and_column_form_give_the_same_batch():
@@ -182,7 +182,7 @@ def test_a_large_context_cannot_be_multiplied_without_limit(context):
     model = FakeScorer().model()
     body = json.dumps({"context": context, "instances": [{}] * 5000}).encode()
     with pytest.raises(TooLarge, match="context in every row"):
-        batch_of(parse_json_request(body, alone(model), max_rows=5000).request, model)
+        batch_of(parse_json_request(decode(body), alone(model), max_rows=5000).request, model)
 
 
 @pytest.mark.parametrize(

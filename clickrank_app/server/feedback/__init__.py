@@ -1,0 +1,1 @@
+"""From `:feedback` and answered requests, through a shared journal, to the live counts that requests see."""
