@@ -4,10 +4,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 MINIO := $(abspath $(VENV))/minio
+VALKEY := $(abspath $(VENV))/valkey
 AIRFLOW := $(abspath $(VENV))/airflow
 # The first lets racing conditional writes all succeed, as Kubeflow's own does.
 SEAWEEDFS := $(foreach version,4.09 4.18,$(abspath $(VENV))/seaweedfs-$(version)/bin/weed)
-WITH_MINIO := PATH="$$PATH:$(MINIO)/bin"
+SERVICES := $(MINIO)/bin/minio $(VALKEY)/bin/valkey-server
+WITH_SERVICES := PATH="$$PATH:$(MINIO)/bin:$(VALKEY)/bin"
 
 .PHONY: help install demo test lint faults soak fuzz bench docs pins cluster check-cluster check-upgrade check-install check-image
 
@@ -49,7 +51,7 @@ fuzz: $(READY) ## Fuzz the log reader for an hour (ARGS="--seconds 60 --seed 7")
 	$(BIN)/python -m tests.clickrank.logs.reader.fuzz $(ARGS)
 
 bench: $(READY) $(MINIO)/bin/minio ## Run every benchmark (hours; ARGS=--quick for minutes)
-	$(WITH_MINIO) $(BIN)/python -m benchmarks $(ARGS)
+	$(WITH_SERVICES) $(BIN)/python -m benchmarks $(ARGS)
 
 docs: $(READY) ## Rewrite docs/config.md from the typed config
 	$(BIN)/python -m clickrank.config.reference > docs/config.md
@@ -63,15 +65,18 @@ $(MINIO)/bin/minio:
 $(abspath $(VENV))/seaweedfs-%/bin/weed:
 	micromamba create --yes --quiet --prefix $(abspath $(VENV))/seaweedfs-$* --channel conda-forge seaweedfs=$*
 
+$(VALKEY)/bin/valkey-server:
+	micromamba create --yes --quiet --prefix $(VALKEY) --channel conda-forge valkey-server
+
 $(AIRFLOW)/bin/airflow: | $(READY)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(AIRFLOW)
 	$(BIN)/uv pip install --quiet --python $(AIRFLOW)/bin/python 'apache-airflow-core>=3.2,<4'
 
-cluster: $(READY) $(MINIO)/bin/minio ## Start MinIO and Dask on loopback, until Ctrl-C or for the command ARGS
-	$(WITH_MINIO) $(BIN)/python -m tests.cloud.services $(ARGS)
+cluster: $(READY) $(SERVICES) ## Start MinIO, Valkey and Dask on loopback, until Ctrl-C or for the command ARGS
+	$(WITH_SERVICES) $(BIN)/python -m tests.cloud.services $(ARGS)
 
-check-cluster: $(READY) $(MINIO)/bin/minio $(SEAWEEDFS) $(AIRFLOW)/bin/airflow ## Test on real stores, workers and schedulers (ARGS=--all-faults)
-	$(WITH_MINIO) CLICKRANK_AIRFLOW_PYTHON=$(AIRFLOW)/bin/python $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster $(ARGS)
+check-cluster: $(READY) $(SERVICES) $(SEAWEEDFS) $(AIRFLOW)/bin/airflow ## Test on real stores, workers and schedulers (ARGS=--all-faults)
+	$(WITH_SERVICES) CLICKRANK_AIRFLOW_PYTHON=$(AIRFLOW)/bin/python $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster $(ARGS)
 
 check-upgrade: $(READY) ## Have each earlier release make work folders, and use them with this code
 	$(BIN)/pytest tests/upgrade/check_*.py $(ARGS)

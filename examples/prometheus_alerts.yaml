@@ -45,6 +45,12 @@ groups:
         annotations:
           summary: "The model of {{ $labels.instance }}, or its data, is {{ $value | humanizeDuration }} old."
           description: Run `clickrank status`, and check the schedule and the logs' delivery.
+      - alert: ClickrankLostLiveCounts
+        expr: clickrank_live_fallback{reason!="no_feedback"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} scores without live counts: {{ $labels.reason }}."
       - alert: ClickrankDropsLogRows
         expr: increase(clickrank_log_dropped_rows_total{reason!="examples"}[10m]) > 0
         labels: {severity: warning}

@@ -1,6 +1,6 @@
-"""A real MinIO, SeaweedFS and Dask cluster, on loopback.
+"""A real MinIO, SeaweedFS, Valkey and Dask cluster, on loopback.
 
-`python -m tests.cloud.services [COMMAND...]` starts MinIO and Dask, until the command ends or Ctrl-C.
+`python -m tests.cloud.services [COMMAND...]` starts MinIO, Valkey and Dask, for the command or until Ctrl-C.
 """
 
 import contextlib
@@ -161,6 +161,33 @@ class SeaweedFs(ObjectStore):
         return True
 
 
+class Valkey(contextlib.AbstractContextManager):
+    """One server with a password. It stores nothing on disk, so `stop` loses its data."""
+
+    def __init__(self, folder):
+        self._log, self._port = Path(folder, "valkey.log"), free_port()
+        self.url = f"redis://{HOST}:{self._port}"
+        self.environment = {"CLICKRANK_REDIS_PASSWORD": secrets.token_hex(16)}
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        program = shutil.which("valkey-server")
+        assert program, "valkey-server is not on PATH. `make check-cluster` installs it."
+        self._log.write_text("")
+        options = ["--bind", HOST, "--port", str(self._port), "--save", "", "--requirepass"]
+        self._process = _start([program, *options, *self.environment.values()], {}, self._log)
+        wait_for(lambda: "Ready to accept" in self._log.read_text(), [self._process], self._log)
+        return self
+
+    def stop(self):
+        _end(self._process)
+
+
 class Dask(contextlib.AbstractContextManager):
     """A scheduler and workers of one thread each. Nothing restarts a worker that is killed."""
 
@@ -206,14 +233,16 @@ def main():
         contextlib.suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="clickrank-") as folder,
         Minio(folder) as minio,
+        Valkey(folder) as valkey,
         Dask(folder, minio.environment) as dask,
     ):
-        environment = minio.environment | {"DASK": dask.address}
+        environment = minio.environment | valkey.environment | {"DASK": dask.address, "VALKEY": valkey.url}
         if sys.argv[1:]:
             sys.exit(subprocess.run(sys.argv[1:], env=os.environ | environment).returncode)
         print("export", *(shlex.quote(f"{name}={value}") for name, value in environment.items()))
         print(f"clickrank run --data LOGS --workdir s3://{BUCKET}/work --set beam.dask=$DASK")
-        print("# Ctrl-C stops MinIO and Dask, and removes the bucket.", flush=True)
+        print(f"clickrank serve --workdir s3://{BUCKET}/work --journal $VALKEY")
+        print("# Ctrl-C stops MinIO, Valkey and Dask, and removes the bucket.", flush=True)
         signal.pause()
 
 

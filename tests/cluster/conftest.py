@@ -1,4 +1,4 @@
-"""These tests need a real MinIO, which `make check-cluster` installs. `make test` leaves them out."""
+"""These tests need real servers, which `make check-cluster` installs. `make test` leaves them out."""
 
 import pytest
 

@@ -38,6 +38,8 @@ tests:
       - {series: 'clickrank_mean_score{instance="bad", role="live"}', values: 0.03x40}
       - {series: 'clickrank_training_mean_score{instance="good", role="live"}', values: 0.1x40}
       - {series: 'clickrank_training_mean_score{instance="bad", role="live"}', values: 0.1x40}
+      - {series: 'clickrank_live_fallback{instance="good", reason="no_feedback"}', values: 1x40}
+      - {series: 'clickrank_live_fallback{instance="bad", reason="clicks_stopped"}', values: 1x40}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -47,6 +49,7 @@ tests:
           - {labels: '{alertname="ClickrankRefusesRequests", instance="bad"}', value: 1}
           - {labels: '{alertname="ClickrankSlow", instance="bad"}', value: 1}
           - {labels: '{alertname="ClickrankCannotLoad", instance="bad"}', value: 1}
+          - {labels: '{alertname="ClickrankLostLiveCounts", instance="bad"}', value: 1}
           - {labels: '{alertname="ClickrankDropsLogRows", instance="bad"}', value: 1}
           - {labels: '{alertname="ClickrankColumnMissing", instance="bad"}', value: 1}
           - {labels: '{alertname="ClickrankColumnUnknown", instance="bad"}', value: 1}
