@@ -9,7 +9,7 @@ from clickrank.errors import InputError
 from clickrank_app.terminal.options import ConfigOption, Data, Force, Json, Sets, Verbose, Workdir, print_json
 
 if TYPE_CHECKING:
-    from clickrank_app.scoring.tally import Tally
+    from clickrank_app.scoring.totals import ScoringTotals
 
 _METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration": "calibration", "rmse": "RMSE"}
 
@@ -54,29 +54,30 @@ def score(
     told = [item.partition("=")[0].strip().removeprefix("data.") for item in sets or ()]
     with framework_noise_to(None, verbose), progress_bar("Scoring"):
         job = plan_job(config, ledger.model_dir(release), log, out, keys or (), told, force)
-        tally = run_job(job)
-    tally.warnings.update(tally.blank_columns(load_figures(job.model_dir, ledger.archive(release))))
-    _warn(tally)
+        totals = run_job(job)
+    totals.warnings.update(totals.blank_columns(load_figures(job.model_dir, ledger.archive(release))))
+    _warn(totals)
     if as_json:
-        counts = {"rows": tally.rows, "bad_rows": tally.bad_rows, "labelled_rows": tally.labelled_rows}
-        found = {"metrics": tally.metrics, "labels": tally.by_label, "warnings": tally.warnings}
+        counts = {"rows": totals.rows, "bad_rows": totals.bad_rows, "labelled_rows": totals.labelled_rows}
+        found = {"metrics": totals.metrics, "labels": totals.by_label, "warnings": totals.warnings}
         print_json({"version": release.version, "out": job.out, **counts, **found})
         return
-    print(f"Scored {tally.rows:,} rows with version {release.version} into {out}.")
-    for at, (label, metrics) in enumerate(tally.by_label.items()):
+    print(f"Scored {totals.rows:,} rows with version {release.version} into {out}.")
+    for at, (label, metrics) in enumerate(totals.by_label.items()):
         figures = [
             f"{words} {metrics[key]:.4f}" for key, words in _METRICS.items() if metrics.get(key) is not None
         ]
         if figures:
-            print(f"{label if at else f'On {tally.labelled_rows:,} labelled rows'}: {', '.join(figures)}.")
+            print(f"{label if at else f'On {totals.labelled_rows:,} labelled rows'}: {', '.join(figures)}.")
 
 
-def _warn(tally: "Tally") -> None:
-    for message, count in tally.warnings.items():
+def _warn(totals: "ScoringTotals") -> None:
+    for message, count in totals.warnings.items():
         print(f"warning: {message} (count: {count:,}).", file=sys.stderr)
-    if first := tally.first_bad:
+    if first := totals.first_bad:
         print(
-            f"warning: {tally.bad_rows:,} of {tally.rows + tally.bad_rows:,} rows are bad and have no score; "
+            f"warning: {totals.bad_rows:,} of {totals.rows + totals.bad_rows:,} rows are bad "
+            "and have no score; "
             f"the error column says why. The first is {first.file}:{first.line}: {first.reason}.",
             file=sys.stderr,
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from clickrank.schema.columns import Column
 from clickrank_app.profile.guess import FEATURE_KINDS, Guess
-from clickrank_app.profile.outcomes import Outcome, find_outcomes
+from clickrank_app.profile.outcomes import Suspicion, find_outcomes
 from clickrank_app.profile.survey import Survey
 
 _NEAR_THE_GATE = 0.94
@@ -26,7 +26,7 @@ def without_outcomes(survey: Survey) -> Survey:
     return replace(survey, chronology=replace(survey.chronology, guesses=guesses))
 
 
-def _judged(guess: Guess, outcome: Outcome, label: str) -> Guess:
+def _judged(guess: Guess, outcome: Suspicion, label: str) -> Guess:
     name, kind = guess.column.name, guess.column.kind
     if guess.told or not outcome.sure:
         why = f"may be an outcome: {outcome.evidence}"

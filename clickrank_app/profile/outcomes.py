@@ -22,7 +22,7 @@ _FEW_TOKENS = 50
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Suspicion:
     evidence: str
     sure: bool
     """False where the column may be an honest feature, and only deserves a warning."""
@@ -68,7 +68,7 @@ class _Evidence:
         return bool(free.sum() >= np.count_nonzero(sizes) / 2)
 
 
-def find_outcomes(sample: SampledRows, label: str, features: Sequence[Column]) -> dict[str, Outcome]:
+def find_outcomes(sample: SampledRows, label: str, features: Sequence[Column]) -> dict[str, Suspicion]:
     """The features that decide or imply the label, or seem to, by name.
 
     Args:
@@ -88,21 +88,21 @@ def find_outcomes(sample: SampledRows, label: str, features: Sequence[Column]) -
     return outcomes
 
 
-def _findings(it: _Evidence, score: HeldOutScore) -> Iterator[Outcome]:
+def _findings(it: _Evidence, score: HeldOutScore) -> Iterator[Suspicion]:
     """The clearest explanations first."""
     alone = f"alone it predicts the label with AUC {score.auc:.3f} on held-out rows"
     if score.at_least >= DECIDES_AUC:
-        yield Outcome(alone, sure=True)
+        yield Suspicion(alone, sure=True)
     yield from _only_after_clicks(it)
     yield from _only_without_clicks(it)
     yield from _missing_tells(it)
     yield from _values_imply(it)
     yield from _named(it, score.at_least)
     if score.at_least >= SUSPECT_AUC:
-        yield Outcome(alone, sure=False)
+        yield Suspicion(alone, sure=False)
 
 
-def _only_after_clicks(it: _Evidence) -> Iterator[Outcome]:
+def _only_after_clicks(it: _Evidence) -> Iterator[Suspicion]:
     """A column that rests at one value, or is empty, unless the row was clicked: a conversion."""
     unusual = it.unusual
     rarer = min(unusual, ~unusual, key=np.sum) if it.is_binary else unusual
@@ -110,17 +110,17 @@ def _only_after_clicks(it: _Evidence) -> Iterator[Outcome]:
         if it.agree(rows, 1, _NEARLY_PURE):
             what = "its rarer value" if it.is_binary else "more than its default value"
             evidence = f"{_counted(it, rows)} that hold {what if rows is rarer else 'a value'} are clicks"
-            yield Outcome(evidence, it.agree(rows, 1, _PURE), could_be_label=it.is_binary)
+            yield Suspicion(evidence, it.agree(rows, 1, _PURE), could_be_label=it.is_binary)
 
 
-def _only_without_clicks(it: _Evidence) -> Iterator[Outcome]:
+def _only_without_clicks(it: _Evidence) -> Iterator[Suspicion]:
     """A flag that is raised only on rows without a click, as a dismissal is."""
     if it.is_binary and it.cells.all() and it.agree(it.unusual, 0, _PURE):
         evidence = f"{_counted(it, it.unusual, 0)} that hold its rarer value are not clicks"
-        yield Outcome(evidence, sure=not it.in_few_periods(it.unusual), could_be_label=True)
+        yield Suspicion(evidence, sure=not it.in_few_periods(it.unusual), could_be_label=True)
 
 
-def _missing_tells(it: _Evidence) -> Iterator[Outcome]:
+def _missing_tells(it: _Evidence) -> Iterator[Suspicion]:
     """A column whose other values may be honest, but which a click, or the lack of one, empties."""
     missing = it.cells == 0
     for label, enough, word in ((1, 0.05, "clicks"), (0, 0.25, "not clicks")):
@@ -128,12 +128,12 @@ def _missing_tells(it: _Evidence) -> Iterator[Outcome]:
             continue
         evidence = f"{_counted(it, missing, label)} that lack it are {word}"
         if it.in_few_periods(missing):
-            yield Outcome(f"{evidence}, though only in some periods", sure=False)
+            yield Suspicion(f"{evidence}, though only in some periods", sure=False)
         else:
-            yield Outcome(evidence, sure=it.cover(missing, label) >= enough)
+            yield Suspicion(evidence, sure=it.cover(missing, label) >= enough)
 
 
-def _values_imply(it: _Evidence) -> Iterator[Outcome]:
+def _values_imply(it: _Evidence) -> Iterator[Suspicion]:
     """Values that mean a click in one half of the sample, and do so again in the other."""
     dense = it.column.kind == "dense"
     if not dense and it.cells.max() > _FEW_TOKENS:  # Among many ids, some users do click on everything.
@@ -146,10 +146,10 @@ def _values_imply(it: _Evidence) -> Iterator[Outcome]:
         evidence = (
             f"some of its values mean a click: {_counted(it, chosen)} with them, {cover:.0%} of all clicks"
         )
-        yield Outcome(evidence, sure=cover >= sure and not it.in_few_periods(chosen))
+        yield Suspicion(evidence, sure=cover >= sure and not it.in_few_periods(chosen))
 
 
-def _named(it: _Evidence, auc: float) -> Iterator[Outcome]:
+def _named(it: _Evidence, auc: float) -> Iterator[Suspicion]:
     """A name is weak evidence, so the data must also tie the column to the label."""
     if names.is_reaction(it.column.name) and it.is_binary:
         rows = it.unusual
@@ -158,11 +158,11 @@ def _named(it: _Evidence, auc: float) -> Iterator[Outcome]:
         tied = abs(log_odds) >= np.log(2) and abs(log_odds) > 3 * np.sqrt(np.sum(1 / table))
         rates = f"{it.clicks[rows].mean():.0%} of its rarer value's rows are clicks"
         evidence = f"it is named like a user's reaction, and {rates}, against {it.clicks[~rows].mean():.0%}"
-        yield Outcome(evidence if tied else "it is named like a user's reaction", bool(tied), True)
+        yield Suspicion(evidence if tied else "it is named like a user's reaction", bool(tied), True)
     elif names.is_engagement(it.column.name) and it.column.kind == "dense":
         evidence = "it is named like a measure of what the user did next"
         tied = auc >= _NAMED_AUC
-        yield Outcome(f"{evidence}, and alone gives an AUC of over {auc:.2f}" if tied else evidence, tied)
+        yield Suspicion(f"{evidence}, and alone gives an AUC of over {auc:.2f}" if tied else evidence, tied)
 
 
 def _counted(it: _Evidence, rows: np.ndarray, label: int = 1) -> str:

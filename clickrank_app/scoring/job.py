@@ -18,7 +18,7 @@ from clickrank.schema.signature import INPUTS_FILE, ModelInputs, ModelOutputs
 from clickrank_app.scoring.output import check_target, output_schema, writing
 from clickrank_app.scoring.plan import columns_to_read, plan_file
 from clickrank_app.scoring.rows import Scored, score_chunk
-from clickrank_app.scoring.tally import Tally
+from clickrank_app.scoring.totals import ScoringTotals
 from clickrank_app.terminal.quiet import loading_frameworks
 
 # Chunks travel inside the job's graph, whose size a runner limits.
@@ -125,10 +125,10 @@ def _in_shape(columns: list[pa.Array], rows: pa.RecordBatch, schema: pa.Schema) 
     return pa.record_batch(shaped, schema=schema)
 
 
-def run_job(job: Job) -> Tally:
+def run_job(job: Job) -> ScoringTotals:
     outputs = ModelOutputs.of_export(job.model_dir)
-    tally, schema = (
-        Tally(job.config.data.labels, outputs),
+    totals, schema = (
+        ScoringTotals(job.config.data.labels, outputs),
         output_schema(job.keys, outputs.names, _listed(job)),
     )
     done, total = 0, sum(chunk.size for chunk in job.chunks)
@@ -142,10 +142,10 @@ def run_job(job: Job) -> Tally:
                 keys = [rows[f"key_{key}"] for key in range(len(job.keys))]
                 scores = [rows[f"output_{at}"] for at in range(len(outputs.names))]
                 write(_in_shape([*keys, *scores, _errors(rows, chunk.uri, before)], rows, schema))
-                tally.add(scored, chunk.uri, before)
+                totals.add(scored, chunk.uri, before)
                 lines[chunk.uri] += scored.lines
                 done += scored.size
-                progress.current().advanced(min(done, total), total, f"{tally.rows:,} rows")
-        if not tally.rows:
-            reader.check_budget(job.config.data, 0, tally.bad_rows, tally.first_bad)
-    return tally
+                progress.current().advanced(min(done, total), total, f"{totals.rows:,} rows")
+        if not totals.rows:
+            reader.check_budget(job.config.data, 0, totals.bad_rows, totals.first_bad)
+    return totals

@@ -21,7 +21,7 @@ _RECENT_ROWS = 250_000
 _MOST_SAMPLES = 64
 
 
-class Tally:
+class ScoringTotals:
     def __init__(self, labels: list[Column], outputs: ModelOutputs) -> None:
         self.rows = self.bad_rows = 0
         self.first_bad: BadRow | None = None

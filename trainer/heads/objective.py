@@ -14,8 +14,8 @@ _NEARLY_SURE = -1e-7
 """The log of the largest probability."""
 
 
-class Objective:
-    """That of one label of clicks. `labels` and `weights` are what `targets` gives."""
+class ClickObjective:
+    """The loss of a single click label. `labels` and `weights` are what `targets` gives."""
 
     def __init__(self, config: Config) -> None:
         self._smoothing = config.training.label_smoothing
@@ -47,7 +47,7 @@ class Objective:
         return labels * (1 - self._smoothing) + self._smoothing / 2 if self._smoothing else labels
 
 
-class SeveralLabels(Objective):
+class SeveralLabels(ClickObjective):
     """The sum of the labels' losses, by `labels.loss_weights`.
 
     The logit of a label that is given another is conditional on that one. Its loss is that of the product
@@ -121,5 +121,5 @@ class SeveralLabels(Objective):
         return tf.stack(losses) * weights * self._loss_weights
 
 
-def objective_of(config: Config, further: Sequence[FurtherLabel]) -> Objective:
-    return SeveralLabels(config, further) if further else Objective(config)
+def objective_of(config: Config, further: Sequence[FurtherLabel]) -> ClickObjective:
+    return SeveralLabels(config, further) if further else ClickObjective(config)
