@@ -24,8 +24,19 @@ from clickrank_app.profile.survey import Survey, survey_log
 
 _INTRODUCTION = (
     "Written by `clickrank init`. Check the kinds of the columns: they were guessed from the log.",
-    "Any key that is not here has the preset's value. Relative paths start at this file's folder.",
+    "Five settings say `Decide`. Any key that is not here has its default.",
+    "Relative paths start at this file's folder.",
 )
+_TO_DECIDE = {
+    ("name",): "Decide: the name under which the model is served.",
+    ("workdir",): "Decide: the folder for releases and reports. It may be in a bucket.",
+    ("window", "label_delay"): "Decide: how long clicks take to arrive, such as 30m. Younger rows wait.",
+    (
+        "window",
+        "max_age_hours",
+    ): "Decide: fail a run whose newest logs are older. With null, they only alert.",
+    ("release", "webhook"): "Decide: where alerts go, as env:VARIABLE or file:PATH with the address.",
+}
 
 
 @dataclass(frozen=True)
@@ -58,12 +69,16 @@ def write_config(
         survey = replace(survey, chronology=replace(survey.chronology, guesses=guesses))
 
     advice = advise(survey, base, _wants_periods(base, sets))
-    settings = {"format_version": FORMAT, **({"preset": preset} if preset else {}), **advice.settings}
+    settings: dict[str, Any] = {"format_version": FORMAT, "name": base.name, "workdir": base.workdir}
+    settings |= {**({"preset": preset} if preset else {}), **advice.settings}
     settings["data"] = {"path": storage.absolute(path), **settings["data"]}
     advice = Advice(settings, advice.comments)
     config = load_config(sets=[*(f"{key}={dump_yaml(value)}" for key, value in settings.items()), *sets])
+    for place, comment in _TO_DECIDE.items():
+        _keep(list(place), config, advice, advice.comments.get(place, comment))
     for item in sets:
-        _keep(_key(item), config, advice)
+        _keep(_key(item), config, advice, "From --set.")
+    settings["workdir"] = _seen_from(out, settings["workdir"])
     settings["data"]["columns"] = [written_column(column) for column in config.data.columns]
     settings["data"]["path"] = _seen_from(out, settings["data"]["path"])
 
@@ -124,8 +139,8 @@ def _require_columns(survey: Survey, path: str) -> None:
         )
 
 
-def _keep(keys: list[str], config: Config, advice: Advice) -> None:
-    """Copies what a `--set` left in the config, where paths are absolute already."""
+def _keep(keys: list[str], config: Config, advice: Advice, comment: str) -> None:
+    """Copies a setting from the config, where paths are absolute already."""
     value: Any = config.model_dump(mode="json")
     value["release"]["webhook"] = config.release.webhook and as_written(config.release.webhook)
     for depth, key in enumerate(keys):
@@ -134,11 +149,11 @@ def _keep(keys: list[str], config: Config, advice: Advice) -> None:
             break
         value = value[key]
     if keys != ["data", "columns"]:
-        advice.put(tuple(keys), value, "From --set.")
+        advice.put(tuple(keys), value, comment)
 
 
 def _seen_from(config_file: str, path: str) -> str:
-    """Relative if the log is below the config's folder, so that the two can move together."""
+    """Relative if the path is below the config's folder, so that the two can move together."""
     folder = os.path.dirname(storage.absolute(config_file)).rstrip("/") + "/"
     if folder == "/" or storage.scheme(path) or not path.startswith(folder):
         return path

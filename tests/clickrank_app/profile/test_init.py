@@ -39,15 +39,22 @@ def init(log, *options):
     return load_config(str(out)), parse_yaml(out.read_text(), "config"), result.stderr
 
 
-def test_a_config_holds_only_what_differs_from_the_preset(tmp_path):
+def test_a_config_holds_what_to_decide_and_what_differs_from_the_preset(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write_logs(tmp_path / "log.tsv", 20_000)
     config, written, messages = init(tmp_path / "log.tsv")
     assert (list(written), list(written["data"]), messages) == (
-        ["format_version", "data"],
+        ["format_version", "name", "workdir", "data", "window", "release"],
         ["path", "columns"],
         "",
     )
     assert (written["data"]["path"], config.data.path) == ("log.tsv", str(tmp_path / "log.tsv"))
+    assert config == load_config(data="log.tsv") and written["workdir"] == "clickrank-work"
+    assert written["window"] | written["release"] == {
+        "label_delay": "0s",
+        "max_age_hours": None,
+        "webhook": None,
+    }
     assert config.data.columns == CRITEO_COLUMNS
 
 
@@ -146,3 +153,8 @@ def test_movielens_has_genres_as_multi_hot_and_titles_as_tokens(real_data, tmp_p
     kinds = [found["columns"][name] for name in ("genres", "title", "user_id", "timestamp", "rating")]
     assert kinds == ["multi_hot", "categorical", "categorical", "key", "label"]
     assert load_config(str(tmp_path / "config.yaml")).data.label.threshold == 4
+
+
+def test_a_webhooks_address_is_written_as_it_was_given(own_log):
+    _, written, _ = init(own_log, "--label", "bought", "--set", "release.webhook=http://127.0.0.1/hook")
+    assert written["release"] == {"webhook": "http://127.0.0.1/hook"}
