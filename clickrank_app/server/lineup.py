@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from clickrank.config.serving import SecondVersionConfig
-from clickrank.schema.columns import Column, Kind
+from clickrank.schema.columns import CANDIDATE_COUNT, Column, Kind
 from clickrank_app.server.model import DEFAULT_SIGNATURE, EXAMPLES_SIGNATURE, Model
 from clickrank_app.server.names import InputNames
 from clickrank_app.server.packing import EXAMPLES, Packer
@@ -104,6 +104,14 @@ class Lineup:
                 filled = [minute if is_blank(value) else value for value in given]
                 request = request._replace(values={**request.values, name: filled})
         return request
+
+    def with_candidate_count(self, request: Request) -> Request:
+        """A model of a log with a row for each request reads how many rows were shown together."""
+        if CANDIDATE_COUNT not in self.inputs.columns:
+            return request
+        count, given = min(request.rows, request.top_k or request.rows), request.values.get(CANDIDATE_COUNT)
+        filled = [count if is_blank(value) else value for value in given or [None]]
+        return request._replace(values={**request.values, CANDIDATE_COUNT: filled})
 
     def carried_time(self, request: Request) -> int | None:
         """The latest time that the request holds, in milliseconds."""

@@ -91,7 +91,8 @@ class Service:
         is_parsed = request.signature == DEFAULT_SIGNATURE
         now = self.traffic.arrive(lineup.carried_time(request) if self.traffic.replaying else None)
         if is_parsed:
-            request = self.catalogue.fill(lineup.with_time(request, now), lineup.inputs.columns)
+            request = lineup.with_candidate_count(lineup.with_time(request, now))
+            request = self.catalogue.fill(request, lineup.inputs.columns)
             request = request._replace(counts=self.traffic.view())
         rows, unread = model.pack(request), lineup.unread(model, request)
         found = await self.batcher.score(model.signatures[request.signature].score, rows)

@@ -41,8 +41,9 @@ class LiveTraffic:
         config, delay = whole.serving.feedback, (whole.window.label_delay_seconds or 3600) * 1000
         self.replaying = config.clock == "requests"
         self._journal, self._metrics, self._workdir = open_journal(config, whole.name), metrics, workdir
-        self._worker, self._most_unsent = uuid.uuid4().hex[:12], config.max_bytes // 8
-        self._minutes = Minutes(config.max_bytes * 5 // 8, trust_shipped=self.replaying)
+        self._worker, self._eighth = uuid.uuid4().hex[:12], config.max_bytes // 8
+        """Of the memory: for records that are not written yet, and again for a view's precomputed answers."""
+        self._minutes = Minutes(config.max_bytes // 2, trust_shipped=self.replaying)
         self._recent = RecentRequests(self._minutes, delay, config.max_bytes // 4)
         self._folding = Folding(
             self._recent, self._worker, patient=bool(config.journal) and not self.replaying
@@ -90,7 +91,7 @@ class LiveTraffic:
 
     def add(self, item: Served | Events) -> None:
         """Returns at once, unless this is a replay. What finds no room is dropped and counted."""
-        if self._added_bytes - self._sent_bytes > self._most_unsent:
+        if self._added_bytes - self._sent_bytes > self._eighth:
             self._metrics.journal_dropped.inc()
         else:
             self._added_bytes += item.size
@@ -114,7 +115,7 @@ class LiveTraffic:
                         with contextlib.suppress(ValueError):
                             self._folding.fold(line)
                 self._folding.give_up()
-                self._refresh(self._layout.cutoff(self.now()))
+                self._refresh(self._layout)
             except Exception as error:
                 self._metrics.journal_failures.inc()
                 if not self._failing:
@@ -181,9 +182,12 @@ class LiveTraffic:
         record = Impressions(item.milliseconds, [item.id or ""], ids, item.scores[returned].round(4).tolist())
         return list(records.by_group(record, self._group))
 
-    def _refresh(self, cutoff: int) -> None:
-        started = time.monotonic()
+    def _refresh(self, layout: LiveLayout) -> None:
+        started, cutoff = time.monotonic(), layout.cutoff(self.now())
         late_clicks = self._minutes.changed < cutoff and (self.replaying or started >= self._next_view_at)
         if cutoff != self._cutoff or late_clicks:
-            self._view, self._cutoff = self._minutes.view(cutoff), cutoff
+            view = self._minutes.view(cutoff)
+            if view and not self.replaying:  # A replay's minute has too few requests to repay it.
+                view = view.precomputed(layout.history, self._eighth)
+            self._view, self._cutoff = view, cutoff
             self._next_view_at = started + _REST_MULTIPLE * (time.monotonic() - started)

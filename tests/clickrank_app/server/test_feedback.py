@@ -22,6 +22,7 @@ from clickrank_app.joining.plan import plan_join
 from clickrank_app.server.access import Access
 from clickrank_app.server.feedback import journal
 from clickrank_app.server.feedback.trust import judge_feedback
+from clickrank_app.server.request import Request
 from tests.clickrank_app.server.fakes import PREDICT, fake_server
 from tests.clickrank_app.server.grpc_client import channel_to, predict_request
 from tests.clickrank_app.server.live_site import (
@@ -240,3 +241,16 @@ def test_a_journal_is_a_url_without_a_password_or_a_folder(url):
     with pytest.raises(ConfigError, match="journal") as raised:
         validate({"serving": {"feedback": {"journal": url}}})
     assert "hunter2" not in str(raised.value)
+
+
+def test_precomputed_answers_are_those_that_a_replay_computes_for_each_request():
+    with contextlib.ExitStack() as stack:
+        (server,) = check_replay(lambda scorer: stack.enter_context(live_server(scorer)), 1, requests=20)
+        view, model = server.service.traffic.view(), server.service.lineup().live
+    quick = view.precomputed(model.live.history, 1 << 20)
+    assert quick.counts and not view.precomputed(model.live.history, 100).counts
+    for users in (["1"], ["0", "new", None]):
+        request = Request("serving_default", {"user": users, "item": ["3", "4", "new"]}, 3)
+        first, second = (model.pack(request._replace(counts=own)) for own in (view, quick))
+        assert np.array_equal(first.live, second.live) and first.others == second.others
+        assert first.live.any() and first.columns()["item_history"][0].as_py()

@@ -228,3 +228,11 @@ def test_vertex_routes_and_readiness_wait_for_the_model():
 def test_a_taken_port_is_an_input_error(server):
     with pytest.raises(InputError, match="another --port"), fake_server(port=server.port):
         pass
+
+
+def test_the_number_of_candidates_is_that_of_the_returned_rows_unless_the_request_gives_it():
+    scorer = FakeScorer({"price": COLUMNS["price"], "n": Column(name="candidate_count", kind="dense")})
+    with fake_server(scorer=scorer) as server:
+        for more in ({}, {"top_k": 2}, {"top_k": 9}, {"context": {"candidate_count": 7}}):
+            server.http.post(PREDICT, json={"instances": [{}] * 3} | more)
+    assert [batch["candidate_count"].unique().to_pylist() for batch in scorer.batches] == [[3], [2], [3], [7]]
