@@ -6,7 +6,15 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
-PACKAGES = ["clickrank", "clickrank_app", "components", "pipeline", "trainer", "transforms"]
+PACKAGES = [
+    "clickrank",
+    "clickrank_app",
+    "components",
+    "pipeline",
+    "clickrank_steps",
+    "trainer",
+    "transforms",
+]
 DATA_FILES = ["*.yaml", "*.html", "*.css", "py.typed"]
 
 RUNTIME = [

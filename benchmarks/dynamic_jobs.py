@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from clickrank.config import Config
 from clickrank.logs.reader import read_log
-from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
+from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob
 from clickrank.schema.feature_spec import FILE_NAME, Feature, FeatureSpec, Table
 
 Columns = dict[str, np.ndarray]
@@ -80,13 +80,13 @@ def write_job(
     warm_start = None
     if after:
         state_dir = f"{after.output_dir}/{STATE_DIR}"
-        warm_start = WarmStart(state_dir=state_dir)
+        warm_start = state_dir
     return TrainingJob(
         config=config,
         features_dir=str(folder),
         shards=[shard],
         output_dir=str(folder / "out"),
-        warm_start=warm_start,
+        warm_start_dir=warm_start,
     )
 
 

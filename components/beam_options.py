@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from clickrank import storage
@@ -35,6 +35,10 @@ def run_beam(args: list[str]) -> Iterator[beam.Pipeline]:
     finally:
         if scratch:
             storage.remove(scratch)
+
+
+def is_local(args: list[str]) -> bool:
+    return PipelineOptions(args).view_as(StandardOptions).runner == "FnApiRunner"
 
 
 @contextlib.contextmanager

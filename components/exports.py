@@ -17,7 +17,7 @@ from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.errors import ConfigError
 from clickrank.logs.periods.names import EPOCH_HOUR, period_name, stamp_in, stamp_of
-from clickrank.logs.periods.window import is_skipped, now_hour
+from clickrank.logs.periods.window import is_skipped, now_hour, window_start
 
 _EMPTY_GZIP_BYTES = 32
 
@@ -60,7 +60,7 @@ def _missing(config: Config, zone: ZoneInfo) -> list[int]:
         last = min(last, (stamp.start + 23 * (not stamp.has_hour)) // hours * hours)
     stamps = map(functools.partial(stamp_in, pattern=window.pattern), storage.walk(str(config.data.path)))
     present = {stamp.start // hours * hours for stamp in stamps if stamp}
-    wanted = range(last - 24 * window.train_days, last + 1, hours)
+    wanted = range(window_start(last, window), last + 1, hours)
     return [start for start in wanted if start not in present and not is_skipped(start, window)]
 
 

@@ -1,13 +1,19 @@
 """What a step is handed by the DAG: where its Beam pipelines run, what trains, and what deploys."""
 
+import contextlib
 import os
 import pkgutil
+import tempfile
+from collections.abc import Iterator
+from typing import Any
 
-from clickrank import extras
+from clickrank import extras, storage
 from clickrank.config import Config
+from clickrank.mapping import Map
 from clickrank.releases.ledger import Deploy, Ledger
 from clickrank.runs.training_job import TrainingJob
 from clickrank.storage.workdir import Workdir
+from clickrank_steps.env import Env
 
 
 class Platform:
@@ -58,6 +64,31 @@ class Platform:
 
     def ledger(self) -> Ledger:
         return Ledger(self.config, self.deployer())
+
+    def map(self) -> Map:
+        from components.beam_map import BeamMap
+
+        return BeamMap(self.beam_args(), Workdir(self.config.workdir))
+
+    def env(self, run_id: str) -> Env:
+        """What the steps of a run are handed. This loads TensorFlow and Beam."""
+        from clickrank_steps.network.learner import NetworkLearner
+
+        learner = NetworkLearner(lambda job_uri: self.train(job_uri, run_id), self._analysis)
+        return Env(run_id, self.ledger(), self.map(), learner)
+
+    @contextlib.contextmanager
+    def _analysis(self, reads_rows: bool) -> Iterator[tuple[Any, str]]:
+        """Where tf.Transform's analyzers run. Of the object stores, they can write only to gs://."""
+        from components.beam_options import is_local, run_beam
+
+        chosen = [*self.runner_args(), *self.config.beam.args]
+        if reads_rows and not is_local(chosen) and storage.scheme(self.config.workdir) == "gs":
+            with Workdir(self.config.workdir).scratch_folder() as scratch:
+                yield run_beam(chosen), scratch
+        else:
+            with tempfile.TemporaryDirectory(prefix="clickrank-") as scratch:
+                yield run_beam(Platform.runner_args(self)), scratch
 
 
 def load_platform(name: str, config: Config) -> Platform:

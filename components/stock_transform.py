@@ -9,35 +9,32 @@ from tfx.types import Artifact
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.runs.splits import Splits
+from clickrank.logs.periods.pieces import Piece
+from clickrank.mapping import Map
+from clickrank.runs.dataset import Dataset
 from clickrank.schema.counters import NO_HISTORY
 from clickrank.schema.feature_spec import FeatureSpec, load_spec
-from clickrank.storage.parquet import read_table
-from components.beam_options import for_each, run_beam
-from components.tf_examples import BATCH_ROWS, plan_files, write_tf_examples
+from components.tf_examples import BATCH_ROWS, plan_tf_examples, write_tf_examples
 from transforms.graph.named_graph import by_name, write_named_graph
 from transforms.graph.tfx_layout import as_value_lists
 from transforms.graph.transform_graph import apply_graph, as_lists
 
 
-def write_for_stock_components(
-    splits: Splits, entry: str, outputs: dict[str, Artifact], beam_args: list[str]
-) -> None:
+def write_for_stock_components(dataset: Dataset, entry: str, outputs: dict[str, Artifact], map: Map) -> None:
     """Fills both artifacts from Transform's `entry` in the store, with a tensor for each feature."""
-    config, graph_dir = splits.plan.config, storage.join(entry, "graph")
+    config, graph_dir = dataset.plan.config, storage.join(entry, "graph")
     spec = load_spec(storage.join(entry, "features"))
     with tempfile.TemporaryDirectory(prefix="clickrank-") as scratch:
         write_named_graph(config, spec, graph_dir, scratch)
         storage.copy_tree(scratch, outputs["transform_graph"].uri)
-    files = plan_files(splits, outputs["transformed_examples"])
-    with run_beam(beam_args) as pipeline:
-        for_each(pipeline, "Name", files, _write_part, config, spec, graph_dir)
+    files = plan_tf_examples(dataset, outputs["transformed_examples"])
+    map(_write_part, files, config, spec, graph_dir)
 
 
-def _write_part(item: tuple[str, str], config: Config, spec: FeatureSpec, graph_dir: str) -> None:
+def _write_part(item: tuple[Piece, str], config: Config, spec: FeatureSpec, graph_dir: str) -> None:
     def batches() -> Iterator[pa.RecordBatch]:
         layout = config.counter_layout
-        for rows in read_table(item[0]).to_batches(BATCH_ROWS):
+        for rows in item[0].read().to_batches(BATCH_ROWS):
             counts = np.full((len(rows), layout.width), NO_HISTORY, np.float32) if layout else None
             named = by_name(apply_graph(graph_dir, rows, config, counts), config, spec)
             for label in config.task.labels:

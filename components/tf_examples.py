@@ -1,6 +1,5 @@
 """A step that writes a run's rows as tf.Example, for the stock components that cannot read Parquet."""
 
-import json
 import tempfile
 from collections.abc import Iterable
 from typing import Any
@@ -14,11 +13,11 @@ from tfx_bsl.coders.example_coder import RecordBatchToExamplesEncoder
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.runs.splits import Splits
-from clickrank.storage.parquet import read_table
-from components.beam_options import for_each, run_beam
+from clickrank.logs.periods.pieces import Piece
+from clickrank.runs.dataset import Dataset
+from components.examples import plan_files
 from components.platform import load_platform
-from components.step import PLAN, StepComponent, read_splits
+from components.step import PLAN, StepComponent, read_result
 from components.tfdv_files import write_schema
 from transforms.graph.tfx_layout import parsed_as_lists
 
@@ -35,14 +34,14 @@ class TfExamplesExecutor(BaseExecutor):
         output_dict: dict[str, list[Artifact]],
         exec_properties: dict[str, Any],
     ) -> None:
-        if not (splits := read_splits(input_dict["plan"][0])):
+        if not (dataset := read_result(input_dict["plan"][0], Dataset)):
             return
-        config = splits.plan.config
+        config = dataset.plan.config
         write_schema(
             config.data, storage.join(output_dict["schema"][0].uri, "schema.pbtxt"), as_tf_example=True
         )
-        with run_beam(load_platform(exec_properties["platform"], config).beam_args()) as pipeline:
-            for_each(pipeline, "Convert", plan_files(splits, output_dict["examples"][0]), _convert, config)
+        files = plan_tf_examples(dataset, output_dict["examples"][0])
+        load_platform(exec_properties["platform"], config).map()(_convert, files, config)
 
 
 class TfExamples(StepComponent, step=TfExamplesExecutor):
@@ -58,17 +57,11 @@ def tf_examples(steps: dict[str, BaseNode]) -> BaseNode:
     return TfExamples(plan=checks.outputs["checked_plan"], platform=checks.exec_properties["platform"])
 
 
-def plan_files(splits: Splits, examples: Artifact) -> list[tuple[str, str]]:
-    """Marks the artifact as tf.Examples, and gives each parsed part with its file there."""
-    found = splits.files_by_split()
-    examples.split_names = json.dumps(list(found))
+def plan_tf_examples(dataset: Dataset, examples: Artifact) -> list[tuple[Piece, str]]:
+    """Marks the artifact as tf.Examples, and gives each piece of the rows with its file there."""
     examples.set_string_custom_property("file_format", "tfrecords_gzip")
     examples.set_string_custom_property("payload_format", "FORMAT_TF_EXAMPLE")
-    return [
-        (uri, storage.join(examples.uri, f"Split-{name}", f"part-{at:06d}.gz"))
-        for name, files in found.items()
-        for at, uri in enumerate(files)
-    ]
+    return plan_files(dataset, examples, ".gz")
 
 
 def write_tf_examples(batches: Iterable[pa.RecordBatch], uri: str) -> None:
@@ -81,7 +74,7 @@ def write_tf_examples(batches: Iterable[pa.RecordBatch], uri: str) -> None:
         storage.copy(f"{folder}/part", uri)
 
 
-def _convert(item: tuple[str, str], config: Config) -> None:
+def _convert(item: tuple[Piece, str], config: Config) -> None:
     columns = [column for column in config.data.all_columns if column.kind != "ignore"]
-    batches = read_table(item[0]).to_batches(BATCH_ROWS)
+    batches = item[0].read().to_batches(BATCH_ROWS)
     write_tf_examples((parsed_as_lists(rows, columns) for rows in batches), item[1])

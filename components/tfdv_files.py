@@ -11,7 +11,7 @@ from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_p
 from clickrank import storage
 from clickrank.config.data import DataConfig
 from clickrank.judging.results import Check
-from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.logs.periods.rows import Rows
 from clickrank.logs.periods.statistics import ColumnStatistics, add_up, values_of
 from clickrank.schema.columns import NUMBER_KINDS
 
@@ -20,7 +20,7 @@ _SAMPLED_PERIODS = 24
 _Feature = statistics_pb2.FeatureNameStatistics
 
 
-def write_statistics(days: list[ParsedLog], uri: str) -> None:
+def write_statistics(days: list[Rows], uri: str) -> None:
     """Counts and moments are exact. Medians, histograms and top values come from the days' samples."""
     rows = sum(day.rows for day in days)
     sample = pa.concat_tables(day.sample for day in days[-_SAMPLED_PERIODS:])

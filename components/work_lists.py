@@ -14,7 +14,14 @@ from clickrank import storage
 from clickrank.errors import ClickrankError
 from clickrank.runs import keys
 
-_RUN_ON_WORKERS = ("clickrank", "clickrank_app/joining", "clickrank_app/scoring", "components", "transforms")
+_RUN_ON_WORKERS = (
+    "clickrank",
+    "clickrank_app/joining",
+    "clickrank_app/scoring",
+    "components",
+    "clickrank_steps",
+    "transforms",
+)
 _loading = threading.Lock()
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from tfx.dsl.components.base.base_node import BaseNode
 from tfx.orchestration import metadata
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.pipeline import Pipeline
@@ -18,6 +17,7 @@ from components.example_gen import ExampleGen
 from components.pusher import Pusher
 from components.trainer import Trainer
 from components.transform import Transform
+from components.tuner import Tuner
 from pipeline.additions import Extend, added_components
 from pipeline.platforms import platform_name
 
@@ -30,10 +30,6 @@ class RunParameters:
     data: str | RuntimeParameter = ""
     as_of: str | RuntimeParameter = ""
     override: str | RuntimeParameter = ""
-    plan_json: str = ""
-    """The run's plan as JSON, from a runner that has made it. Otherwise ExampleGen makes it."""
-    parsed_ahead: str = ""
-    """As JSON, by the store's key: how many chunks that runner has parsed already."""
 
 
 def build_pipeline(
@@ -42,12 +38,8 @@ def build_pipeline(
     *,
     extend: Extend | None = None,
     records: str | None = None,
-    until: str = "Pusher",
 ) -> Pipeline:
-    """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, or the work folder.
-
-    The steps behind `until` are left out, and with them all added components.
-    """
+    """The TFX pipeline for one run. TFX's artifacts and metadata go in `records`, or the work folder."""
     given = {name: value for name, value in vars(parameters or RunParameters()).items() if value != ""}
     platform = platform_name(config)
     example_gen = ExampleGen(platform=platform, config=packed(config.model_dump_json()), **given)
@@ -60,14 +52,15 @@ def build_pipeline(
         "examples": checks.outputs["checked_examples"],
     }
     transform = Transform(**common, anomalies=checks.outputs["anomalies"])
-    fitting = _fitting(config, **common, **transform.outputs)
-    model = fitting[-1].outputs["model"]
+    tuners = [Tuner(**common, **transform.outputs)] if config.tuning.enabled else []
+    tuned = {"hyperparameters": tuners[0].outputs["best_hyperparameters"]} if tuners else {}
+    trainer = Trainer(**common, **transform.outputs, **tuned)
+    model = trainer.outputs["model"]
     evaluator = Evaluator(**common, model=model, transform_graph=transform.outputs["transform_graph"])
     pusher = Pusher(**common, model=model, blessing=evaluator.outputs["blessing"])
-    steps = {step.id: step for step in (example_gen, checks, transform, *fitting, evaluator, pusher)}
-    steps = dict(list(steps.items())[: list(steps).index(until) + 1])
+    steps = {step.id: step for step in (example_gen, checks, transform, *tuners, trainer, evaluator, pusher)}
 
-    added = added_components(config, steps, extend) if until == "Pusher" else []
+    added = added_components(config, steps, extend)
     home = Workdir(records or config.workdir)
     local = storage.can(home.root).open_by_path
     return Pipeline(
@@ -79,16 +72,3 @@ def build_pipeline(
         components=[*steps.values(), *added],
         enable_cache=False,  # The steps have their own: see clickrank.storage.store.
     )
-
-
-def _fitting(config: Config, **inputs: object) -> list[BaseNode]:
-    """The Trainer, behind the Tuner if the config asks for one."""
-    if not config.tuning.enabled:
-        return [Trainer(**inputs)]
-    from components.tuner import TunedTrainer, Tuner  # Other runs need not load Optuna.
-
-    tuner = Tuner(**inputs)
-    return [
-        tuner,
-        TunedTrainer(**inputs, hyperparameters=tuner.outputs["best_hyperparameters"]).with_id("Trainer"),
-    ]

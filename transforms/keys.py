@@ -8,9 +8,11 @@ import hashlib
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
 from clickrank.schema.counters import CounterLayout
+from transforms.tensors import string_tensor
 
 _KEY_SPACE = (1 << 63) - 1
 _HEX_DIGITS = 16
@@ -46,6 +48,12 @@ def counter_keys(tokens: Mapping[str, tf.Tensor], layout: CounterLayout) -> tf.T
         for names in map(layout.ids_of, layout.counters)
     ]
     return vocabulary_keys(tf.stack(joined, axis=1), ["\x1f".join(names) for names in layout.counters], None)
+
+
+def keys_of(rows: pa.RecordBatch, layout: CounterLayout) -> np.ndarray:
+    """`counter_keys` for parsed rows."""
+    names = {name for counter in layout.counters for name in layout.ids_of(counter)}
+    return counter_keys({name: string_tensor(rows[name]) for name in names}, layout).numpy()
 
 
 def _hex(tokens: tf.Tensor, modulo: int) -> tf.Tensor:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from clickrank.config.data import DataConfig
 from clickrank.judging.metrics import ScoreHistogram
 from clickrank.judging.results import Figures
-from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.logs.periods.rows import Rows
 from clickrank.logs.periods.statistics import values_of
 from clickrank.schema.columns import Column
 from clickrank.schema.task import Outcome, Task
@@ -24,10 +24,10 @@ _BINS = 20
 
 
 def measure(
-    log: ParsedLog,
-    earlier: Sequence[ParsedLog],
+    log: Rows,
+    earlier: Sequence[Rows],
     data: DataConfig,
-    later: Sequence[ParsedLog] = (),
+    later: Sequence[Rows] = (),
     *,
     with_labels: bool = True,
 ) -> Figures:
@@ -60,7 +60,7 @@ def column_aucs(sample: pa.Table, data: DataConfig, label: Column | None = None)
     return {name: figures["strength"][0] for name, figures in found.items() if figures}
 
 
-def _label_figures(log: ParsedLog, data: DataConfig) -> Iterator[tuple[str, tuple[float, float]]]:
+def _label_figures(log: Rows, data: DataConfig) -> Iterator[tuple[str, tuple[float, float]]]:
     """The rate of each label of clicks and, where there are several, how often each is missing."""
     for label in data.labels:
         present = log.statistics[label.name].present
@@ -73,7 +73,7 @@ def _label_figures(log: ParsedLog, data: DataConfig) -> Iterator[tuple[str, tupl
             yield f"missing/{label.name}", (1 - present / log.rows, 0.5 * log.rows**-0.5)
 
 
-def _missing(column: Column, log: ParsedLog) -> tuple[float, float]:
+def _missing(column: Column, log: Rows) -> tuple[float, float]:
     share = 1 - log.statistics[column.name].present / log.rows
     rows = log.rows / _run_length(values_of(log.sample[column.name]))
     return share, math.sqrt((share * (1 - share) + 1 / rows) / rows)
@@ -133,7 +133,7 @@ def _binned(numbers: np.ndarray, usual: np.ndarray) -> np.ndarray:
     return np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
 
 
-def _distribution(column: Column, log: ParsedLog, others: Sequence[ParsedLog]) -> Figures:
+def _distribution(column: Column, log: Rows, others: Sequence[Rows]) -> Figures:
     now = values_of(log.sample[column.name])
     usual = [values for other in others if len(values := values_of(other.sample[column.name])) >= _MIN_VALUES]
     if not usual or (independent := len(now) / _run_length(now)) < _MIN_VALUES:

@@ -153,9 +153,9 @@ def _floor(auc: Estimate, change: Estimate | None, facts: Circumstances, config:
     what, low = "its lower end", auc.low
     if facts.served_auc and change and facts.served_auc + change.low > low:
         what, low = "with the served figures, at least", facts.served_auc + change.low
-    # The default is there to keep noise out, so a weak signal need only be proved better than chance.
+    # A floor up to the default only keeps noise out, so a weak signal need only be proved better than chance.
     beats_chance = auc.value - _BEYOND_CHANCE * (auc.value - auc.low) > 0.5
-    if low < config.min_auc == GateConfig().min_auc <= auc.value and beats_chance:
+    if low < config.min_auc <= min(GateConfig().min_auc, auc.value) and beats_chance:
         what, low = "it is surely better than chance, and its estimate counts", auc.value
     undecided = auc.high >= config.min_auc
     return _at_least("min_auc", f"AUC is {show(auc)}; {what}", low, config.min_auc, "", undecided)

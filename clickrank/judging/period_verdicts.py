@@ -8,7 +8,7 @@ from clickrank.judging.data_checks import Finding, Norm, check_period
 from clickrank.judging.figures import measure
 from clickrank.judging.results import Check, Figures, Served, Verdict
 from clickrank.logs.periods.names import start_of
-from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.logs.periods.rows import Rows
 
 _WEEK = 168
 _FEW = 3
@@ -25,7 +25,7 @@ class Arrival:
     """A period of the window."""
 
     name: str
-    log: ParsedLog
+    log: Rows
     fingerprint: str
     settings: str
     partial: bool = False

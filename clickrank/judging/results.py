@@ -184,6 +184,9 @@ class Verdict(Document, frozen=True):
 
     period: str
     fingerprint: str
+    source: str = ""
+    content: str = ""
+    """Digests of the files and of the rows in them, by which the same rows are known in other files."""
     settings: str = ""
     """A digest of the columns and limits that it was judged by."""
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))

@@ -13,7 +13,9 @@ class TrainedOn(BaseModel):
     day: str | None
     """None for a log without days."""
     fingerprint: str
-    """Of the files' content."""
+    """As the period had it then."""
+    head: str = ""
+    """A digest of all of its rows but the last, which may be cut short in a file that is still growing."""
     rows: int
     """How many rows; in a log without periods, the leading ones."""
     held_out: float = 0
@@ -32,8 +34,6 @@ class Release(Document):
     """Its folder below the work folder's `releases`."""
     fingerprint: str = ""
     """Of the data, config and code that made it."""
-    recipe: str = ""
-    """Of the data and of the settings that shape the model. A rolled-back model is known by it."""
     previous: int | None = None
     """The version that was live before."""
     restores: int | None = None
@@ -49,6 +49,8 @@ class Release(Document):
     learnt_since: str | None = None
     """The first period of the first model that this one continues."""
     period_hours: int = 24
+    hash_version: int = 1
+    """Of the hash that chose its holdouts."""
     settings: str = ""
     """A digest of the settings that shape the model."""
     columns: list[str] = []

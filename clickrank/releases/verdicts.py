@@ -19,14 +19,17 @@ class Overrule(Document, frozen=True):
     """A user's word on a period, which wins over the checks."""
 
     period: str
-    fingerprint: str
-    """Of the export that was meant. A corrected one is judged anew."""
+    fingerprint: str = ""
+    """Of the rows that were accepted. A quarantine has none: it holds whatever becomes of the files."""
     trusted: bool
     reason: str
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
+    def holds_for(self, fingerprint: str) -> bool:
+        return self.fingerprint in ("", fingerprint)
+
     def applied_to(self, verdict: Verdict) -> Verdict:
-        if self.fingerprint != verdict.fingerprint:
+        if not self.holds_for(verdict.fingerprint):
             return verdict
         word = "accepted" if self.trusted else "quarantined"
         changes = {"trusted": self.trusted, "by_user": True, "may_last": False}
@@ -44,6 +47,7 @@ class Verdicts:
         self._last: dict[str, dict[str, int]] = {"checks": {}, "user": {}}
         for match in filter(None, map(_RECORD.fullmatch, storage.children(self._folder))):
             self._last[match[3]][match[1]] = int(match[2])
+        self._loaded: dict[str, Verdict] = {}
         self.overrules: dict[str, Overrule] = {}
         for period, number in self._last["user"].items():
             self.overrules[period] = Overrule.load(self._uri(period, number, "user"))
@@ -51,13 +55,15 @@ class Verdicts:
     def recent(self, most: int, until: int | None = None) -> dict[str, Verdict]:
         """By period, oldest first: the last `most` that start by the hour `until`, with any overrule."""
         names = sorted(self._last["checks"], key=start_of)
-        found = {}
-        for name in [name for name in names if until is None or start_of(name) <= until][-most:]:
-            with contextlib.suppress(DamagedError):  # The period is then judged again.
-                found[name] = self.overruled(
-                    Verdict.load(self._uri(name, self._last["checks"][name], "checks"))
-                )
-        return found
+        names = [name for name in names if until is None or start_of(name) <= until][-most:]
+        return {name: self.overruled(verdict) for name in names if (verdict := self.recorded(name))}
+
+    def recorded(self, period: str) -> Verdict | None:
+        """The checks' last verdict on the period. If its record is damaged, the period is judged again."""
+        if period not in self._loaded and (number := self._last["checks"].get(period)):
+            with contextlib.suppress(DamagedError):
+                self._loaded[period] = Verdict.load(self._uri(period, number, "checks"))
+        return self._loaded.get(period)
 
     def overruled(self, verdict: Verdict) -> Verdict:
         overrule = self.overrules.get(verdict.period)
@@ -69,6 +75,7 @@ class Verdicts:
         while not storage.create_if_absent(self._uri(record.period, number, by), record.to_bytes()):
             number += 1
         self._last[by][record.period] = number
+        self._loaded.pop(record.period, None)
 
     def _uri(self, period: str, number: int, by: str) -> str:
         return storage.join(self._folder, f"{period}.{number:04d}.{by}.json")

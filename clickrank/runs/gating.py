@@ -2,94 +2,95 @@
 
 import math
 from collections.abc import Mapping
+from datetime import datetime
 
 from clickrank import storage
 from clickrank.judging import gate
 from clickrank.judging.label_gate import judge_labels
 from clickrank.judging.own_code import own_checks
-from clickrank.judging.results import Evaluation
+from clickrank.judging.results import Check, Evaluation
 from clickrank.logs.periods.names import start_of
-from clickrank.logs.periods.sketch import Sketch
+from clickrank.logs.periods.sketch import HASH_VERSION, Sketch
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
 from clickrank.releases.verdicts import Verdicts
+from clickrank.runs.dataset import Dataset
 from clickrank.runs.lineage import overlaps
-from clickrank.runs.splits import Splits
-from clickrank.runs.summary import RunSummary, StepResult
+from clickrank.runs.roles import has_same_holdout
+from clickrank.runs.summary import StepResult
+from clickrank.storage.documents import Document
 
 _POOLED_PERIODS = 14
 _COPIED = 0.3
 _MAY_HIDE_A_LEAK = 0.85
 
 
-def pass_gate(
-    splits: Splits,
+class Approval(Document):
+    """What the gate found of a candidate that may be released."""
+
+    metrics: dict[str, float | None]
+    decided_by: str | None = None
+    leans_on: list[str] = []
+    vetoes: list[str] = []
+    """The objections of added components."""
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, checks: list[Check]) -> "Approval":
+        return cls(
+            metrics=evaluation.overall.candidate.all_figures(),
+            decided_by=next((c.subject for c in checks if c.name == "max_column_auc" and not c.passed), None),
+            leans_on=leaning_on(evaluation.auc_without),
+        )
+
+
+def gate_checks(
+    dataset: Dataset,
     ledger: Ledger,
     evaluation: Evaluation,
     column_aucs: Mapping[str, float],
     live_fault: str | None = None,
-) -> StepResult:
-    """The gate's checks, and its verdict: none if the candidate may be released."""
-    plan, settings, baseline = splits.plan, splits.plan.config.gate, splits.plan.baseline
-    candidate_saw, live_saw = _saw_rows(splits, ledger)
+) -> list[Check]:
+    plan, config, baseline = dataset.plan, dataset.plan.config, dataset.plan.baseline
+    candidate_saw, live_saw = _saw_rows(dataset, ledger)
     facts = gate.Circumstances(
         live_version=baseline.version if baseline else None,
         live_fault=live_fault,
         candidate_saw_rows=candidate_saw,
         live_saw_rows=live_saw,
         rolled_back=plan.repeats_rollback(evaluation.overall.candidate.figures()),
-        routine=bool(plan.parent and baseline and baseline.settings == plan.fingerprints["config"]),
+        routine=bool(plan.parent and plan.keeps_recipe),
         live_auc=baseline.metrics.get("auc") if baseline else None,
-        served_auc=_served_auc(splits) if baseline and plan.has_days else None,
+        served_auc=_served_auc(dataset) if baseline and plan.split.has_periods else None,
         column_aucs=column_aucs,
-        changed_recipe=bool(baseline and baseline.settings not in ("", plan.fingerprints["config"])),
+        changed_recipe=bool(baseline and not plan.keeps_recipe),
     )
-    checks = judge_labels(evaluation, facts, plan.config.task, settings) + own_checks(
-        evaluation, plan.config.code
-    )
-    failed = gate.blocking(checks, settings.override)
-    waits = (
-        bool(plan.live)
-        and (plan.learns_newest or plan.config.window.hours < 24)
-        and all(check.undecided for check in failed)
-    )
-    too_few = ["The rows are too few to tell. The next run takes them up again, with its own."]
-    return StepResult(
-        status="running" if not failed else "waiting" if waits else "held",
-        reasons=too_few + gate.reasons(failed) if failed and waits else gate.reasons(failed),
-        override=None if failed else settings.override,
-        evaluation=evaluation,
-        gate=checks,
-        remark=f"{sum(check.passed for check in checks)} of {len(checks)} gate checks passed",
-    )
+    return judge_labels(evaluation, facts, config.task, config.gate) + own_checks(evaluation, config.code)
 
 
-def new_release(splits: Splits, summary: RunSummary) -> Release:
+def new_release(dataset: Dataset, approval: Approval, created: datetime) -> Release:
     """The ledger's record for the run's model. The ledger gives it its version."""
-    plan = splits.plan
-    learnt = [s.period.day for s in splits.segments if s.role in ("train", "seen") and s.period.day]
+    plan = dataset.plan
+    learnt = [s.period.day for s in dataset.segments if s.role in ("train", "seen") and s.period.day]
     return Release(
         version=0,
-        created=summary.started,
+        created=created,
         run_id=plan.run_id,
         archive=plan.run_id,
         fingerprint=plan.fingerprints["run"],
-        recipe=plan.fingerprints["recipe"],
         settings=plan.fingerprints["config"],
         previous=plan.live.version if plan.live else None,
-        reason=summary.override,
-        metrics=summary.metrics,
-        rows=summary.rows,
+        reason=plan.config.gate.override,
+        metrics=approval.metrics,
+        rows=StepResult(days=dataset.reports()).rows,
         train_days=list(dict.fromkeys(learnt)),
-        eval_day=[s for s in splits.segments if s.role != "quarantined"][-1].period.day,
-        trained_on=splits.trained_on(),
+        eval_day=dataset.by_period()[-1][0].period.day,
+        trained_on=dataset.trained_on(),
         learnt_since=(plan.parent and plan.parent.learnt_since)
-        or (learnt[0] if plan.learns_newest else None),
+        or (learnt[0] if plan.split.trains_later else None),
         period_hours=plan.config.window.hours,
-        decided_by=next(
-            (c.subject for c in summary.gate if c.name == "max_column_auc" and not c.passed), None
-        ),
-        leans_on=leaning_on(summary.evaluation.auc_without) if summary.evaluation else [],
+        hash_version=HASH_VERSION,
+        decided_by=approval.decided_by,
+        leans_on=approval.leans_on,
     )
 
 
@@ -100,28 +101,36 @@ def leaning_on(auc_without: Mapping[str, float]) -> list[str]:
     return halved if whole >= _MAY_HIDE_A_LEAK else []
 
 
-def _saw_rows(splits: Splits, ledger: Ledger) -> tuple[bool, bool]:
+def _saw_rows(dataset: Dataset, ledger: Ledger) -> tuple[bool, bool]:
     """Whether the candidate, and the baseline, have trained on the gate's rows or on later ones."""
-    plan, rows = splits.plan, splits.judged[0]
-    learnt = plan.baseline.trained_on if plan.baseline else []
-    if plan.learns_newest:  # The rows were chosen to be unseen, but a backfill's baseline knows their future.
+    plan, first, baseline = dataset.plan, dataset.judged[0], dataset.plan.baseline
+    learnt = baseline.trained_on if baseline else []
+    if (
+        plan.split.trains_later
+    ):  # The rows were chosen to be unseen, but a backfill's baseline knows their future.
         return False, any(start_of(item.day) > plan.periods[-1].start for item in learnt)
-    saw = [overlaps(trained, rows.period, rows.start) for trained in (splits.trained_on(), learnt)]
+    start, holdout = first.period.log.rows - first.rows.rows, first.rows.filter and first.rows.filter.holdout
+    if (
+        holdout
+        and holdout.kind == "share"
+        and baseline
+        and not has_same_holdout(baseline, first.period, plan)
+    ):
+        return False, overlaps(learnt, first.period)
+    saw = [overlaps(trained, first.period, start) for trained in (dataset.trained_on(), learnt)]
     limit = plan.config.checks.max_repeated_share
-    if not plan.has_days and limit is not None:  # Periods have been compared by their rows already.
-        sketches = [splits.logs("train")[0].sketch]
-        if plan.baseline and storage.is_file(uri := ledger.archive(plan.baseline).sketch):
+    if holdout and limit is not None:  # Whole periods have been compared by their rows already.
+        sketches = [dataset.rows("train")[0].sketch]
+        if baseline and storage.is_file(uri := ledger.archive(baseline).sketch):
             sketches.append(Sketch.from_bytes(storage.read_bytes(uri)))
         for at, sketch in enumerate(sketches):
-            saw[at] |= plan.parsed(rows.key).sketch.copied_from(sketch) > (
-                _COPIED if limit == "auto" else limit
-            )
+            saw[at] |= first.rows.sketch.copied_from(sketch) > (_COPIED if limit == "auto" else limit)
     return saw[0], saw[1]
 
 
-def _served_auc(splits: Splits) -> float | None:
+def _served_auc(dataset: Dataset) -> float | None:
     """The lower end of the mean AUC with which the recent trusted periods were served."""
-    verdicts = Verdicts(splits.plan.workdir).recent(_POOLED_PERIODS, until=splits.plan.periods[-1].start)
+    verdicts = Verdicts(dataset.plan.workdir).recent(_POOLED_PERIODS, until=dataset.plan.periods[-1].start)
     found = [
         v.served.overall
         for v in verdicts.values()

@@ -1,7 +1,10 @@
 """The keys of the store's entries. Each covers all that shapes its entry, and nothing else."""
 
+import contextlib
 import functools
 import hashlib
+import re
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,29 +15,18 @@ from clickrank.config.data import DataConfig
 from clickrank.config.model_rules import dynamic_tables
 from clickrank.logs.periods.fingerprint import LogFile
 from clickrank.storage.store import digest
+from clickrank.user_code.sources import OWN_PACKAGES
 
 ROOT = Path(__file__).parents[2]
-# By section of the store: the source that writes an entry, and the libraries that it writes with.
-_MAKERS = {
-    "days": (
-        "clickrank/logs/reader clickrank/logs/periods/parsing.py clickrank/logs/periods/parsed_log.py "
-        "clickrank/logs/periods/sketch.py "
-        "clickrank/logs/periods/statistics.py transforms/logs.py transforms/tfrecord_log.py",
-        "numpy pyarrow tfx-bsl",
-    ),
-    "pieces": (
-        "clickrank/logs/periods/by_time.py clickrank/logs/periods/routing.py "
-        "clickrank/logs/periods/side_tables.py",
-        "numpy pyarrow",
-    ),
-    "counts": ("transforms/counting/tokens.py transforms/keys.py", "pyarrow tensorflow"),
-    "transforms": (
-        "clickrank/schema transforms/counting transforms/encoders transforms/graph transforms/keys.py "
-        "transforms/tensors.py components/counters.py components/derivation.py components/transform.py",
-        "numpy pyarrow tensorflow tensorflow-transform",
-    ),
-    "models": ("clickrank/schema trainer", "numpy tensorflow tensorflow-recommenders tf-keras"),
+# By section of the store: the modules that write its entries.
+_WRITERS = {
+    "days": ("clickrank_steps.parsing",),
+    "counts": ("clickrank_steps.network.vocabularies",),
+    "transforms": ("clickrank_steps.transform", "clickrank_steps.network.features"),
+    "models": ("clickrank_steps.train", "clickrank_steps.network.learner"),
 }
+_IMPORT = re.compile(rb"^ *(?:import ([\w.]+)|from ([\w.]+) import (\([^)]*\)|.*))", re.MULTILINE)
+_WORD = re.compile(rb"\w+")
 _ONLY_WATCH_TRAINING = {
     *("log_interval", "reset_metrics_every_step", "auc_by", "checkpoint_interval", "keep_checkpoints"),
     *("steps_per_execution", "memory_limit_gb", "devices", "tpu", "xla"),
@@ -44,15 +36,40 @@ _ONLY_WATCH_TRAINING = {
 @functools.cache
 def code(section: str) -> str:
     """A digest of the source and the library versions that make the entries of a section of the store."""
-    sources, libraries = _MAKERS[section]
-    paths = [ROOT / name for name in sources.split()]
-    files = [file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
-    content = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    return digest(content, [metadata.version(name) for name in libraries.split()])
+    return closure_digest(_WRITERS[section])
 
 
 def all_code() -> str:
-    return digest([code(section) for section in _MAKERS])
+    return digest([code(section) for section in _WRITERS])
+
+
+def closure_digest(modules: Iterable[str]) -> str:
+    """Of these modules, all of ours that they import, and the versions of the libraries that those import."""
+    waiting, found = list(modules), dict[str, str | None]()
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found[name], imported = _module(name)
+            waiting += imported
+    return digest({name: version for name, version in found.items() if version})
+
+
+@functools.cache
+def _module(name: str) -> tuple[str | None, list[str]]:
+    """The digest of a module of ours or the version of a library, and what importing it imports."""
+    package, path = name.rpartition(".")[0], ROOT.joinpath(*name.split("."))
+    if name.partition(".")[0] not in OWN_PACKAGES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            return (None, [package]) if package else (metadata.version(name), [])
+        return None, []
+    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    if not file.is_file():  # A name that is imported from a module.
+        return None, [package]
+    source, imported = file.read_bytes(), [package] * bool(package)
+    for plain, origin, names in _IMPORT.findall(source):
+        imported += (
+            [plain.decode()] if plain else [f"{origin.decode()}.{n.decode()}" for n in _WORD.findall(names)]
+        )
+    return hashlib.sha256(source).hexdigest(), imported
 
 
 def parsed_key(files: list[LogFile], data: DataConfig) -> str:

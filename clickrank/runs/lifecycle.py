@@ -4,15 +4,15 @@ import contextlib
 import logging
 import uuid
 from datetime import UTC, datetime
+from typing import Any
 
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.remembered import upgrade_work_folder
 from clickrank.errors import ClickrankError, ConfigError, HeldError
-from clickrank.logs.periods.fingerprint import memorize
 from clickrank.releases.ledger import Ledger
+from clickrank.releases.record import Release
 from clickrank.runs import announcement, health
-from clickrank.runs.plan import RunPlan, make_plan
 from clickrank.runs.summary import RunSummary, StepResult
 from clickrank.storage.documents import DamagedError
 from clickrank.storage.workdir import Workdir
@@ -21,8 +21,6 @@ _log = logging.getLogger(__name__)
 _RECENT_RUNS = 20
 _FULL_DISK = ("No space left on device", "Disk quota exceeded", "disk is full")
 _ORDER = ("Plan", "ExampleGen", "DataChecks", "Transform", "Tuner", "Trainer", "Evaluator", "Pusher", "Stop")
-ALREADY_ENDED = StepResult(status="unchanged", remark="nothing new")
-"""For the first step of a run whose plan has ended it."""
 
 
 class UnstoredVerdictError(ClickrankError):
@@ -63,7 +61,7 @@ def summaries(workdir: Workdir) -> list[RunSummary]:
     return sorted(found, key=lambda summary: summary.started)
 
 
-def record(config: Config, run_id: str, result: StepResult) -> RunSummary:
+def record(config: Config, run_id: str, result: StepResult, now: datetime | None = None) -> RunSummary:
     """Stores a step's result, in place of any from an earlier attempt. One with a verdict ends the run."""
     workdir = Workdir(config.workdir)
     first = RunSummary.load(workdir.summary(run_id))
@@ -74,19 +72,19 @@ def record(config: Config, run_id: str, result: StepResult) -> RunSummary:
         result.save(_uri(workdir, run_id, result.step))
         if first.failed_step == result.step and "Stop" not in results:  # A cloud task's retry got through.
             blank.save(workdir.summary(run_id))
-    elif ("Stop" not in results or result.status == "released") and not conclude(summary, config):
+    elif ("Stop" not in results or result.status == "released") and not conclude(summary, config, now):
         error = UnstoredVerdictError(f"{workdir.summary(run_id)} cannot be written. Is the disk full?")
         error.summary = summary
         raise error
     return summary
 
 
-def conclude(summary: RunSummary, config: Config) -> bool:
+def conclude(summary: RunSummary, config: Config, now: datetime | None = None) -> bool:
     """Tells of the verdict, and returns whether it was stored. Trouble with either never changes it."""
     summary.seconds = summary.seconds or round((datetime.now(UTC) - summary.started).total_seconds(), 2)
     with contextlib.suppress(OSError, ClickrankError):
         earlier = [run for run in health.last_runs(Ledger(config)) if run.run_id != summary.run_id]
-        summary.alerts = health.alerts(config, Ledger(config), [*earlier, summary])
+        summary.alerts = health.alerts(config, Ledger(config), [*earlier, summary], now)
     announcement.notify(summary, config)
     announcement.report(summary, config)
     try:
@@ -136,19 +134,8 @@ def was_stopped(workdir: Workdir, run_id: str) -> bool:
     return storage.is_file(_uri(workdir, run_id, "Stop"))
 
 
-def begin(config: Config, run_id: str, ledger: Ledger) -> RunPlan:
-    """Finishes an interrupted release, makes the run's plan, and records it."""
-    recovered = _recover(ledger)
-    plan = make_plan(config, run_id, ledger)
-    with contextlib.suppress(OSError):  # It only saves time.
-        memorize([file for period in plan.periods for file in period.files], config.data, plan.workdir)
-    record(config, run_id, _planned(plan, recovered))
-    return plan
-
-
-def _recover(ledger: Ledger) -> bool:
-    """Finishes an interrupted release. True if the run that made the live model had not been told of it."""
-    ledger.settle()
+def credit_interrupted_release(ledger: Ledger) -> bool:
+    """Marks the run that made the live model as released. True if it was cut off before it could say so."""
     live = ledger.live()
     with contextlib.suppress(FileNotFoundError, DamagedError):
         if live and (earlier := open_summary(ledger.workdir, live.run_id)).status != "released":
@@ -171,27 +158,14 @@ def close_killed(config: Config, run_id: str) -> None:
                 conclude(summary.plus(StepResult(status="failed", reasons=[reason])), config)
 
 
-def _planned(plan: RunPlan, recovered: bool) -> StepResult:
-    """The plan's choices. If there is nothing to do, that is the verdict, with the live model's figures."""
-    live = plan.live
-    found = {"fingerprints": plan.fingerprints, "notes": plan.notes, "warm_start": plan.warm_start}
-    found |= {"baseline_version": live and live.version, "trained_through": live and live.last_training_day}
-    if live and plan.unchanged:
-        found |= {"status": "released" if recovered else "unchanged", "version": live.version}
-        with contextlib.suppress(FileNotFoundError, DamagedError):
-            earlier = open_summary(plan.workdir, live.run_id)
-            names = {
-                "data_checks",
-                "tables",
-                "training",
-                "evaluation",
-                "gate",
-                "baseline_version",
-                "quarantined",
-            }
-            found |= {name: getattr(earlier, name) for name in names}
-            found["days"] = [day.model_copy(update={"parsed": False}) for day in earlier.days]
-    return StepResult.model_validate({"step": "Plan", **found})
+def findings_of(release: Release, workdir: Workdir) -> dict[str, Any]:
+    """What the run that made the release has found, for the summary of a run that has nothing new."""
+    names = ("data_checks", "tables", "training", "evaluation", "gate", "baseline_version", "quarantined")
+    with contextlib.suppress(FileNotFoundError, DamagedError):
+        earlier = open_summary(workdir, release.run_id)
+        days = [day.model_copy(update={"parsed": False}) for day in earlier.days]
+        return {name: getattr(earlier, name) for name in names} | {"days": days}
+    return {}
 
 
 def _uri(workdir: Workdir, run_id: str, step: str) -> str:

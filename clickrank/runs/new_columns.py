@@ -2,17 +2,10 @@
 
 from collections.abc import Sequence
 
-from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import DataError
 from clickrank.logs.periods.fingerprint import LogFile
-from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.reader import plan_log
-from clickrank.runs import keys
-from clickrank.storage import store
-from clickrank.storage.workdir import Workdir
-
-_LACKING = "-lacking"
 
 
 def lacking_columns(groups: Sequence[list[LogFile]], config: Config) -> list[tuple[str, ...]]:
@@ -21,7 +14,7 @@ def lacking_columns(groups: Sequence[list[LogFile]], config: Config) -> list[tup
     It may lack one that no earlier group has, and a later one does. So a column that the log has lost, or
     never had, stays an error. Only the groups before all columns have appeared are opened.
     """
-    inputs = _may_join(config)
+    inputs = may_join(config)
     awaited, found = set(inputs), list[set[str]]()
     for at, files in enumerate(groups):
         # The newest group may be the one in the middle of which the column came.
@@ -33,26 +26,14 @@ def lacking_columns(groups: Sequence[list[LogFile]], config: Config) -> list[tup
     return [() if lacked & awaited else tuple(n for n in inputs if n in lacked) for lacked in found]
 
 
-def key_of(files: list[LogFile], lacks: tuple[str, ...], config: Config) -> str:
-    """The store's key for these files' rows. It says whether they are parsed with columns lacking."""
-    return keys.parsed_key(files, config.data) + _LACKING * bool(lacks)
-
-
-def may_lack(key: str, config: Config) -> frozenset[str]:
-    """The columns that the files behind this key need not have."""
-    return frozenset(_may_join(config) if key.endswith(_LACKING) else ())
-
-
-def _may_join(config: Config) -> list[str]:
+def may_join(config: Config) -> list[str]:
+    """The columns that older files need not have."""
     return [column.name for column in (*config.data.logged_inputs, *config.task.further)]
 
 
 def _lacked(files: list[LogFile], config: Config) -> list[set[str]]:
     """The inputs that each file lacks. Empty for files with no rows or another fault, which parsing tells."""
-    inputs = set(_may_join(config))
-    parsed = ParsedLog(storage.join(Workdir(config.workdir).store, "days", key_of(files, (), config)))
-    if store.is_whole(parsed.folder) and parsed.rows:
-        return [set()]
+    inputs = set(may_join(config))
     try:
         chunks = plan_log([file.uri for file in files], config.data, may_lack=inputs)
     except DataError:

@@ -1,13 +1,15 @@
-"""A user's word on a period."""
+"""Records `accept` and `quarantine`, which override the data checks."""
 
 import contextlib
 
 from clickrank.config import Config
-from clickrank.errors import DataError, InputError
+from clickrank.errors import InputError
+from clickrank.logs.periods.fingerprint import identify
 from clickrank.logs.periods.names import stamp_of, start_of
+from clickrank.logs.periods.window import choose_window
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.verdicts import Overrule, Verdicts
-from clickrank.runs.periods import UnindexedError, find_periods
+from clickrank.storage import store
 
 
 def overrule(
@@ -23,8 +25,8 @@ def overrule(
     first, live, verdicts = stamp.start // hours * hours, ledger.live(), Verdicts(ledger.workdir)
     # The export that is meant is the one judged or learnt last, and failing that the one in the logs.
     known: dict[str | None, str] = {}
-    with contextlib.suppress(DataError, UnindexedError):
-        known |= {found.day: found.fingerprint for found in find_periods(config, ledger)[0]}
+    with contextlib.suppress(InputError):
+        known |= _in_the_logs(config, ledger, range(first, first + hours))
     known |= {item.day: item.fingerprint for item in (live.trained_on if live else [])}
     known |= {
         name: verdict.fingerprint for name, verdict in verdicts.recent(24, until=first + hours - 1).items()
@@ -34,7 +36,8 @@ def overrule(
         newest = ", ".join(sorted(filter(None, known), key=start_of)[-5:]) or "none"
         raise InputError(f"There is no period {period} in the logs or the ledger. Some that are: {newest}.")
     records = [
-        Overrule(period=name, fingerprint=known[name], trusted=trusted, reason=reason) for name in names
+        Overrule(period=name, fingerprint=known[name] * trusted, trusted=trusted, reason=reason)
+        for name in names
     ]
     before = verdicts.recent(24, until=first + hours - 1)
     learnt = live is not None and any(
@@ -50,3 +53,15 @@ def overrule(
     for record in records:
         verdicts.add(record)
     return records, learnt
+
+
+def _in_the_logs(config: Config, ledger: Ledger, starts: range) -> dict[str | None, str]:
+    """The fingerprints of these periods, where the names of the files give the periods."""
+    window = choose_window(
+        config.data.path or "", config.window, config.task.time, apart_from=ledger.serving.root
+    )
+    return {
+        name: store.digest([file.content for file in identify(uris, config.data, ledger.workdir).values()])
+        for name, uris in window.days.items()
+        if not window.by_time and start_of(name) in starts
+    }

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from clickrank.releases.archive import Archive
 from clickrank.releases.figures import store_profile
-from clickrank.runs.splits import Splits
+from clickrank.runs.dataset import Dataset
 
 _HELD_OUT_ROWS, _SCORED_ROWS, _EARLIER_ROWS = 10_000, 2048, 20_000
 _MOST_LOGS = 8
@@ -15,14 +15,16 @@ _EARLIER_HOURS = 48
 
 
 def store_release_profile(
-    splits: Splits, archive: Archive, score: Callable[[pa.RecordBatch], np.ndarray]
+    dataset: Dataset, archive: Archive, score: Callable[[pa.RecordBatch], np.ndarray]
 ) -> None:
     """`archive` is filled and not yet live, and `score` gives its model's probabilities."""
-    plan, hours = splits.plan, splits.plan.config.window.hours
-    judged = [plan.parsed(segment.key) for segment in splits.judged[-_MOST_LOGS:]]
+    hours, judged = (
+        dataset.plan.config.window.hours,
+        [segment.rows for segment in dataset.judged[-_MOST_LOGS:]],
+    )
     held_out = _thinned(pa.concat_tables(log.sample for log in judged), _HELD_OUT_ROWS)
     # Two days show what changes with the hour, and which ids turn over.
-    logs = splits.logs("train", "seen")[-_EARLIER_HOURS // hours :]
+    logs = dataset.rows("train", "seen")[-_EARLIER_HOURS // hours :]
     logs = logs[:: -(len(logs) // _MOST_LOGS + 1)][::-1]
     earlier = [_thinned(log.sample, _EARLIER_ROWS // len(logs)) for log in logs]
     (scored,) = _thinned(held_out, _SCORED_ROWS).combine_chunks().to_batches()

@@ -14,12 +14,13 @@ from clickrank.storage.documents import Document
 
 Status = Literal["running", "released", "held", "unchanged", "waiting", "failed"]
 """`waiting`: the rows are too few to judge a model on, and the next run takes them up again."""
+Role = Literal["train", "seen", "eval", "reserve", "quarantined"]
+"""`seen` rows have been learnt already. `reserve` rows are the holdouts of earlier periods."""
 
 
 class DayReport(BaseModel):
     name: str
-    role: Literal["train", "seen", "eval", "reserve", "quarantined"]
-    """`seen`: in the window, but the live model has already trained on it."""
+    role: Role
     rows: int
     clicks: int
     impressions: int | None = None
@@ -75,7 +76,7 @@ class _Findings(Document):
     evaluation: Evaluation | None = None
     gate: list[Check] = []
     fingerprints: dict[str, str] = {}
-    """`data`, `config` and `code`; `recipe` for the first two, and `run` for all three."""
+    """`data`, `config` and `code`; and `run` for all three."""
 
     @property
     def rows(self) -> dict[str, int]:
@@ -91,7 +92,7 @@ class _Findings(Document):
 
 
 class StepResult(_Findings, frozen=True):
-    """What one step returns. A status other than `running` ends the run."""
+    """What one step reports. A status other than `running` ends the run."""
 
     step: str = ""
     seconds: float | None = None

@@ -17,10 +17,6 @@ class Shard(BaseModel):
     rows: int
 
 
-class WarmStart(BaseModel):
-    state_dir: str
-
-
 class TrainingJob(Document):
     config: Config
     features_dir: str
@@ -29,7 +25,8 @@ class TrainingJob(Document):
     output_dir: str
     """The same for the same job, so that a killed run finds its checkpoints. When training ends,
     `STATE_DIR` holds all that an export or a later warm start needs, and `RESULT_FILE` is written last."""
-    warm_start: WarmStart | None = None
+    warm_start_dir: str | None = None
+    """The state of the release that training continues."""
 
 
 class HistoryPoint(BaseModel):

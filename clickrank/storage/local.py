@@ -91,8 +91,9 @@ class LocalBackend:
         return sorted(os.listdir(uri)) if os.path.isdir(uri) else []
 
     def walk(self, uri: str) -> dict[str, int]:
-        paths = (os.path.join(folder, name) for folder, _, names in os.walk(uri) for name in names)
-        return {os.path.relpath(path, uri): os.path.getsize(path) for path in sorted(paths)}
+        root = os.path.join(uri, "")
+        paths = (os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names)
+        return {path.removeprefix(root): os.path.getsize(path) for path in sorted(paths)}
 
     def remove(self, uri: str) -> None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):

@@ -15,7 +15,15 @@ from typing import NamedTuple
 
 from clickrank import storage
 
-OWN_PACKAGES = ("clickrank", "clickrank_app", "components", "pipeline", "trainer", "transforms")
+OWN_PACKAGES = (
+    "clickrank",
+    "clickrank_app",
+    "clickrank_steps",
+    "components",
+    "pipeline",
+    "trainer",
+    "transforms",
+)
 _INSTALLED = ("site-packages", "dist-packages")
 
 Files = Mapping[str, str]

@@ -12,18 +12,17 @@ from clickrank.judging.metrics import comparison
 from clickrank.judging.own_code import add_own_metrics
 from clickrank.judging.results import Evaluation
 from clickrank.releases.ledger import Ledger
-from clickrank.runs import lifecycle, pruning
-from clickrank.runs.periods import UnindexedError, find_periods
-from clickrank.runs.summary import RunSummary
+from clickrank.runs import lifecycle
 from clickrank.storage.parquet import read_table
-from clickrank.storage.workdir import Workdir
 from clickrank_app.backtesting.result import Backtest, ReplayedPeriod
-from clickrank_app.experiments.partial_run import cost_of
 from clickrank_app.experiments.record import Cost
 from clickrank_app.experiments.scratch import Scratch, with_window
-from components.evaluation import NOVELTY
+from clickrank_app.experiments.trial_run import cost_of
+from clickrank_steps.env import Env
+from clickrank_steps.periods import Logs
+from clickrank_steps.run import run_steps
+from clickrank_steps.scoring import NOVELTY
 from components.exports import export_periods
-from components.parsing import index, parse
 from components.platform import Platform
 from pipeline.runners.local.run import run_locked
 
@@ -48,12 +47,8 @@ def last_periods(config: Config, count: int) -> list[str]:
     if not config.task.time:  # A delay then only holds whole periods back, and each run does that by itself.
         wide = with_window(wide, label_delay="0s")
     export_periods(wide, Platform(wide).stock_beam_args())
-    while True:
-        try:
-            return [period.day for period in find_periods(wide, Ledger(wide))[0] if period.day][-count:]
-        except UnindexedError as unindexed:
-            parse(unindexed.files, wide, Platform(wide).beam_args(), tolerant=True)
-            index(list(unindexed.files), wide, Platform(wide).beam_args())
+    logs = Logs(wide, Platform(wide).env(lifecycle.new_run_id()))
+    return logs.names()[-count:]
 
 
 def replay(
@@ -75,8 +70,10 @@ def replay(
     replayed, scores, costs, ledger = [], {}, [], Ledger(config)
     for done, name in enumerate(names[-count - 1 :]):
         on_period(done, count + 1, name)
-        scratch.link_store("days", "counts")  # Again, since `prune` takes what the last run did not use.
-        summary = run_locked(with_window(config, as_of=name), lifecycle.new_run_id())
+        scratch.link_store("days", "counts")  # Again, since each run frees what it has not used.
+        then, env = with_window(config, as_of=name), Platform(config).env(lifecycle.new_run_id())
+        # Only TFX can run the user's own components, whose vetoes are part of the gate.
+        summary = run_locked(then, env.run_id) if config.code.components else run_steps(then, env)
         if summary.status == "failed":
             error = InputError if summary.exit_code == InputError.exit_code else ClickrankError
             raise error(f"The run for {name} failed: " + "\n".join(summary.reasons))
@@ -84,24 +81,19 @@ def replay(
         period = served.period if served else name
         replayed.append(ReplayedPeriod(period, summary.status, summary.reasons, summary.seconds, served))
         if served:
-            scores[period] = _keep_scores(config, summary)
-        if summary.status == "released" and summary.version:
-            costs.append(cost_of(summary, ledger.serving.path(summary.version)))
-        pruning.prune(config, ledger)
+            scores[period] = _keep_scores(env)
+        if summary.status == "released" and summary.version and summary.training:
+            costs.append(cost_of(summary.training, ledger.serving.path(summary.version)))
     pooled = _pooled(config, [uri for uris in scores.values() for uri in uris])
     overall, tokens = (pooled.overall, pooled.slices) if pooled else (None, [])
     labels = pooled.by_label(config.task.label.name) if pooled else {}
     return Replayed(Backtest(config.name, replayed[0], replayed[1:], overall, tokens, labels), scores, costs)
 
 
-def _keep_scores(config: Config, summary: RunSummary) -> list[str]:
+def _keep_scores(env: Env) -> list[str]:
     """Keeps each row's served score on disk, since a pooled AUC cannot be had from the periods' figures."""
-    artifacts = storage.join(Workdir(config.workdir).pipeline_root, "DataChecks", "anomalies")
-    names = [name for name in storage.walk(artifacts) if "/served/predictions/" in name]
-    targets = {
-        storage.join(artifacts, name): storage.join(config.workdir, "served", f"{summary.run_id}-{at}")
-        for at, name in enumerate(names)
-    }
+    folder, kept = storage.join(env.scores, "served", "predictions"), storage.join(env.workdir.root, "served")
+    targets = {storage.join(folder, name): f"{kept}/{env.run_id}-{name}" for name in storage.children(folder)}
     storage.copy_files(targets, link=True)
     return list(targets.values())
 

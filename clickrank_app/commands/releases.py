@@ -164,9 +164,7 @@ def _describe(release: "Release", ledger: "Ledger", live: bool) -> dict[str, Any
     archive = ledger.archive(release)
     pruned = not (archive.has_model() or ledger.serving.has(release.version))
     return {
-        **release.model_dump(
-            mode="json", exclude={"format_version", "trained_on", "archive", "recipe", "settings"}
-        ),
+        **release.model_dump(mode="json", exclude={"format_version", "trained_on", "archive", "settings"}),
         "live": live,
         "pruned": pruned,
         "model_dir": None if pruned else ledger.model_dir(release),

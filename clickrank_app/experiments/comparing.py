@@ -4,15 +4,15 @@ from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError, HeldError
 from clickrank.judging.own_code import own_checks
-from clickrank.logs.periods.parsed_log import ParsedLog
+from clickrank.logs.periods.rows import Rows
 from clickrank.releases.verdicts import Overrule, Verdicts
-from clickrank.runs.splits import Splits
+from clickrank.runs.dataset import Dataset
 from clickrank_app.experiments import statistics
 from clickrank_app.experiments.holdout import JudgingRows, choose_slices, score
-from clickrank_app.experiments.partial_run import cost_of, run_until
 from clickrank_app.experiments.record import Cost, Experiment
 from clickrank_app.experiments.scratch import Scratch
 from clickrank_app.experiments.sides import Sides, with_seed
+from clickrank_app.experiments.trial_run import TrialRun, cost_of
 
 
 def prepare(scratch: Scratch, baseline: Config) -> JudgingRows:
@@ -32,15 +32,16 @@ def conduct(sides: Sides, seeds: int, scratch: Scratch, rows: JudgingRows) -> Ex
     slices, evaluations = choose_slices(candidate, ours), []
     costs: dict[str, list[Cost]] = {"baseline": [], "change": []}
 
-    def scores(side: str, config: Config, logs: list[ParsedLog], seed: int) -> list[str]:
+    def scores(side: str, config: Config, logs: list[Rows], seed: int) -> list[str]:
         progress.current().message(
             f"Training the {side}" + f", seed {seed + 1} of {seeds}" * (seeds > 1) + "."
         )
-        run = run_until(rows.hidden_from(with_seed(config, seed)), "Trainer")
-        _fix_verdicts(run.splits())
-        costs[side].append(cost_of(run.summary, run.model_dir))
-        folder = storage.join(run.records, "scores")
-        return score(run.model_dir, logs, config, slices if side == "change" else {}, folder)
+        run = TrialRun.reviewed(rows.hidden_from(with_seed(config, seed)))
+        _fix_verdicts(run.dataset)
+        trained = run.train()
+        costs[side].append(cost_of(trained.training, trained.model_dir))
+        folder = storage.join(run.env.workdir.run(run.env.run_id), "scores")
+        return score(trained.model_dir, logs, config, slices if side == "change" else {}, folder)
 
     experiment = Experiment(**vars(sides), periods=rows.periods, seeds=seeds, verdict="worse", reasons=[])
     for seed in range(seeds):
@@ -69,12 +70,12 @@ def conduct(sides: Sides, seeds: int, scratch: Scratch, rows: JudgingRows) -> Ex
     )
 
 
-def _fix_verdicts(splits: Splits) -> None:
+def _fix_verdicts(dataset: Dataset) -> None:
     """Other columns could give a period another verdict, and the sides would then learn from other rows."""
-    verdicts = Verdicts(splits.plan.workdir)
-    for period, role in {s.period.day: (s.period, s.role) for s in splits.segments}.values():
+    verdicts = Verdicts(dataset.plan.workdir)
+    for period, role in {s.period.day: (s.period, s.role) for s in dataset.segments}.values():
         fixed = verdicts.overrules.get(str(period.day))
-        if period.day and not (fixed and fixed.fingerprint == period.fingerprint):
+        if period.day and not (fixed and fixed.holds_for(period.fingerprint)):
             trusted, reason = role != "quarantined", "as for the baseline"
             verdicts.add(
                 Overrule(period=period.day, fingerprint=period.fingerprint, trusted=trusted, reason=reason)

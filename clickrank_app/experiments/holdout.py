@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,12 +10,12 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.counters import CountersConfig
 from clickrank.judging.metrics.comparison import commonest_values, slice_codes
-from clickrank.logs.periods.parsed_log import ParsedLog
-from clickrank.logs.periods.routing import group_hashes
-from clickrank.runs.splits import Splits
-from clickrank.storage.parquet import read_table, write_table
-from clickrank_app.experiments.partial_run import run_until
+from clickrank.logs.periods.holdout import group_numbers
+from clickrank.logs.periods.rows import Rows
+from clickrank.runs.dataset import Dataset
+from clickrank.storage.parquet import write_table
 from clickrank_app.experiments.scratch import with_window
+from clickrank_app.experiments.trial_run import TrialRun
 from transforms.scorer import Scorer
 
 _ENOUGH_CLICKS = 5000
@@ -25,7 +24,7 @@ _MOST_SLICED_COLUMNS, _MOST_VALUES = 3, 12
 
 @dataclass(frozen=True)
 class JudgingRows:
-    survey: Splits
+    survey: Dataset
     """Of the baseline's whole window."""
     periods: list[str]
     """Empty for a log with one period or none. The gate's own rows then judge."""
@@ -34,11 +33,11 @@ class JudgingRows:
     @classmethod
     def choose(cls, baseline: Config) -> Self:
         """The newest trusted periods: a day's worth, more where clicks are few, and at most a third."""
-        survey = run_until(baseline, "DataChecks").splits()
-        trusted = list({s.period.day: s.period for s in survey.segments if s.role != "quarantined"}.values())
+        survey = TrialRun.reviewed(baseline).dataset
+        trusted = [segments[0].period for segments in survey.by_period()]
         if len(trusted) < 2:
             return cls(survey, [])
-        logs, label = [survey.plan.parsed(period.key) for period in trusted], baseline.task.label.name
+        logs, label = [period.log for period in trusted], baseline.task.label.name
         rarer = [min(log.clicks(label), log.rows - log.clicks(label)) for log in logs]
         count = 1
         while 3 * (count + 1) <= len(trusted) and (
@@ -56,18 +55,18 @@ class JudgingRows:
         delay = config.window.label_delay if config.task.time else "0s"
         return with_window(config, as_of=as_of, label_delay=delay, max_age_hours=None)
 
-    def read_by(self, config: Config) -> list[ParsedLog]:
+    def read_by(self, config: Config) -> list[Rows]:
         """The rows, parsed with this config's columns."""
-        splits, surveyed = self.survey, self.survey.plan.config
+        dataset, surveyed = self.survey, self.survey.plan.config
         if config.data != surveyed.data:
             same = config.model_copy(update={"window": surveyed.window, "counters": CountersConfig()})
-            splits = run_until(same, "DataChecks").splits()
+            dataset = TrialRun.reviewed(same).dataset
         if not self.periods:
-            return [splits.plan.parsed(segment.key) for segment in splits.judged]
-        return [splits.plan.parsed(p.key) for p in splits.plan.periods if p.day in self.periods]
+            return [segment.rows for segment in dataset.judged]
+        return [Rows(log=p.log) for p in dataset.plan.periods if p.day in self.periods]
 
 
-def choose_slices(config: Config, logs: list[ParsedLog]) -> dict[str, list[str]]:
+def choose_slices(config: Config, logs: list[Rows]) -> dict[str, list[str]]:
     """The values of each column in `gate.slices`. Without any: of the first columns that have few values."""
     sample = pa.concat_tables(log.sample for log in logs)
     few = [
@@ -79,14 +78,14 @@ def choose_slices(config: Config, logs: list[ParsedLog]) -> dict[str, list[str]]
 
 
 def score(
-    model_dir: str, logs: list[ParsedLog], config: Config, slices: dict[str, list[str]], folder: str
+    model_dir: str, logs: list[Rows], config: Config, slices: dict[str, list[str]], folder: str
 ) -> list[str]:
     """Scores the rows as a server would, and returns the files in `folder` that `compare_files` reads."""
     scorer, uris = Scorer(model_dir), list[str]()
-    for rows in (read_table(uri).combine_chunks() for log in logs for uri in log.files):
+    for rows in (piece.read() for log in logs for piece in log.pieces):
         columns = config.task.targets(rows) | {"candidate": scorer.score(rows.to_batches()[0])}
         if config.task.group:
-            columns["group"] = np.unique(group_hashes(rows, config.task, 0), return_inverse=True)[1]
+            columns["group"] = group_numbers(rows, config.task.group.name)
         for at, (name, values) in enumerate(slices.items()):
             columns[f"slice_{at}"] = slice_codes(rows[name], values)
         uris.append(storage.join(folder, f"part-{len(uris):06d}.parquet"))

@@ -41,14 +41,14 @@ class Scratch:
         return Scratch(storage.join(self.folder, name), self.real)
 
     def link_store(self, *sections: str) -> None:
-        """Hard-links the sealed entries of these sections of the real store, and its files' fingerprints.
+        """Hard-links the sealed entries of these sections of the real store, and its records of files.
 
         No file of an entry is ever written in place. One that `prune` takes meanwhile leaves a broken seal
         here, and is made again.
         """
         if not storage.contains(self.real.store, self.folder):
             return
-        entries = [os.path.join(self.real.store, "files")]
+        entries = [os.path.join(self.real.store, name) for name in ("files", "side_tables")]
         for section in sections:
             for folder, below, names in os.walk(os.path.join(self.real.store, section)):
                 if store.SEAL in names:

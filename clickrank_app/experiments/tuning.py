@@ -3,14 +3,14 @@
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.config.recipes import with_values
-from clickrank.runs.splits import Splits
+from clickrank.runs.dataset import Dataset
 from clickrank.tuning.space import search_space
-from clickrank.tuning.study import STUDY_FILE, Study
+from clickrank.tuning.study import Study
 from clickrank_app.experiments.comparing import conduct, prepare
-from clickrank_app.experiments.partial_run import run_until
 from clickrank_app.experiments.record import Experiment
 from clickrank_app.experiments.scratch import Scratch
 from clickrank_app.experiments.sides import Sides
+from clickrank_app.experiments.trial_run import TrialRun
 
 _DIGITS = 3
 
@@ -22,8 +22,9 @@ def tune(config: Config, searching: Config, scratch: Scratch) -> tuple[Study, Ex
     """
     config = with_values(config, {"tuning.enabled": False})
     rows = prepare(scratch, config)
-    run = run_until(rows.hidden_from(scratch.config(_for_tuner(searching, rows.survey, scratch))), "Tuner")
-    study = Study.load(storage.join(run.artifact("Tuner", "best_hyperparameters"), STUDY_FILE))
+    study = TrialRun.reviewed(
+        rows.hidden_from(scratch.config(_for_tuner(searching, rows.survey, scratch)))
+    ).search()
     if not (values := study.winner.values):
         return study, None
     rounded = {key: float(f"{v:.{_DIGITS}g}") if isinstance(v, float) else v for key, v in values.items()}
@@ -31,11 +32,13 @@ def tune(config: Config, searching: Config, scratch: Scratch) -> tuple[Study, Ex
     return study, conduct(sides, 1, scratch, rows).model_copy(update={"kind": "tune"})
 
 
-def _for_tuner(config: Config, survey: Splits, scratch: Scratch) -> Config:
+def _for_tuner(config: Config, survey: Dataset, scratch: Scratch) -> Config:
     """Trials start cold here, so they may change the model's shape."""
     settings = {
         "tuning.enabled": True,
-        "tuning.space": search_space(config, continued=survey.plan.has_days and config.warm_start.enabled),
+        "tuning.space": search_space(
+            config, continued=survey.plan.split.has_periods and config.warm_start.enabled
+        ),
         "tuning.default_space": False,
         "tuning.trials_dir": config.tuning.trials_dir or storage.join(scratch.real.experiments, "trials"),
         "warm_start.enabled": False,

@@ -18,7 +18,15 @@ import clickrank
 from clickrank import extras
 from clickrank_app.installation.pins import NEW_GLIBC, PREBUILT, System, dotted, read_pins
 
-PACKAGES = ("clickrank", "clickrank_app", "components", "pipeline", "trainer", "transforms")
+PACKAGES = (
+    "clickrank",
+    "clickrank_app",
+    "clickrank_steps",
+    "components",
+    "pipeline",
+    "trainer",
+    "transforms",
+)
 ROOT = Path(clickrank.__file__).resolve().parents[1]
 GLIBC_BOUND = ("ml-metadata", "tensorflow-data-validation")
 REINSTALL = f"Run: {shlex.quote(str(Path(sys.executable).with_name('clickrank-setup')))}"

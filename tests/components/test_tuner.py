@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 
 from clickrank.config import load_config
 from clickrank.runs.training_job import Shard
-from components.trials import _rows
+from clickrank_steps.network.trials import _rows
 from components.tuner import hyperparameters
 from pipeline.dag import build_pipeline
 from pipeline.runners.vertex.compiler import compile_spec

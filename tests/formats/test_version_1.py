@@ -13,7 +13,6 @@ from clickrank.runs import lifecycle
 from clickrank.runs.report import write_report
 from clickrank.storage import store
 from clickrank.storage.documents import NewerFormatError
-from clickrank.storage.parquet import read_table
 from clickrank.storage.workdir import Workdir
 from clickrank_app.profile.document import Profile
 
@@ -63,8 +62,8 @@ def test_ledger(work):
 def test_day_store(work):
     day = day_of(work)
     assert store.is_whole(day.folder)
-    assert day.rows == len(read_table(day.files[0])) == len(day.sample) == 50
-    assert day.statistics["click"].total == sum(read_table(day.files[0])["click"].to_pylist())
+    assert day.rows == len(day.pieces[0].read()) == len(day.sample) == 50
+    assert day.statistics["click"].total == sum(day.pieces[0].read()["click"].to_pylist())
 
 
 def test_profile(work):

@@ -2,6 +2,7 @@
 
 import json
 import weakref
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,16 +12,21 @@ import pytest
 
 from clickrank import storage
 from clickrank.config import load_config
+from clickrank.logs.periods.names import start_of
 from clickrank.logs.periods.parsed_log import ParsedLog
 from clickrank.logs.reader import read_log
+from clickrank.mapping import inline
 from clickrank.releases.ledger import Ledger
 from clickrank.schema.counters import NEW
 from clickrank_app.backtesting import output
 from clickrank_app.backtesting.replay import replay
 from clickrank_app.experiments.scratch import open_scratch
-from components.evaluation import Scoring, read_counts, row_groups
+from clickrank_steps.scoring import Scoring, Work
+from components.platform import Platform
 from pipeline.local import run
 from transforms import loaded
+from transforms.counting.counters import KnownCounts
+from transforms.keys import keys_of
 from transforms.scorer import Scorer
 
 CONFIG = """
@@ -118,10 +124,11 @@ def test_new_is_not_rare_in_any_kind_of_table(site):
 
 def test_the_gates_rows_have_the_counts_that_the_release_before_served(site):
     key = site.summaries[-1].store_keys
-    [entry] = [path for path in site.folder.glob("work/store/transforms/*/counts") if path.parent.name in key]
-    newest = max(
-        (np.vstack([read_counts(str(part)) for part in piece.iterdir()]) for piece in entry.iterdir()),
-        key=lambda c: c[0, 0],
+    [entry] = [
+        path for path in site.folder.glob("work/store/transforms/*/counters") if path.parent.name in key
+    ]
+    newest = KnownCounts.before(start_of(LAST[2]), str(entry), site.config.counter_layout, keys_of)(
+        site.newest
     )
     served = scorer_of(site, 2).counts(site.newest)
     assert newest[0, 0] == served[0, 0]
@@ -149,11 +156,10 @@ def test_large_exports_are_compared_one_at_a_time_with_the_same_figures(site, tm
         (ParsedLog(str(path.parent)) for path in site.folder.glob("work/store/days/*/day.json")),
         key=lambda log: log.rows,
     )
-    scoring, groups = (
-        Scoring(site.config, models, str(tmp_path), by_novelty=("item",)),
-        row_groups(log, "all"),
-    )
-    together = scoring.run(groups, [])
+    env = replace(Platform(site.config).env("run"), map=inline)
+    scoring = Scoring(site.config, env.learner.load, keys_of, models, str(tmp_path), by_novelty=("item",))
+    works = [Work(piece, ("all",)) for piece in log.pieces]
+    together = scoring.run(works, env)
 
     alive, held_beside, load = weakref.WeakSet(), [], loaded.load
 
@@ -165,8 +171,7 @@ def test_large_exports_are_compared_one_at_a_time_with_the_same_figures(site, tm
     loaded.release_shared()
     monkeypatch.setattr(loaded, "load", watched)
     monkeypatch.setattr(loaded, "LARGE_BYTES", 0)
-    with scoring.one_export_at_a_time(groups, []) as in_turn:
-        assert in_turn.run(groups, []) == together
+    assert scoring.run(works, env) == together
     assert held_beside == [0, 0]
     assert together["all"].overall.live.auc.value != together["all"].overall.candidate.auc.value
 

@@ -10,15 +10,13 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 
-from clickrank import storage
 from clickrank.config import load_config
 from clickrank.judging.metrics import ScoreHistogram
 from clickrank.logs.reader import arrow_schema
 from clickrank.releases.ledger import Ledger
-from clickrank.runs import pruning
 from clickrank.storage.local import LocalBackend
 from tests.soak import world as mishaps
-from tests.soak.quick import QuickModel, quick_run
+from tests.soak.quick import QuickLearner, quick_run
 from tests.soak.world import COLUMNS, World, csv
 
 _TRUTH_ROWS = 20_000
@@ -83,10 +81,6 @@ class Life:
     def watched_run(self):
         summary = self.run()
         self._audit()
-        if self.day % 10 == 0:
-            pruning.prune(self.config, self.ledger)
-            for old in storage.children(self.ledger.workdir.runs)[:-15]:
-                storage.remove(self.ledger.workdir.run(old))
         return summary
 
     def clean_day(self):
@@ -207,12 +201,10 @@ class Life:
                 self._note(f"version {live.version} is worse: AUC by {drop:.4f}, log loss by {rise:.1%}")
 
     def _scorer(self, folder):
-        if not self.real:
-            return QuickModel.load(folder).score
-        from transforms.scorer import Scorer
-
-        scorer = Scorer(folder)
-        return lambda rows: scorer.score(rows.combine_chunks().to_batches()[0])
+        if self.real:
+            from transforms.scorer import Scorer
+        model = Scorer(folder) if self.real else QuickLearner().load(folder)
+        return lambda rows: model.predict(rows.combine_chunks().to_batches()[0])[0]
 
     def _note(self, text):
         self.tally.broken.append(f"{self._what}, day_{self.day}: {text}")

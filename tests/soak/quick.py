@@ -1,8 +1,7 @@
-"""A run without Beam or TensorFlow: logistic regression, with the real plan, checks, gate and ledger."""
+"""A learner without TensorFlow: logistic regression on hashed ids, bucketed numbers and the real counters."""
 
+import functools
 import io
-import itertools
-import tempfile
 import zlib
 from unittest import mock
 
@@ -10,183 +9,166 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank import storage
-from clickrank.errors import DataError
-from clickrank.judging.figures import column_aucs
-from clickrank.judging.metrics.comparison import compare
-from clickrank.judging.results import Served
-from clickrank.logs import reader
-from clickrank.logs.periods import parsing, routing
-from clickrank.logs.periods.parsed_log import Manifest
+from clickrank.errors import ClickrankError
+from clickrank.logs.periods.sketch import mix, row_hashes
+from clickrank.mapping import inline
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import announcement, lifecycle
-from clickrank.runs.gating import new_release, pass_gate
-from clickrank.runs.new_columns import may_lack
-from clickrank.runs.periods import parsed_log
-from clickrank.runs.review import Review
-from clickrank.runs.summary import StepResult
+from clickrank.runs.training_job import RESULT_FILE, STATE_DIR, TrainingJob, TrainingResult
+from clickrank.schema import feature_spec
+from clickrank.schema.counters import NO_HISTORY
+from clickrank.schema.signature import INPUTS_FILE, OUTPUTS_FILE, ModelInputs, ModelOutputs
 from clickrank.storage import store
-from clickrank.storage.parquet import read_table
+from clickrank_steps import counters
+from clickrank_steps.env import Env
+from clickrank_steps.run import run_steps
+from transforms.counting.counters import KnownCounts, load_table, served_uri
 
-_WIDTH = 256
-
-
-class QuickModel:
-    """Hashed tokens and the logs of numbers. Each update weighs the past as a prior that slowly fades."""
-
-    def __init__(self, weights=None, precision=None):
-        self.weights = np.zeros(_WIDTH) if weights is None else weights
-        self.precision = np.zeros(_WIDTH) if precision is None else precision
-
-    @classmethod
-    def load(cls, folder):
-        return cls(*np.load(io.BytesIO(storage.read_bytes(f"{folder}/weights.npy"))))
-
-    def save(self, folder):
-        with storage.open_write(f"{folder}/weights.npy") as stream:
-            np.save(stream, np.stack([self.weights, self.precision]))
-        storage.write_bytes(f"{folder}/saved_model.pb", b"")
-        store.seal(folder)
-
-    def score(self, rows):
-        places, values = _inputs(rows)
-        return (1 / (1 + np.exp(-(self.weights[places] * values).sum(axis=0)))).astype(np.float32)
-
-    def fit(self, rows):
-        (places, values), labels = _inputs(rows), rows["click"].to_numpy()
-        used, places = np.unique(places, return_inverse=True)
-        inputs = np.zeros((len(rows), len(used)))
-        np.add.at(inputs, (np.arange(len(rows))[None], places.reshape(values.shape)), values)
-        start, prior = self.weights[used], (1 + 0.8 * self.precision[used]) * (used > 0) + 1e-3
-        prior[0] += min(self.precision[0], 30)  # A day of few clicks does not set the base rate alone.
-        weights = start.copy()
-        weights[0] = weights[0] or np.log((labels.sum() + 1) / (len(labels) - labels.sum() + 1))
-        for _ in range(5):
-            scores = 1 / (1 + np.exp(-inputs @ weights))
-            curvature = inputs.T @ (inputs * (scores * (1 - scores))[:, None])
-            weights -= np.linalg.solve(
-                curvature + np.diag(prior), inputs.T @ (scores - labels) + prior * (weights - start)
-            )
-        self.weights[used], self.precision[used] = weights, prior + np.diag(curvature) / 2
+_WIDTH = 1 << 13
+_PRIOR, _MEMORY, _PASSES = 4.0, 0.85, 4
 
 
-def _inputs(rows):
-    places, values = [np.zeros(len(rows), int)], [np.ones(len(rows))]
-    for name in rows.column_names[1:]:
-        column = rows[name].combine_chunks()
-        if pa.types.is_string(column.type):
-            encoded = column.fill_null("").dictionary_encode()
-            hashed = [
-                3 + zlib.crc32(f"{name}={token}".encode()) % (_WIDTH - 3)
-                for token in encoded.dictionary.to_pylist()
-            ]
-            places.append(np.array(hashed)[encoded.indices.to_numpy()])
-            values.append(np.ones(len(rows)))
-        else:
-            numbers = np.log(column.to_numpy(zero_copy_only=False)) - 3
-            places.append(1 + np.isnan(numbers))
-            values.append(np.nan_to_num(numbers, nan=1))
-    return np.stack(places), np.stack(values)
+def quick_env(config, **settings):
+    return Env(lifecycle.new_run_id(), Ledger(config), inline, QuickLearner(), **settings)
 
 
 @mock.patch.object(announcement, "report", lambda *_: None)
-def quick_run(config):
-    """As `pipeline.local.run`, but with no report, and with no lock, as in a bucket."""
-    run_id = lifecycle.new_run_id()
-    try:
-        lifecycle.start(config, run_id)
-        plan = lifecycle.begin(config, run_id, ledger := Ledger(config))
-        if not plan.unchanged:
-            _steps(plan, ledger)
-        return lifecycle.open_summary(ledger.workdir, run_id)
-    except Exception as error:
-        return lifecycle.abort(config, run_id, error)
+def quick_run(config, **settings):
+    """The real steps, with no report, and with no lock, as in a bucket."""
+    return run_steps(config, quick_env(config, **settings))
 
 
-def _steps(plan, ledger):
-    def record(step, result):
-        return lifecycle.record(plan.config, plan.run_id, result.model_copy(update={"step": step}))
+def keys_of(rows, layout):
+    table = pa.Table.from_batches([rows])
+    hashes = [row_hashes(table.select(layout.ids_of(counter))) for counter in layout.counters]
+    return (np.stack(hashes, axis=1) >> np.uint64(1)).astype(np.int64)
 
-    for period in plan.periods:
-        _parse(period, plan)
-    review, served = Review(plan), {}
-    for period in review.unscored():
-        overall = _evaluate(
-            [plan.parsed(period.key)], [QuickModel.load(ledger.model_dir(plan.live))], plan
-        ).overall
-        served[period.day] = Served(
-            period=period.day, version=plan.live.version, fresh=review.is_fresh(period), overall=overall
+
+def _places(rows, inputs, counts):
+    """[features, rows]: the weight that each feature of each row selects. Weight 0 is the intercept."""
+    codes = {}
+    for column in (column for column in inputs.columns if column.kind != "time"):
+        if column.kind == "dense":
+            numbers = rows[column.name].to_numpy(zero_copy_only=False)
+            bucket = np.where(
+                np.abs(numbers) <= 9,
+                np.floor(numbers),
+                np.sign(numbers) * (3 + 3 * np.log(np.abs(numbers) + 1)),
+            )
+            codes[column.name] = np.nan_to_num(bucket, nan=-999).astype(np.int64).view(np.uint64)
+        else:
+            codes[column.name] = row_hashes(pa.table([rows[column.name]], ["x"]))
+    for counter in inputs.counters.counters if inputs.counters else ():
+        own = counts[:, inputs.counters.place(counter)]
+        bucket = np.where(own[:, -1] < 0, 100 - own[:, -1], np.round(3 * own[:, -2]))
+        codes[str(counter)] = np.where(own[:, -1] == NO_HISTORY, 0, bucket).astype(np.int64).view(np.uint64)
+    salted = [mix(code + np.uint64(zlib.crc32(name.encode()))) for name, code in codes.items()]
+    return 1 + (np.stack(salted) % np.uint64(_WIDTH - 1)).astype(np.int32)
+
+
+def _update(weights, precision, places, labels, shown):
+    """One label's weights after these rows. The past is a prior that slowly fades."""
+    start, prior = weights.copy(), _PRIOR + _MEMORY * precision
+    prior[0] = 1e-3 + min(precision[0], 30)  # A period of few clicks does not set the base rate alone.
+    if not precision[0]:
+        start[0] = weights[0] = np.log((labels @ shown + 0.5) / ((1 - labels) @ shown + 0.5))
+    logits, curvature = weights[0] + weights[places].sum(axis=0), np.zeros(_WIDTH)
+    for last in np.arange(_PASSES) == _PASSES - 1:
+        for own in (np.zeros(len(labels), np.int32), *places, *[np.zeros(len(labels), np.int32)] * int(last)):
+            scores = 1 / (1 + np.exp(-logits))
+            bend = np.bincount(own, shown * scores * (1 - scores), _WIDTH)
+            slope = np.bincount(own, shown * (scores - labels), _WIDTH) + prior * (weights - start) * (
+                bend > 0
+            )
+            step = np.clip(slope / (bend + prior), -1.5, 1.5)
+            weights -= step
+            logits -= step[own]
+            curvature = np.maximum(curvature, bend)
+    precision[:] = _MEMORY * precision + curvature
+
+
+def _save(uri, array):
+    with storage.open_write(uri) as stream:
+        np.save(stream, array)
+
+
+def _load(uri):
+    return np.load(io.BytesIO(storage.read_bytes(uri)))
+
+
+class QuickModel:
+    def __init__(self, folder):
+        self._inputs, self.outputs = (
+            ModelInputs.load(f"{folder}/{INPUTS_FILE}"),
+            ModelOutputs.of_export(folder),
         )
-    reviewed = review.conclude(served)
-    splits, used = reviewed.splits, [period.key for period in plan.periods]
-    for division in reviewed.divisions:
-        missing = {
-            way: log
-            for way, log in enumerate((division.rest, division.held))
-            if not store.can_reuse(log.folder)
-        }
-        for number, route in enumerate(
-            routing.routes(division.whole, division.router, missing) if missing else []
-        ):
-            route.follow(number)
-        for log in missing.values():
-            routing.gather(log)
-    found = (
-        {"days": splits.reports(set()), "store_keys": used + [s.key for s in splits.segments]}
-        if splits
-        else {"store_keys": used}
-    )
-    if record("DataChecks", reviewed.result.model_copy(update=found)).status != "running":
-        return
-    model = QuickModel.load(ledger.archive(plan.parent).model) if plan.parent else QuickModel()
-    # An update takes a period at a time, oldest first, so that the newest rows weigh most, as in the Trainer.
-    training = [s for s in splits.segments if s.role == "train" and plan.parsed(s.key).rows]
-    for _, segments in itertools.groupby(training, lambda segment: plan.parent and segment.name):
-        model.fit(_rows(plan.parsed(segment.key) for segment in segments))
-    models = [model, *([QuickModel.load(ledger.model_dir(plan.baseline))] if plan.baseline else [])]
-    judged = {
-        role: [plan.parsed(s.key) for s in splits.judged if s.role == role] for role in ("eval", "reserve")
-    }
-    evaluation = _evaluate(judged["eval"] + judged["reserve"], models, plan)
-    for name, role in (("holdout", "eval"), ("reserve", "reserve")) if plan.learns_newest else ():
-        setattr(evaluation, name, _evaluate(judged[role], models, plan).overall if judged[role] else None)
-    strengths = column_aucs(_rows(judged["eval"] + judged["reserve"]), plan.config.data)
-    summary = record("Evaluator", pass_gate(splits, ledger, evaluation, strengths))
-    if summary.status == "running":
-        release = new_release(splits, summary)
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(f"{folder}/model")
-            ledger.archive(release).fill(f"{folder}/model", f"{folder}/none", f"{folder}/none", plan.config)
-        record(
-            "Pusher",
-            StepResult(
-                status="released",
-                version=ledger.push(release).version,
-                trained_through=release.last_training_day,
-            ),
+        self.columns, self.counters, self._weights = (
+            self._inputs.columns,
+            self._inputs.counters,
+            _load(f"{folder}/weights.npy"),
+        )
+        if self.counters:
+            tables = [load_table(served_uri(folder, at)) for at in range(len(self.counters.counters))]
+            self.counts = KnownCounts(self.counters, keys_of, tables)
+
+    def predict(self, rows):
+        return self.predict_with_counts(rows, self.counts(rows) if self.counters else None)
+
+    def predict_with_counts(self, rows, counts):
+        logits = self._weights[:, :1] + self._weights[:, _places(rows, self._inputs, counts)].sum(axis=1)
+        return (1 / (1 + np.exp(-logits))).astype(np.float32)
+
+
+@functools.lru_cache(maxsize=8)
+def _model(folder, _stamp):
+    try:
+        return QuickModel(folder)
+    except (ValueError, OSError) as error:
+        raise ClickrankError(f"{folder} cannot be loaded: {error}") from None
+
+
+class QuickLearner:
+    keys_of = staticmethod(keys_of)
+
+    def load(self, model_dir):
+        return _model(model_dir, storage.stat(f"{model_dir}/weights.npy").stamp)
+
+    def is_large(self, model_dir):
+        return False
+
+    def fit_features(self, dataset, folder, parent_features, map, scratch):
+        feature_spec.FeatureSpec(features=[], tables=[], dense_width=0).save(
+            f"{folder}/features/{feature_spec.FILE_NAME}"
+        )
+        return [], []
+
+    def encode(self, folder, piece, target, config, counts):
+        rows = piece.read().to_batches()[0]
+        outcomes = [config.task.outcome(rows, label)[:2] for label in config.task.labels]
+        with storage.open_write(target) as stream:
+            np.savez(stream, places=_places(rows, config.inputs, counts and counts(rows)), outcomes=outcomes)
+
+    def train(self, job_uri):
+        job = TrainingJob.load(job_uri)
+        state = np.zeros((2, len(job.config.task.labels), _WIDTH))
+        state = _load(f"{job.warm_start_dir}/state.npy").astype(float) if job.warm_start_dir else state
+        shards = [np.load(io.BytesIO(storage.read_bytes(shard.uri))) for shard in job.shards]
+        shards = [(shard["places"], shard["outcomes"]) for shard in shards]
+        if not job.warm_start_dir and shards:  # An update takes the oldest rows first, as the Trainer does.
+            shards = [tuple(np.concatenate(side, axis=-1) for side in zip(*shards, strict=True))]
+        for places, outcomes in shards:
+            for weights, precision, (labels, shown) in zip(*state, outcomes, strict=True):
+                _update(weights, precision, places, labels, shown)
+        _save(f"{job.output_dir}/{STATE_DIR}/state.npy", state.astype(np.float32))
+        TrainingResult(examples=sum(shard.rows for shard in job.shards)).save(
+            f"{job.output_dir}/{RESULT_FILE}"
         )
 
-
-def _parse(period, plan):
-    log = parsed_log(plan.config, period.key)
-    if store.can_reuse(log.folder):
-        return
-    try:
-        uris = [file.uri for file in period.files]
-        chunks = reader.plan_log(uris, plan.config.data, may_lack=may_lack(period.key, plan.config))
-        for number, chunk in enumerate(chunks):
-            parsing.store_chunk(log, number, chunk.uri, reader.read_chunk(chunk))
-        log.finish(parsing.assemble(log, len(chunks), plan.config.data))
-    except DataError as error:
-        if not plan.outlives_bad_files:
-            raise
-        log.finish(Manifest(parts=[])) if isinstance(error, reader.NoRowsError) else log.give_up(error)
-
-
-def _rows(logs):
-    return pa.concat_tables(read_table(uri) for log in logs for uri in log.files)
-
-
-def _evaluate(logs, models, plan):
-    rows = _rows(logs)
-    scores = dict(zip(("candidate", "live"), (model.score(rows) for model in models), strict=False))
-    return compare(lambda: [pa.table(plan.config.task.targets(rows) | scores)], {}, plan.config.gate)
+    def export(self, job, dataset, folder, model_dir):
+        _save(f"{model_dir}/weights.npy", _load(f"{job.output_dir}/{STATE_DIR}/state.npy")[0])
+        job.config.inputs.save(f"{model_dir}/{INPUTS_FILE}")
+        job.config.outputs.save(f"{model_dir}/{OUTPUTS_FILE}")
+        for at in range(len(job.config.counter_layout.counters) if job.config.counter_layout else 0):
+            storage.copy(served_uri(f"{folder}/{counters.FOLDER}", at), served_uri(model_dir, at))
+        storage.write_bytes(f"{model_dir}/saved_model.pb", b"")
+        store.seal(model_dir)

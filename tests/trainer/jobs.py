@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import tensorflow as tf
 
 from clickrank.config.load import validate
-from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob, WarmStart
+from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob
 from clickrank.schema.batch import PADDING
 from clickrank.schema.feature_spec import FILE_NAME, Feature, FeatureSpec, Table, keys_uri
 from trainer.fitting.train import load_scorer
@@ -79,13 +79,13 @@ def make_job(folder, *, columns=ONE_HOT, spec=None, rows=None, keys=None, after=
         if table.kind == "vocabulary":
             usual = 1000 + np.arange(table.rows - table.reserved)
             np.save(keys_uri(str(features_dir), at), (keys or {}).get(table.name, usual))
-    warm_start = after and WarmStart(state_dir=f"{after.output_dir}/{STATE_DIR}")
+    warm_start = after and f"{after.output_dir}/{STATE_DIR}"
     return TrainingJob(
         config=make_config(columns, **settings),
         features_dir=str(features_dir),
         shards=[write_shard(folder / "rows.parquet", rows or make_rows(spec, 2000))],
         output_dir=str(folder / "out"),
-        warm_start=warm_start,
+        warm_start_dir=warm_start,
     )
 
 

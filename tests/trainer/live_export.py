@@ -10,7 +10,7 @@ from clickrank.live.shipped import Shipped
 from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.counters import NO_HISTORY
 from clickrank.schema.feature_spec import FILE_NAME
-from clickrank.storage.parquet import write_table
+from tests.clickrank.logs.periods.stored_days import piece_of
 from tests.trainer.jobs import write_shard
 from trainer.export import export
 from trainer.fitting.train import train
@@ -20,6 +20,7 @@ from transforms.graph.preprocessing import Preprocessing
 from transforms.graph.served_counters import ServedCounters
 from transforms.graph.served_side_tables import ServedSideTable
 from transforms.graph.transform_graph import apply_graph, write_graph
+from transforms.keys import keys_of
 from transforms.loaded import load
 
 START = 1_772_323_200_000
@@ -74,9 +75,11 @@ def write_live_export(folder):
     block = block.reshape(count, -1) * (random.random((count, 1)) < 0.8)
     Shipped(buckets, end=START // 60_000 + 1440).save(f"{folder}/live")
 
-    write_table(pa.table(rows), f"{folder}/part")
-    period = CountedPeriod(START / 3.6e6 + 24, [CountedPart(f"{folder}/part", True)], False)
-    counting = Counting(CONFIG.task, CONFIG.counter_layout, 99, 24, [period], [0], None, 1, folder, folder)
+    part = CountedPart(piece_of(pa.table(rows), f"{folder}/part"), True, True)
+    periods = [CountedPeriod(0, START / 3.6e6 + 24, [part], False)]
+    counting = Counting(
+        CONFIG.task, CONFIG.counter_layout, 99, 24, periods, keys_of, 0, None, 1, *[folder] * 3
+    )
     counting.tally(0, 0)
     counting.advance(0)
 

@@ -14,8 +14,7 @@ import numpy as np
 import pytest
 
 from clickrank.config import load_config
-from clickrank.releases.ledger import Ledger
-from clickrank.runs.plan import make_plan
+from tests.clickrank_steps.plans import plan_of
 from tests.command import COMMAND, clickrank_json
 from tests.upgrade import user
 from tests.upgrade.user import NEW_DAY, PROJECTS, command, run_pipeline
@@ -160,7 +159,7 @@ def test_the_model_that_was_rolled_back_is_not_released_again():
 @pytest.mark.parametrize(("sets", "version"), [([], 2), (["training.seed=5"], None)])
 def test_it_is_known_even_where_another_processor_gives_other_figures(sets, version):
     config = load_config("static.yaml", sets=sets)
-    assert make_plan(config, "again", Ledger(config)).repeats_rollback({"auc": 0.5}) == version
+    assert plan_of(config).repeats_rollback({"auc": 0.5}) == version
 
 
 @pytest.mark.parametrize(("project", "arguments", "origin"), [("static", [2], 2), ("dynamic", [], 1)])

@@ -51,7 +51,7 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
     task, rate = job.config.task, settings.negative_sampling_rate
     training = [down_sample(share, rate, task) for share in share_out(pieces, cluster.workers)]
     rows = sum(piece.kept for share in training for piece in share)
-    if not all(training) and (rows or not (job.warm_start or settings.max_steps == 0)):
+    if not all(training) and (rows or not (job.warm_start_dir or settings.max_steps == 0)):
         raise DataError(f"There are {rows} training rows for {cluster.workers} worker(s). Give a longer log.")
     batch = settings.batch_size or automatic_batch(rows, cluster.replicas)
     if batch % cluster.replicas:

@@ -21,8 +21,8 @@ _UNKNOWN_ID = 1
 def earlier_state(job: TrainingJob, spec: FeatureSpec) -> tuple[str, SavedState] | tuple[None, None]:
     """The state folder that this job continues, if any, and what it says of itself."""
     key, folder = "training.initial_checkpoint", job.config.training.initial_checkpoint
-    if job.warm_start:
-        key, folder = "warm_start.enabled", job.warm_start.state_dir
+    if job.warm_start_dir:
+        key, folder = "warm_start.enabled", job.warm_start_dir
     elif folder is None:
         return None, None
     elif not storage.is_file(storage.join(folder, FILE_NAME)):

@@ -4,7 +4,7 @@ Parts are tallied apart. Each counter then takes the periods in order, and notes
 ids before it adds that period. So a row's counts hold nothing from its own period or a later one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank import storage
+from clickrank.logs.periods.pieces import Piece
 from clickrank.schema.counters import NEW, NO_HISTORY, CounterLayout
 from clickrank.schema.task import Task
-from clickrank.storage.parquet import read_table
 from clickrank.storage.store import digest
-from transforms.keys import counter_keys
-from transforms.tensors import string_tensor
 
+KeysOf = Callable[[pa.RecordBatch, CounterLayout], np.ndarray]
+"""Gives the rows' keys as the model makes them: int64 [rows, counters], none negative."""
 _MERGE_ROWS = 2_000_000
 _FILTER_BYTES_PER_KEY, _FILTER_BYTES = 8, (1 << 16, 1 << 28)
 
@@ -68,12 +68,15 @@ class CounterState(NamedTuple):
 
 
 class CountedPart(NamedTuple):
-    uri: str
+    piece: Piece
     adds: bool
     """False for held-out rows, which only read the counters."""
+    trains: bool
 
 
 class CountedPeriod(NamedTuple):
+    start: int
+    """The hour that names it."""
     end: float
     """In hours since 1970."""
     parts: list[CountedPart]
@@ -90,20 +93,26 @@ class Counting:
     max_keys: int
     period_hours: int
     periods: list[CountedPeriod]
-    starts: list[int]
-    """For each counter: the first period that it takes."""
+    keys_of: KeysOf
+    resume: int
+    """The parent's counters hold the periods before this one, but for the rows that train now."""
     earlier_dir: str | None
     """The parent's `base_dir`, from which a counter that is there goes on."""
     settled: int
     """The periods before this one are added whole. The next run starts there, to add the holdouts."""
     folder: str
     base_dir: str
+    scratch: str
+
+    def continues(self, counter: int) -> bool:
+        """Whether the parent has this counter. A new one starts from the window's first period."""
+        return bool(self.earlier_dir and storage.is_file(base_uri(self.earlier_dir, self.layout, counter)))
 
     def tally(self, period: int, part: int) -> None:
         task, layout, end = self.task, self.layout, self.periods[period].end
         names = {name for counter in layout.counters for name in counter}
         names |= {*task.outcome_columns, *([task.time.name] if task.time else [])}
-        rows = read_table(self.periods[period].parts[part].uri, sorted(names))
+        rows = self.periods[period].parts[part].piece.read(sorted(names))
         hours = np.full(len(rows), end - self.period_hours / 2)
         if task.time:
             hours = np.minimum(rows[task.time.name].cast(pa.int64()).to_numpy() / 3.6e6, end)
@@ -112,7 +121,7 @@ class Counting:
             values, weights, _ = task.outcome(rows, label)
             sums[label.name] = np.hstack([shown := weights[:, None] * fading, shown * values[:, None]])
         arrays: dict[str, np.ndarray] = {}
-        for at, keys in enumerate(keys_of(rows.combine_chunks().to_batches()[0], layout).T):
+        for at, keys in enumerate(self.keys_of(rows.to_batches()[0], layout).T):
             own = sums.get(layout.counters[at][-1], sums[task.label.name])
             arrays |= {
                 f"{at}.{name}": x for name, x in Tally.added([Tally(keys, own, hours)])._asdict().items()
@@ -121,12 +130,15 @@ class Counting:
 
     def advance(self, counter: int) -> None:
         """Takes one counter through the periods. It holds up to three times `max_keys` ids, and a merge."""
-        state = self._start(counter)
-        for at, period in list(enumerate(self.periods))[self.starts[counter] :]:
+        state, unsettled = self._start(counter), dict[str, object]()
+        resume = self.resume if self.continues(counter) else 0
+        for at, period in enumerate(self.periods):
             if at == self.settled:
                 self._save_base(counter, state)
+            if at < resume and not period.is_read:
+                continue
             state = state if state.taken else state._replace(hour=period.end - self.period_hours)
-            ids, evicted, hour, taken = state
+            ids, evicted, hour, _ = state
             asked, waiting = np.zeros(len(ids.keys), bool), []
             for number, part in enumerate(period.parts):
                 tally = Tally(
@@ -135,21 +147,22 @@ class Counting:
                 places, found = find(ids.keys, tally.keys)
                 asked[places[found]] = True
                 returns = ~found & was_evicted(state.evicted, tally.keys)
-                waiting += [
-                    tally._replace(first=np.where(returns, ids.oldest(hour), tally.first))
-                ] * part.adds
+                if part.trains or (part.adds and at >= resume):
+                    waiting.append(tally._replace(first=np.where(returns, ids.oldest(hour), tally.first)))
                 if sum(len(piece.keys) for piece in waiting[1:]) > _MERGE_ROWS:
                     merged, evicted = Tally.added(waiting).trimmed(2 * self.max_keys, evicted)
                     waiting = [merged]
             if period.is_read:
-                _save(self._scratch(f"known-{at}-{counter}"), self._table(state, asked))
-            end = max(period.end, hour)
-            faded = ids._replace(sums=ids.sums * 0.5 ** ((end - hour) / np.tile(self.layout.half_lives, 2)))
-            state = CounterState(
-                *Tally.added([faded, *waiting]).trimmed(self.max_keys, evicted), end, taken + 1
-            )
+                _save(_known_uri(self.folder, period.start, counter), self._table(state, asked))
+            added = Tally.added([Tally(*(values[:0] for values in ids)), *waiting])
+            state = self._with(state._replace(evicted=evicted), added, period.end)
+            if at >= self.settled:
+                unsettled |= {
+                    f"{period.start}.{name}": x for name, x in (added._asdict() | {"end": period.end}).items()
+                }
         if self.settled >= len(self.periods):
             self._save_base(counter, state)
+        _save(_unsettled_uri(base_uri(self.base_dir, self.layout, counter)), unsettled)
         # After one period the model has met no counts yet, so it must not be served any.
         state = state._replace(taken=state.taken - 1)
         _save(
@@ -157,24 +170,31 @@ class Counting:
             self._table(state, np.full(len(state.ids.keys), state.taken > 0)),
         )
 
-    def counts(self, period: int) -> "KnownCounts":
-        """What the counters knew before this period."""
-        uris = [self._scratch(f"known-{period}-{counter}") for counter in range(len(self.layout.counters))]
-        return KnownCounts(self.layout, [load_table(uri) for uri in uris])
-
-    def drop_scratch(self) -> None:
-        storage.remove(storage.join(self.folder, "scratch"))
-
     def _start(self, counter: int) -> CounterState:
-        uri = base_uri(self.earlier_dir, self.layout, counter) if self.earlier_dir else None
-        evicted = np.zeros(0, np.uint8)
-        if not (uri and storage.is_file(uri)):
+        uri, evicted = base_uri(str(self.earlier_dir), self.layout, counter), np.zeros(0, np.uint8)
+        if not self.continues(counter):
             sums = np.zeros((0, 2 * len(self.layout.half_lives)))
             return CounterState(Tally(np.zeros(0, np.int64), sums, np.zeros(0)), evicted, 0, 0)
         *arrays, hour, taken = _load(uri, [*Tally._fields, "hour", "taken"])
         if storage.is_file(_evicted_uri(uri)):
             [evicted] = _load(_evicted_uri(uri), ["evicted"])
-        return CounterState(Tally(*arrays), evicted, float(hour), int(taken))
+        state = CounterState(Tally(*arrays), evicted, float(hour), int(taken))
+        if storage.is_file(
+            _unsettled_uri(uri)
+        ):  # After a gap the window lacks periods that the base lacks too.
+            with storage.open_read(_unsettled_uri(uri)) as stream, np.load(stream) as stored:
+                starts = {int(name.removesuffix(".end")) for name in stored if name.endswith(".end")}
+                for start in sorted(starts - {period.start for period in self.periods}):
+                    tally = Tally(*(stored[f"{start}.{name}"] for name in Tally._fields))
+                    state = self._with(state, tally, float(stored[f"{start}.end"]))
+        return state
+
+    def _with(self, state: CounterState, tally: Tally, end: float) -> CounterState:
+        """The state with one more period, whose tally stands at the hour `end`."""
+        hour, half_lives = max(end, state.hour), np.tile(self.layout.half_lives, 2)
+        sides = ((state.ids, state.hour), (tally, end))
+        faded = [side._replace(sums=side.sums * 0.5 ** ((hour - then) / half_lives)) for side, then in sides]
+        return CounterState(*Tally.added(faded).trimmed(self.max_keys, state.evicted), hour, state.taken + 1)
 
     def _save_base(self, counter: int, state: CounterState) -> None:
         uri = base_uri(self.base_dir, self.layout, counter)
@@ -194,7 +214,7 @@ class Counting:
         return CounterTable(ids.keys[chosen], values, np.array(hour, np.float32), evicted)._asdict()
 
     def _scratch(self, name: str) -> str:
-        return storage.join(self.folder, "scratch", f"{name}.npz")
+        return storage.join(self.scratch, f"{name}.npz")
 
 
 class CounterTable(NamedTuple):
@@ -208,20 +228,23 @@ class CounterTable(NamedTuple):
 @dataclass(frozen=True)
 class KnownCounts:
     layout: CounterLayout
+    keys_of: KeysOf
     tables: list[CounterTable]
+
+    @classmethod
+    def before(cls, start: int, folder: str, layout: CounterLayout, keys_of: KeysOf) -> Self:
+        """What the counters in `folder` knew of a period's ids before it began at the hour `start`."""
+        return cls(
+            layout, keys_of, [load_table(_known_uri(folder, start, at)) for at in range(len(layout.counters))]
+        )
 
     def __call__(self, rows: pa.RecordBatch) -> np.ndarray:
         """The rows' matrix of counts."""
         columns = [np.full((len(rows), 1), max(table.hour for table in self.tables), np.float32)]
-        for table, keys in zip(self.tables, keys_of(rows, self.layout).T, strict=True):
+        for table, keys in zip(self.tables, self.keys_of(rows, self.layout).T, strict=True):
             places, found = find(table.keys, keys)
             columns.append(table.values[np.where(found, places, -1 - was_evicted(table.evicted, keys))])
         return np.hstack(columns)
-
-
-def keys_of(rows: pa.RecordBatch, layout: CounterLayout) -> np.ndarray:
-    names = {name for counter in layout.counters for name in layout.ids_of(counter)}
-    return counter_keys({name: string_tensor(rows[name]) for name in names}, layout).numpy()
 
 
 def find(known: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -237,6 +260,15 @@ def was_evicted(evicted: np.ndarray, keys: np.ndarray) -> np.ndarray:
     if not len(evicted):
         return np.zeros(len(keys), bool)
     return (evicted[(keys >> 3) % len(evicted)] >> (keys & 7)) & 1 == 1
+
+
+def _known_uri(folder: str, start: int, counter: int) -> str:
+    return storage.join(folder, f"known-{start}-{counter}.npz")
+
+
+def _unsettled_uri(base: str) -> str:
+    """Where a release keeps the tallies of the periods that its base does not hold yet."""
+    return base.removesuffix(".npz") + "-unsettled.npz"
 
 
 def _evicted_uri(base: str) -> str:

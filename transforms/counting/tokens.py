@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from clickrank import storage
 from clickrank.config import Config
+from clickrank.logs.periods.pieces import Piece
 from clickrank.logs.periods.statistics import values_of
 from clickrank.logs.reader.parsed import shortened
 from clickrank.schema.columns import Column
@@ -76,10 +77,11 @@ class DayCounts:
     partitions: int
     shares: int
     """Into how many pieces of work the day's parts are dealt."""
+    scratch: str
 
-    def count_share(self, number: int, uris: list[str], columns: list[CountedColumn]) -> None:
-        pieces = (_count_part(uri, columns) for uri in uris)
-        counts = add_counts(pieces) if len(uris) > 1 else next(pieces)
+    def count_share(self, number: int, pieces: list[Piece], columns: list[CountedColumn]) -> None:
+        counted = (_count_part(piece, columns) for piece in pieces)
+        counts = add_counts(counted) if len(pieces) > 1 else next(counted)
         partition = (counts["key"].to_numpy() & (self.partitions - 1)).astype(np.uint16)
         counts = counts.take(np.argsort(partition, kind="stable"))
         ends = np.cumsum(np.bincount(partition, minlength=self.partitions))
@@ -103,11 +105,8 @@ class DayCounts:
             else counts.filter(counts["key"].to_numpy() & (of - 1) == partition)
         )
 
-    def drop_scratch(self) -> None:
-        storage.remove(storage.join(self.folder, "shares"))
-
     def _scratch(self, number: int) -> str:
-        return storage.join(self.folder, "shares", f"{number}.parquet")
+        return storage.join(self.scratch, f"{number}.parquet")
 
     def _file(self, partition: int) -> str:
         return storage.join(self.folder, f"counts-{partition:04d}.parquet")
@@ -134,8 +133,8 @@ def _sum_by_key(pieces: list[pa.Table]) -> pa.Table:
     return counts.take(np.minimum.reduceat(order, first)).set_column(1, "count", pa.array(totals))
 
 
-def _count_part(uri: str, columns: list[CountedColumn]) -> pa.Table:
-    rows = read_table(uri, [column.name for column in columns])
+def _count_part(piece: Piece, columns: list[CountedColumn]) -> pa.Table:
+    rows = piece.read([column.name for column in columns])
     tables = counted_tables(columns)
     return pa.concat_tables(_count(rows[c.name], tables.index(c.table), c) for c in columns)
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from clickrank.config.data import DataConfig
 from clickrank.schema.columns import Column
-from clickrank.storage.parquet import read_table, write_table
+from clickrank.storage.parquet import write_table
 from transforms.tensors import as_requested
 
 
@@ -17,11 +17,11 @@ def parsed_as_lists(rows: pa.RecordBatch, columns: Sequence[Column]) -> pa.Recor
     return pa.record_batch({column.name: as_value_lists(as_requested(rows, column)) for column in columns})
 
 
-def write_as_lists(uris: tuple[str, str], data: DataConfig) -> None:
-    """Copies a parsed part to a Parquet file that TFDV can read, which takes no column of single values."""
+def write_as_lists(parsed: pa.Table, uri: str, data: DataConfig) -> None:
+    """Writes parsed rows to a Parquet file that TFDV can read, which takes no column of single values."""
     columns = [column for column in data.all_columns if column.kind != "ignore"]
-    batches = [parsed_as_lists(rows, columns) for rows in read_table(uris[0]).to_batches()]
-    write_table(pa.Table.from_batches(batches), uris[1])
+    batches = [parsed_as_lists(rows, columns) for rows in parsed.to_batches()]
+    write_table(pa.Table.from_batches(batches), uri)
 
 
 def as_value_lists(values: pa.Array) -> pa.LargeListArray:

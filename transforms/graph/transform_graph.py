@@ -14,13 +14,13 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.logs.periods.parsed_log import GROUP_ROWS
+from clickrank.logs.periods.pieces import GROUP_ROWS, Piece
 from clickrank.logs.reader.parsed import arrow_fields, missing_values
 from clickrank.schema.batch import DTYPES
 from clickrank.schema.counters import COUNTS
 from clickrank.schema.live import LIVE
 from clickrank.schema.signature import ModelInputs, RawForm
-from clickrank.storage.parquet import read_table, write_table
+from clickrank.storage.parquet import write_table
 from transforms.graph.preprocessing import Preprocessing
 from transforms.loaded import load_shared
 from transforms.tensors import as_ragged, raw_tensors
@@ -68,16 +68,16 @@ def apply_graph(
 
 def transform_part(
     graph_dir: str,
-    source: str,
+    source: Piece,
     target: str,
     config: Config,
     count: Callable[[pa.RecordBatch], np.ndarray] | None = None,
-) -> int:
-    """Writes a parsed part as the Trainer reads it, and returns its number of rows."""
+) -> None:
+    """Writes parsed rows as the Trainer reads them."""
     fields = arrow_fields(
         config.data.of_kind("label", "weight", "sampling_rate", "position", "time") + config.data.inputs
     )
-    rows = read_table(source, [field.name for field in fields])
+    rows = source.read([field.name for field in fields])
     batches, task = [], config.task
     for batch in rows.to_batches(_BATCH_ROWS):
         columns = {
@@ -88,7 +88,6 @@ def transform_part(
         batches.append(pa.record_batch(columns | task.targets(batch) | task.slots(batch)))
     table = pa.Table.from_batches(batches)
     write_table(table, target, row_group_size=GROUP_ROWS, compression="none", use_dictionary=False)
-    return len(rows)
 
 
 def as_lists(matrix: np.ndarray) -> pa.Array:

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
+from clickrank.logs.periods.holdout import request_times
 from clickrank.logs.periods.names import EPOCH_HOUR
-from clickrank.logs.periods.routing import request_times
 from clickrank.logs.periods.sketch import row_hashes
 from clickrank.schema.task import Task
 from clickrank.storage.documents import Document
@@ -33,20 +33,18 @@ class Share(BaseModel):
 
 class PeriodIndex(Document):
     shares: list[Share]
-    error: str | None = None
-    """Why the file could not be read."""
 
 
 @dataclass(frozen=True)
 class ByPeriod:
-    """A `Router`: the start of the period in which a row's label becomes complete, by the column's zone."""
+    """Gives each row the start of the period in which its label becomes complete, by the column's zone."""
 
     task: Task
     hours: int
     delay_seconds: int
 
-    def __call__(self, rows: pa.Table, first_row: int = 0) -> np.ndarray:
-        local = self._local(request_times(rows, self.task)) + 1000 * self.delay_seconds
+    def __call__(self, rows: pa.Table) -> np.ndarray:
+        local = self._local(rows) + 1000 * self.delay_seconds
         return (local // _HOUR + EPOCH_HOUR) // self.hours * self.hours
 
     def shares(self, uri: str, part: int) -> list[Share]:
@@ -56,10 +54,7 @@ class ByPeriod:
         order, firsts = np.argsort(place, kind="stable"), np.cumsum(counts) - counts
         events = rows.select([self.task.time.name, self.task.label.name])
         content, outcomes = (np.add.reduceat(row_hashes(table)[order], firsts) for table in (rows, events))
-        lasts = (
-            np.maximum.reduceat(self._local(request_times(rows, self.task))[order], firsts) / _HOUR
-            + EPOCH_HOUR
-        )
+        lasts = np.maximum.reduceat(self._local(rows)[order], firsts) / _HOUR + EPOCH_HOUR
         return [
             Share(start=start, part=part, rows=count, content=whole, events=own, last_hour=last)
             for start, count, whole, own, last in zip(
@@ -67,8 +62,9 @@ class ByPeriod:
             )
         ]
 
-    def _local(self, times: np.ndarray) -> np.ndarray:
+    def _local(self, rows: pa.Table) -> np.ndarray:
         assert self.task.time
+        times = request_times(rows, self.task.time.name, self.task.group.name if self.task.group else None)
         return (
             pc.local_timestamp(pa.array(times, pa.timestamp("ms", self.task.time.zone)))
             .cast(pa.int64())

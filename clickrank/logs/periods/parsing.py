@@ -1,14 +1,16 @@
-"""Turns the chunks of a day's files into a stored day. Chunks are parsed apart, then put together."""
+"""Turns the chunks of a period's files into a stored period. Chunks are parsed apart, then put together."""
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
 
 from clickrank import storage
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
+from clickrank.logs.periods import side_tables
 from clickrank.logs.periods.parsed_log import BAD_ROWS_FILE, PART_ROWS, Manifest, ParsedLog, Part
 from clickrank.logs.reader import Parsed, check_budget
 from clickrank.logs.reader.parsed import BadRow
@@ -16,10 +18,25 @@ from clickrank.storage.documents import Document
 from clickrank.storage.parquet import read_table, write_table
 
 _EXAMPLES = 10
-_SCRATCH = "chunks"
 
 
-class _ChunkResult(Document):
+@dataclass(frozen=True)
+class PartWriter:
+    """Stores rows as parts of one entry, with the side tables joined to them."""
+
+    folder: str
+    joins: tuple[side_tables.Join, ...] = ()
+    unhashed: tuple[str, ...] = ()
+
+    def write(self, name: str, rows: pa.Table) -> Part:
+        unmatched = {}
+        for join in self.joins:
+            rows, unmatched[join.table] = join(rows)
+        part = ParsedLog(self.folder).write_part(name, rows, self.unhashed)
+        return part.model_copy(update={"unmatched": unmatched})
+
+
+class ChunkResult(Document):
     uri: str
     parts: list[Part] = []
     lines: int = 0
@@ -29,25 +46,30 @@ class _ChunkResult(Document):
     error: str | None = None
 
 
-def store_chunk(day: ParsedLog, number: int, uri: str, batches: Iterable[Parsed]) -> None:
-    """Writes one chunk's rows as parts. A `DataError` is stored too: a runner would retry or disguise it."""
-    result = _ChunkResult(uri=uri)
+def store_chunk(
+    writer: PartWriter, number: int, uri: str, batches: Iterable[Parsed], scratch: str
+) -> ChunkResult:
+    """Writes one chunk's rows as parts, and its bad rows to `scratch`.
+
+    A `DataError` is returned, since a runner would retry or disguise it.
+    """
+    result = ChunkResult(uri=uri)
     warnings: Counter[str] = Counter()
     waiting: list[pa.RecordBatch] = []
 
     def flush() -> None:
         name = f"part-{number:06d}-{len(result.parts):05d}.parquet"
         if sum(map(len, waiting)):
-            result.parts.append(day.write_part(name, pa.Table.from_batches(waiting)))
+            result.parts.append(writer.write(name, pa.Table.from_batches(waiting)))
         waiting.clear()
 
     try:
         for parsed in batches:
             if len(parsed.bad):
-                result.bad_files.append(f"{number}-{len(result.bad_files)}.parquet")
+                result.bad_files.append(storage.join(scratch, f"{number}-{len(result.bad_files)}.parquet"))
                 lines = pa.array(parsed.bad["line"].to_numpy())
                 bad = pa.table({"line": lines, "reason": parsed.bad["reason"], "text": parsed.bad["text"]})
-                write_table(bad, storage.join(day.folder, _SCRATCH, result.bad_files[-1]))
+                write_table(bad, result.bad_files[-1])
             result.bad_rows += len(parsed.bad)
             result.lines += parsed.lines
             warnings.update(parsed.warnings)
@@ -58,33 +80,32 @@ def store_chunk(day: ParsedLog, number: int, uri: str, batches: Iterable[Parsed]
     except DataError as error:
         result.error = str(error)
     result.warnings = dict(warnings)
-    result.save(storage.join(day.folder, _SCRATCH, f"{number}.json"))
+    return result
 
 
-def assemble(day: ParsedLog, chunks: int, data: DataConfig) -> Manifest:
+def assemble(writer: PartWriter, results: Sequence[ChunkResult], data: DataConfig) -> Manifest:
     """Joins the results of `store_chunk`, and sets the bad rows aside under their true line numbers."""
-    results = [_ChunkResult.load(storage.join(day.folder, _SCRATCH, f"{n}.json")) for n in range(chunks)]
     for result in results:
         if result.error:
             raise DataError(result.error)
     manifest = Manifest(
         parts=[part for result in results for part in result.parts],
+        unhashed=writer.unhashed,
         bad_rows=sum(result.bad_rows for result in results),
         warnings=sum((Counter(result.warnings) for result in results), Counter()),
     )
     if manifest.bad_rows:
         lines_before: Counter[str] = Counter()
-        with storage.open_write(storage.join(day.folder, BAD_ROWS_FILE)) as stream:
+        with storage.open_write(storage.join(writer.folder, BAD_ROWS_FILE)) as stream:
             for result in results:
-                for name in result.bad_files:
-                    for row in read_table(storage.join(day.folder, _SCRATCH, name)).to_pylist():
+                for uri in result.bad_files:
+                    for row in read_table(uri).to_pylist():
                         row = {"file": result.uri, **row, "line": row["line"] + lines_before[result.uri]}
                         stream.write(json.dumps(row).encode() + b"\n")
                         if len(manifest.bad_examples) < _EXAMPLES:
                             manifest.bad_examples.append(BadRow.model_validate(row))
                     require_within_budget(manifest, data)
                 lines_before[result.uri] += result.lines
-    storage.remove(storage.join(day.folder, _SCRATCH))
     return manifest
 
 

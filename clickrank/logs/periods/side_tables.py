@@ -1,6 +1,7 @@
 """Side tables: finding their snapshots, reading one, and joining it to a log's rows."""
 
-from dataclasses import dataclass
+import functools
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from clickrank.logs import reader
 from clickrank.logs.periods.names import stamp_in
 from clickrank.logs.reader.parsed import missing_values
 from clickrank.schema.columns import Column
+from clickrank.storage.parquet import read_table
 
 
 def find_snapshots(path: str) -> dict[int, list[str]]:
@@ -65,20 +67,24 @@ def read_snapshot(uris: list[str], data: DataConfig, name: str) -> pa.Table:
     return pa.concat_tables([rows, pa.table(blank).cast(rows.schema)]).combine_chunks()
 
 
-@dataclass(frozen=True)
-class Joined:
-    rows: pa.Table
-    keyed: int
-    """The rows that have a key."""
-    unmatched: int
-    """Those of them whose key the table lacks."""
+class Join(NamedTuple):
+    """Adds the columns of one stored snapshot to a log's rows. A worker holds the snapshot whole."""
+
+    table: str
+    key: str
+    uri: str
+
+    def __call__(self, rows: pa.Table) -> tuple[pa.Table, int]:
+        """The joined rows, and how many of them have a key that the snapshot lacks."""
+        snapshot = _stored(self.uri)
+        blank = len(snapshot) - 1
+        places = pc.index_in(rows[self.key], snapshot.column(0)).fill_null(blank).to_numpy()
+        for name in snapshot.column_names[1:]:
+            rows = rows.append_column(name, snapshot[name].take(places))
+        return rows, int(np.count_nonzero(places == blank)) - rows[self.key].null_count
 
 
-def join(rows: pa.Table, key: str, snapshot: pa.Table) -> Joined:
-    """`rows` with the columns of `snapshot`, as `read_snapshot` gives it, by their column `key`."""
-    blank = len(snapshot) - 1
-    places = pc.index_in(rows[key], snapshot.column(0)).fill_null(blank).to_numpy()
-    for name in snapshot.column_names[1:]:
-        rows = rows.append_column(name, snapshot[name].take(places))
-    absent = rows[key].null_count
-    return Joined(rows, len(rows) - absent, int(np.count_nonzero(places == blank)) - absent)
+@functools.lru_cache(maxsize=4)
+def _stored(uri: str) -> pa.Table:
+    """Its place is named after its content, so it never changes."""
+    return read_table(uri).combine_chunks()

@@ -13,6 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+HASH_VERSION = 2
+"""Holdouts are chosen by the hash of a request's id, so a release records the version that chose its own."""
+SAME_UP_TO = {1: 24, HASH_VERSION: math.inf}
+"""By version: the length in bytes up to which an id has the hash that it has now."""
 _SIZE = 2048
 _FEWEST = 30
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -33,6 +37,19 @@ def row_hashes(rows: pa.Table) -> np.ndarray:
     return mix(hashes)
 
 
+def in_order(hashes: np.ndarray) -> int:
+    """One hash of all these rows, which changes with their order."""
+    return int(np.sum(hashes * np.cumprod(np.full(len(hashes), _ODD))))
+
+
+def end_to_end(stretches: Iterable[tuple[int, int]]) -> int:
+    """`in_order` of consecutive stretches of rows, from the hash and the number of rows of each."""
+    total, before = 0, 0
+    for value, rows in stretches:
+        total, before = total + value * pow(int(_ODD), before, 1 << 64), before + rows
+    return total % (1 << 64)
+
+
 def _value_hashes(values: pa.Array) -> np.ndarray:
     if pa.types.is_nested(values.type):
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mix(_value_hashes(values.flatten())))])
@@ -47,9 +64,15 @@ def _value_hashes(values: pa.Array) -> np.ndarray:
     words = np.ndarray(len(padded) - 7, np.uint64, padded, strides=(1,))  # One starts at every byte.
     starts, lengths = offsets[:-1], np.diff(offsets)
     hashes = words[starts] << (64 - 8 * np.minimum(lengths, 8)).astype(np.uint64)
-    if (long := np.flatnonzero(lengths > 8)).size:  # Its two ends and its middle tell a token well enough.
+    if (long := np.flatnonzero(lengths > 8)).size:  # Three words cover up to 24 bytes.
         for place in ((lengths[long] - 8) // 2, lengths[long] - 8):
             hashes[long] = mix(hashes[long]) + words[starts[long] + place]
+    if (long := np.flatnonzero(lengths > 24)).size:
+        counts = lengths[long] // 8
+        firsts = np.cumsum(counts) - counts
+        places = np.arange(counts.sum()) - np.repeat(firsts, counts)
+        terms = mix(words[np.repeat(starts[long], counts) + 8 * places] + places.astype(np.uint64) * _ODD)
+        hashes[long] = mix(hashes[long]) + np.add.reduceat(terms, firsts)
     return (hashes ^ (hashes >> 32)) + lengths.astype(np.uint64)
 
 

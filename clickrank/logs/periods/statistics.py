@@ -15,6 +15,8 @@ class ColumnStatistics(BaseModel):
     squares: float = 0
     minimum: float | None = None
     maximum: float | None = None
+    longest: int = 0
+    """The length of the longest id, in bytes."""
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         return ColumnStatistics(
@@ -25,6 +27,7 @@ class ColumnStatistics(BaseModel):
             squares=self.squares + other.squares,
             minimum=min((x for x in (self.minimum, other.minimum) if x is not None), default=None),
             maximum=max((x for x in (self.maximum, other.maximum) if x is not None), default=None),
+            longest=max(self.longest, other.longest),
         )
 
 
@@ -36,9 +39,9 @@ def values_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def describe(column: pa.ChunkedArray) -> ColumnStatistics:
     if pa.types.is_string(column.type) or pa.types.is_timestamp(column.type):
-        return ColumnStatistics(
-            present=len(column) - column.null_count, values=len(column) - column.null_count
-        )
+        present = len(column) - column.null_count
+        longest = pc.max(pc.binary_length(column)).as_py() if pa.types.is_string(column.type) else 0
+        return ColumnStatistics(present=present, values=present, longest=longest or 0)
     if pa.types.is_list(column.type):
         lengths = pc.list_value_length(column).to_numpy()
         return ColumnStatistics(present=np.count_nonzero(lengths), values=int(lengths.sum()))

@@ -1,13 +1,13 @@
 """Chooses the periods that a run reads, from the names of the files."""
 
 import functools
+import itertools
 import math
 import os
 import re
-import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from clickrank import storage
@@ -27,6 +27,7 @@ from clickrank.schema.columns import Column
 from clickrank.storage.workdir import outside_work_folders
 
 _UNFINISHED = (".tmp", ".part", ".partial", ".crc")
+_CLOCK_HOURS = 48
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,12 @@ class Window:
 
 
 def choose_window(
-    path: str, config: WindowConfig, time_column: Column | None = None, *, apart_from: str | None = None
+    path: str,
+    config: WindowConfig,
+    time_column: Column | None = None,
+    *,
+    apart_from: str | None = None,
+    now: datetime | None = None,
 ) -> Window:
     """The files below `path` that a run reads. Work folders, and the folder `apart_from`, hold no logs."""
     files = [uri for uri in outside_work_folders(find_files(path)) if not uri.startswith(f"{apart_from}/")]
@@ -70,7 +76,12 @@ def choose_window(
         [f"{len(strays)} file(s) belong to no period and were left out, first {strays[0]}."] if strays else []
     )
 
-    named_hours, zone = hours_apart(stamps.values()), time_column.zone if time_column else "UTC"
+    zone, now = time_column.zone if time_column else "UTC", now or datetime.now(UTC)
+    last_plausible = last_plausible_start([stamp.start for stamp in stamps.values()], now_hour(zone, now))
+    if ahead := [uri for uri, stamp in stamps.items() if stamp.start > last_plausible]:
+        notes.append(f"{len(ahead)} file(s) are dated in the future and were left out, first {ahead[0]}.")
+        stamps = {uri: stamp for uri, stamp in stamps.items() if uri not in ahead}
+    named_hours = hours_apart(stamps.values())
     dated = min(stamps.values()).start >= EPOCH_HOUR
     by_time = bool(time_column) and (named_hours > config.hours or (dated and config.label_delay_seconds > 0))
     if config.hours < 24 and not by_time and not all(stamp.has_hour for stamp in stamps.values()):
@@ -85,7 +96,12 @@ def choose_window(
     complete = {start for start, uris in groups.items() if _is_complete(uris, start, root, config)}
     newest = max(groups)
     arrived_until = max(stamps.values()).start + named_hours
-    if dated and not config.marker and arrived_until < newest + hours and now_hour(zone) < newest + hours:
+    if (
+        dated
+        and not config.marker
+        and arrived_until < newest + hours
+        and now_hour(zone, now) < newest + hours
+    ):
         complete.discard(newest)  # Its later hours are still to come.
 
     if by_time:
@@ -95,7 +111,7 @@ def choose_window(
         notes += _holes(path, chosen, min(groups), config)
     if config.as_of is None:
         last = max((start for start in complete if not is_skipped(start, config)), default=chosen[-1])
-        require_fresh(path, last, hours, config, zone, groups[last])
+        require_fresh(path, last, hours, config, zone, groups[last], now)
     for start in chosen:
         _refuse_twins(groups[start])
     days = {period_name(start, hours): groups[start] for start in chosen}
@@ -122,7 +138,23 @@ def choose_periods(
         raise DataError(
             f"{path}: no period is older than window.label_delay yet. Run again when the next arrives."
         )
-    return sorted(start for start in mature if start >= max(mature) - 24 * config.train_days)
+    return sorted(start for start in mature if start >= window_start(max(mature), config))
+
+
+def window_start(newest: int, config: WindowConfig) -> int:
+    """The start of the window's first period. The newest is one of `train_days` only if it trains."""
+    return newest - 24 * config.train_days + config.hours * config.learn_newest
+
+
+def last_plausible_start(starts: Collection[int], now: float) -> float:
+    """The periods after this hour have a wrong clock: they lie days after the present, and after the rest.
+
+    Generated logs may reach into the future, or lie wholly in it, so the present alone does not tell.
+    """
+    for before, start in itertools.pairwise(sorted(starts)):
+        if before <= now + _CLOCK_HOURS < start and start - before > _CLOCK_HOURS:
+            return before
+    return math.inf
 
 
 def is_skipped(start: int, config: WindowConfig) -> bool:
@@ -132,22 +164,21 @@ def is_skipped(start: int, config: WindowConfig) -> bool:
     )
 
 
-def now_hour(zone: str) -> float:
+def now_hour(zone: str, now: datetime | None = None) -> float:
     """The wall clock of `zone`, in the hours that periods are counted in."""
-    return (datetime.now(ZoneInfo(zone)).replace(tzinfo=None) - datetime(1970, 1, 1)) / timedelta(
-        hours=1
-    ) + EPOCH_HOUR
+    local = (now or datetime.now(UTC)).astimezone(ZoneInfo(zone)).replace(tzinfo=None)
+    return (local - datetime(1970, 1, 1)) / timedelta(hours=1) + EPOCH_HOUR
 
 
 def require_fresh(
-    path: str, start: int, hours: int, config: WindowConfig, zone: str, files: list[str]
+    path: str, start: int, hours: int, config: WindowConfig, zone: str, files: list[str], now: datetime
 ) -> None:
     if config.max_age_hours is None:
         return
     if start >= EPOCH_HOUR:
-        age = now_hour(zone) - start - hours
+        age = now_hour(zone, now) - start - hours
     else:
-        age = (time.time() - max(storage.stat(uri).modified for uri in files)) / 3600
+        age = (now.timestamp() - max(storage.stat(uri).modified for uri in files)) / 3600
     if age > config.max_age_hours:
         raise DataError(
             f"{path}: the newest complete period, {period_name(start, hours)}, is {age:.0f} hours old, and "
@@ -190,9 +221,7 @@ def _around_the_window(
 
 def _holes(path: str, chosen: list[int], first: int, config: WindowConfig) -> list[str]:
     """Notes on absent days. Without `learn_newest` they are errors. An absent hour is normal."""
-    span = (
-        range(max(chosen[-1] - 24 * config.train_days, first), chosen[-1], 24) if config.hours == 24 else ()
-    )
+    span = range(max(window_start(chosen[-1], config), first), chosen[-1], 24) if config.hours == 24 else ()
     holes = [
         period_name(start, 24) for start in span if start not in chosen and not is_skipped(start, config)
     ]

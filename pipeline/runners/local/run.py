@@ -1,7 +1,6 @@
 """Runs the pipeline on this machine."""
 
 import contextlib
-import json
 import logging
 import os
 import sqlite3
@@ -12,20 +11,20 @@ from typing import TYPE_CHECKING
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.config.remembered import in_force, remember
-from clickrank.logs.reader import NoRowsError
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle
-from clickrank.runs.periods import UnindexedError
 from clickrank.runs.summary import RunSummary
 from clickrank.storage.locks import exclusive
 from clickrank.storage.workdir import Workdir
+from clickrank_steps.env import Stop
+from clickrank_steps.ingest import continuing_live
 from pipeline.platforms import open_platform
-from pipeline.runners.local.head_start import parsing_ahead
-from transforms.logs import plan_chunks
+from pipeline.runners.local.head_start import look_ahead, parsing_meanwhile
 
 if TYPE_CHECKING:
     from pipeline.dag import Extend
 
+_MOST_METADATA_BYTES = 32 << 20
 _log = logging.getLogger(__name__)
 
 
@@ -60,32 +59,32 @@ def run_locked(
     workdir = Workdir(config.workdir)
     try:
         lifecycle.start(config, run_id)
-        plan = None
-        try:
-            list(config.code.functions())  # Finds a file that cannot be read.
-            # Where files must first be exported, or read for their times, ExampleGen makes the plan.
-            with contextlib.suppress(UnindexedError):
-                if not config.exports_periods:
-                    plan = lifecycle.begin(config, run_id, open_platform(config).ledger())
-        finally:
-            if storage.can(config.workdir).lock:  # Without a lock, the folder's other runs may be at work.
-                lifecycle.close_killed(config, run_id)
-        if not (plan and plan.unchanged):
-            if plan and not plan.outlives_bad_files:  # Finds a wrong log before TensorFlow loads.
-                with contextlib.suppress(NoRowsError):
-                    plan_chunks(plan.periods[-1].files[0].uri, plan.config.data)
-            with importing(), parsing_ahead(plan) as ahead:
+        with contextlib.suppress(Stop):
+            try:
+                list(config.code.functions())  # Finds a file that cannot be read.
+                # Where files must first be exported, only ExampleGen can look at them.
+                ahead = (
+                    None
+                    if config.exports_periods
+                    else look_ahead(config, run_id, open_platform(config).ledger())
+                )
+            finally:
+                if storage.can(
+                    config.workdir
+                ).lock:  # Without a lock, the folder's other runs may be at work.
+                    lifecycle.close_killed(config, run_id)
+            with importing(), parsing_meanwhile(ahead):
                 from pipeline.dag import RunParameters, build_pipeline
                 from pipeline.runners.local.beam_runner import execute
 
-            parameters = RunParameters(
-                run_id, plan_json=plan.model_dump_json() if plan else "", parsed_ahead=json.dumps(ahead)
-            )
             with _records(workdir) as records:
-                execute(build_pipeline(config, parameters, extend=extend, records=records))
+                execute(build_pipeline(config, RunParameters(run_id), extend=extend, records=records))
         summary = lifecycle.open_summary(workdir, run_id)
-        if plan and plan.unchanged and (summary.status == "released" or not from_defaults):
-            remember(plan.config)
+        is_live = summary.status == "unchanged" or (
+            summary.status == "released" and "Pusher" not in summary.steps
+        )
+        if is_live and (summary.status == "released" or not from_defaults):
+            remember(continuing_live(config, Ledger(config)))
         return summary
     except Exception as error:
         _log.exception("The run stopped")
@@ -94,15 +93,16 @@ def run_locked(
 
 @contextlib.contextmanager
 def _records(workdir: Workdir) -> Iterator[str]:
-    """A folder for TFX's metadata and artifacts. They tell of past runs, and no later run needs them."""
+    """A folder for TFX's metadata and artifacts. No later run needs them."""
     if not storage.can(workdir.root).open_by_path:  # SQLite cannot live in a bucket.
         with tempfile.TemporaryDirectory(prefix="clickrank-") as scratch:
             yield scratch
         return
+    for folder in workdir.tfx_artifacts():  # Their links would keep the store's old entries on the disk.
+        storage.remove(folder)
+    if os.path.isfile(workdir.metadata) and os.path.getsize(workdir.metadata) > _MOST_METADATA_BYTES:
+        storage.remove(workdir.metadata)
     if not _is_sound(workdir.metadata):
-        # Artifacts are numbered by the metadata, so a new count would run into the old ones.
-        for folder in workdir.tfx_artifacts():
-            storage.remove(folder)
         storage.remove(workdir.metadata + "-journal")
         if os.path.exists(workdir.metadata):
             os.replace(workdir.metadata, workdir.metadata + ".damaged")

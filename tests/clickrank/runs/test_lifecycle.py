@@ -10,7 +10,6 @@ import pytest
 from clickrank.config import Config
 from clickrank.errors import DataError, HeldError
 from clickrank.runs import announcement, lifecycle
-from clickrank.runs.plan import RunPlan
 from clickrank.runs.summary import RunSummary, StepResult
 from clickrank.storage.workdir import Workdir
 from tests.clickrank.releases.fake_releases import with_releases
@@ -137,19 +136,13 @@ def test_next_run_fails_a_killed_one(config, webhook):
 
 
 @pytest.mark.parametrize(
-    ("earlier", "fingerprint", "status"),
-    [("released", "", "unchanged"), ("running", "", "released"), ("failed", "new data", "running")],
+    ("earlier", "was_cut_off"), [("released", False), ("running", True), ("failed", True)]
 )
-def test_run_cut_off_in_its_push_is_credited_with_the_release(
-    config, monkeypatch, earlier, fingerprint, status
-):
+def test_run_cut_off_in_its_push_is_credited_with_the_release(config, earlier, was_cut_off):
     ledger = with_releases(config.workdir, "a")
-    plan = RunPlan(run_id="next", config=config, live=ledger.live(), unchanged=not fingerprint)
-    monkeypatch.setattr(lifecycle, "make_plan", lambda *_: plan)
     started(config, "a", earlier)
-    started(config, "next")
-    lifecycle.begin(config, "next", ledger)
-    assert (stored(config, "a").status, stored(config, "next").status) == ("released", status)
+    assert lifecycle.credit_interrupted_release(ledger) == was_cut_off
+    assert stored(config, "a").status == "released"
 
 
 def test_results_are_folded_in_order_and_a_retry_replaces_a_failure(config):

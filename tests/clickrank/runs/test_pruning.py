@@ -51,22 +51,23 @@ def test_dry_run_lists_what_would_go(tmp_path):
 
 def test_keeps_what_the_last_run_and_the_last_release_used(tmp_path):
     ledger = with_releases(tmp_path, "a")
-    made = [
-        ("released", ["old"]),
-        ("released", ["live"]),
-        ("held", ["older"]),
-        ("held", ["new"]),
-        ("failed", []),
-    ]
-    for number, (status, keys) in enumerate(made):
+    old, live, older, new = (digit * 24 for digit in "0123")
+    made = {
+        "0": ("released", [old]),
+        "a": ("released", [live]),
+        "2": ("held", [older]),
+        "3": ("held", [new]),
+        "4": ("failed", []),
+    }
+    for number, (run_id, (status, keys)) in enumerate(made.items()):
         started = datetime.now(UTC) + timedelta(seconds=number)
-        summary = RunSummary(run_id=str(number), started=started, status=status, store_keys=keys)
+        summary = RunSummary(run_id=run_id, started=started, status=status, store_keys=keys)
         summary.save(ledger.workdir.summary(summary.run_id))
         for key in keys:
             for entry in (f"days/{key}", f"counts/{key}.columns", f"models/{key}"):
                 (tmp_path / "store" / entry).mkdir(parents=True)
     pruned(ledger)
-    assert sorted(path.stem for path in tmp_path.glob("store/*/*")) == ["live"] * 3 + ["new"] * 3
+    assert sorted(path.stem for path in tmp_path.glob("store/*/*")) == [live] * 3 + [new] * 3
     assert len(os.listdir(ledger.workdir.runs)) == len(made)
 
 

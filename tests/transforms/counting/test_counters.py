@@ -11,9 +11,17 @@ import tensorflow as tf
 from clickrank.schema.columns import Column
 from clickrank.schema.counters import NEW, NO_HISTORY, CounterLayout
 from clickrank.schema.task import Task
-from clickrank.storage.parquet import write_table
-from transforms.counting.counters import CountedPart, CountedPeriod, Counting, load_table, served_uri
+from tests.clickrank.logs.periods.stored_days import piece_of
+from transforms.counting.counters import (
+    CountedPart,
+    CountedPeriod,
+    Counting,
+    KnownCounts,
+    load_table,
+    served_uri,
+)
 from transforms.graph.served_counters import ServedCounters
+from transforms.keys import keys_of
 
 TASK = Task.of([Column(name="click", kind="label"), Column(name="time", kind="time")])
 LAYOUT = CounterLayout(counters=(("item",), ("item", "site")), half_lives=(1.0, 24.0), smoothing=1)
@@ -54,25 +62,14 @@ def count(tmp_path):
                 *([(held, False)] if held and rows is periods[-1] else []),
             ]
             parts = [
-                CountedPart(f"{folder}/{at}-{n}", adds)
+                CountedPart(piece_of(piece, f"{folder}/{at}-{n}"), adds, adds)
                 for n, (piece, adds) in enumerate(pieces)
                 if len(piece)
             ]
-            for part, piece in zip(parts, (piece for piece, _ in pieces if len(piece)), strict=True):
-                write_table(piece, part.uri)
-            counted.append(CountedPeriod(first + at + 1, parts, True))
-        settled = len(periods) if settled is None else settled
+            counted.append(CountedPeriod(first + at, first + at + 1, parts, True))
+        settled, parent = len(periods) if settled is None else settled, earlier and earlier.base_dir
         counting = Counting(
-            task,
-            layout,
-            max_keys,
-            1,
-            counted,
-            [0, 0],
-            earlier and earlier.base_dir,
-            settled,
-            str(folder),
-            str(folder),
+            task, layout, max_keys, 1, counted, keys_of, 0, parent, settled, *[str(folder)] * 3
         )
         for at, period in enumerate(counted):
             for part in range(len(period.parts)):
@@ -85,7 +82,9 @@ def count(tmp_path):
 
 
 def counts_of(counting, period, rows):
-    return counting.counts(period)(rows.combine_chunks().to_batches()[0])
+    return KnownCounts.before(period, counting.folder, counting.layout, keys_of)(
+        rows.combine_chunks().to_batches()[0]
+    )
 
 
 def served(counting, rows):
@@ -128,6 +127,12 @@ def test_one_period_at_a_time_gives_what_all_at_once_do_and_counts_a_holdout_onc
     )
     goes_on = count(periods[2:], first=2, earlier=holdout_waits)
     np.testing.assert_allclose(served(goes_on, periods[4]), served(count(periods), periods[4]), atol=1e-6)
+
+
+def test_periods_that_left_the_window_before_their_holdouts_were_added_stay_counted(count):
+    periods = random_periods(0)
+    after_a_gap = count(periods[4:], first=4, earlier=count(periods[:4], settled=2))
+    np.testing.assert_allclose(served(after_a_gap, periods[3]), served(count(periods), periods[3]), atol=1e-6)
 
 
 def test_a_full_counter_keeps_the_ids_that_are_shown_most(count):

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from clickrank.schema.feature_spec import FILE_NAME, FeatureSpec, Table
-from clickrank.storage.parquet import write_table
+from tests.clickrank.logs.periods.stored_days import piece_of
 from transforms.counting.tokens import CountedColumn, DayCounts
 from transforms.counting.vocabulary import Shortlists, save_vocabulary
 
@@ -19,9 +19,9 @@ def run(tmp_path):
     def vocabulary_of(values, top_k=99):
         number = next(numbers)
         folder, parent = str(tmp_path / str(number)), str(tmp_path / str(number - 1)) if number else None
-        write_table(pa.table({"item": list(values)}), f"{folder}/rows")
-        day = DayCounts(folder, partitions=2, shares=1)
-        day.count_share(0, [f"{folder}/rows"], [CountedColumn("item", None, None, "item")])
+        piece = piece_of(pa.table({"item": list(values)}), f"{folder}/rows")
+        day = DayCounts(folder, partitions=2, shares=1, scratch=folder)
+        day.count_share(0, [piece], [CountedColumn("item", None, None, "item")])
         shortlists = Shortlists(folder, [day], [3], [top_k], ["item"], parent)
         for partition in range(2):
             day.merge(partition)

@@ -10,7 +10,8 @@ import tensorflow_transform as tft
 
 from clickrank.config import Config
 from clickrank.logs.reader import arrow_schema
-from clickrank.storage.parquet import read_table, write_table
+from clickrank.storage.parquet import read_table
+from tests.clickrank.logs.periods.stored_days import piece_of
 from transforms.counting.tokens import DayCounts, counted_columns
 from transforms.counting.vocabulary import Shortlists, save_vocabulary, tokens_uri, write_lookup_file
 from transforms.encoders import dense
@@ -74,10 +75,12 @@ class Fitted:
         ]
         columns, counts = counted_columns(CONFIG), []
         for number, (rows, partitions) in enumerate(zip(days, (2, 8), strict=True)):
-            counts.append(DayCounts(f"{folder}/counts-{number}", partitions, 1))
-            write_table(pa.table(rows[:1]), f"{folder}/head")
-            write_table(pa.table(rows[1:]), f"{folder}/rest")
-            counts[-1].count_share(0, [f"{folder}/head", f"{folder}/rest"], columns)
+            counts.append(DayCounts(f"{folder}/counts-{number}", partitions, 1, f"{folder}/shares"))
+            pieces = [
+                piece_of(pa.table(rows[:1]), f"{folder}/head"),
+                piece_of(pa.table(rows[1:]), f"{folder}/rest"),
+            ]
+            counts[-1].count_share(0, pieces, columns)
             for partition in range(partitions):
                 counts[-1].merge(partition)
         top_ks = [1 if column.name == "top" else 99 for column in columns]

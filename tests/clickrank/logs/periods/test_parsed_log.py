@@ -6,8 +6,7 @@ import pytest
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
-from clickrank.logs.periods.parsed_log import BAD_ROWS_FILE, ParsedLog
-from clickrank.storage.parquet import read_table
+from clickrank.logs.periods.parsed_log import BAD_ROWS_FILE
 from tests.clickrank.logs.periods.stored_days import store_day
 
 COLUMNS = [
@@ -26,12 +25,12 @@ def write(path, bad=()):
 
 
 def numbers(day):
-    return pa.concat_tables(read_table(uri, ["a.b"]) for uri in day.files)["a.b"].to_pylist()
+    return pa.concat_tables(piece.read(["a.b"]) for piece in day.pieces)["a.b"].to_pylist()
 
 
 def test_rows_keep_their_order_and_statistics_are_exact_over_many_chunks(tmp_path):
     day = store_day(write(tmp_path / "log"), tmp_path / "day", DATA, chunk_bytes=1000)
-    assert len(day.files) > 5
+    assert len(day.pieces) > 5
     assert numbers(day) == [None, *range(1, 1000)]
     found = day.statistics["a.b"]
     assert (found.present, found.minimum, found.maximum, found.total) == (999, 1, 999, np.arange(1000).sum())
@@ -52,9 +51,11 @@ def test_too_many_bad_rows_are_an_error(tmp_path):
         store_day(write(tmp_path / "log", bad=range(700, 720)), tmp_path / "day", DATA, chunk_bytes=1000)
 
 
-def test_a_cut_takes_exactly_its_rows(tmp_path):
-    day = store_day(write(tmp_path / "log"), tmp_path / "day", DATA, chunk_bytes=1000)
-    piece = ParsedLog(str(tmp_path / "piece"))
-    day.cut(150, 857, piece)
-    assert numbers(piece) == list(range(150, 857))
-    assert (piece.statistics["a.b"].minimum, piece.statistics["a.b"].maximum) == (150, 856)
+def test_the_content_of_the_first_rows_is_that_of_a_file_with_only_those(tmp_path):
+    day = store_day(log := write(tmp_path / "log"), tmp_path / "day", DATA, chunk_bytes=1000)
+    lines = log.read_text().splitlines(keepends=True)
+    found = []
+    for name, kept in (("head", lines[:857]), ("swapped", [lines[1], lines[0], *lines[2:857]])):
+        (tmp_path / name).write_text("".join(kept))
+        found.append(store_day(tmp_path / name, tmp_path / f"{name}-parsed", DATA).content())
+    assert found[0] == day.content(857) != found[1]

@@ -4,8 +4,10 @@ import pytest
 from clickrank.config.load import validate
 from clickrank.errors import DataError
 from clickrank.logs.periods.names import start_of
-from clickrank.logs.periods.side_tables import join, read_snapshot
+from clickrank.logs.periods.side_tables import Join, read_snapshot
 from clickrank.runs.snapshots import Snapshots
+from clickrank.storage.parquet import read_table, write_table
+from clickrank.storage.workdir import Workdir
 
 
 def config_of(folder, path):
@@ -28,11 +30,12 @@ def snapshot(folder, text):
 
 def test_an_unmatched_or_missing_key_gets_missing_values(tmp_path):
     table = snapshot(tmp_path, "Brand;note;ID;tags;size\nacme;x;7.0;a|b;1|2\nzeta;y;8;;3|4\n")
-    joined = join(pa.table({"item": ["8", "9", None, "7"]}), "item", table)
-    assert (joined.keyed, joined.unmatched) == (3, 1)
-    assert joined.rows["brand"].to_pylist() == ["zeta", None, None, "acme"]
-    assert joined.rows["tags"].to_pylist() == [[], [], [], ["a", "b"]]
-    assert str(joined.rows["size"].to_pylist()) == "[[3.0, 4.0], [nan, nan], [nan, nan], [1.0, 2.0]]"
+    write_table(table, uri := f"{tmp_path}/stored")
+    joined, unmatched = Join("items", "item", uri)(pa.table({"item": ["8", "9", None, "7"]}))
+    assert unmatched == 1
+    assert joined["brand"].to_pylist() == ["zeta", None, None, "acme"]
+    assert joined["tags"].to_pylist() == [[], [], [], ["a", "b"]]
+    assert str(joined["size"].to_pylist()) == "[[3.0, 4.0], [nan, nan], [nan, nan], [1.0, 2.0]]"
 
 
 def test_a_repeated_key_is_an_error(tmp_path):
@@ -45,6 +48,8 @@ def test_a_period_gets_the_newest_snapshot_that_is_not_after_it(tmp_path):
     for day in ("02", "05"):
         (folder / f"2026-03-{day}.csv").write_text(f"id,brand,tags,size\n7,{day},,1|2\n")
     snapshots = Snapshots(config_of(tmp_path, folder))
-    chosen = [snapshots.as_of(start_of(f"2026-03-0{day}"))[0].files[0].uri[-6:-4] for day in (1, 2, 4, 5, 9)]
-    assert chosen == ["02", "02", "02", "05", "05"]
-    assert snapshots.begin_after(start_of("2026-03-01")) == ["items"]
+    chosen = [snapshots.as_of(start_of(f"2026-03-0{day}"))[0] for day in (1, 2, 4, 5, 9)]
+    brands = [read_table(one.uri(Workdir(f"{tmp_path}/work")))["brand"][0].as_py() for one in chosen]
+    assert brands == ["02", "02", "02", "05", "05"]
+    [note] = snapshots.notes(start_of("2026-03-01"), start_of("2026-03-09"), "2026-03-01")
+    assert "items has no snapshot as old as 2026-03-01" in note

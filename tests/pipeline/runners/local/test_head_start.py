@@ -1,51 +1,49 @@
 """What is parsed while the frameworks load is what ExampleGen would have parsed."""
 
-import threading
 from types import SimpleNamespace
 
+from clickrank.mapping import inline
 from clickrank.releases.ledger import Ledger
-from clickrank.runs import lifecycle
-from clickrank.storage.parquet import read_table
-from components import parsing
-from components.platform import Platform
-from pipeline.runners.local.head_start import parse_until
+from clickrank_steps import parsing
+from clickrank_steps.env import Env
+from clickrank_steps.ingest import ingest
+from pipeline.runners.local.head_start import look_ahead, parse_until
 from tests.pipeline.small_logs import Project
 
 
-def planned(folder, last_line="1,oops\n"):
+def config_in(folder):
     project = Project(folder)
     project.deliver(0)
     project.deliver(1)
     with (folder / "logs/day_0.csv").open("a") as log:
-        log.write(last_line)
-    lifecycle.start(config := project.config("beam.chunk_mb=0.02"), "run")
-    return lifecycle.begin(config, "run", Ledger(config))
+        log.write("1,oops\n")
+    return project.config("beam.chunk_mb=0.02")
 
 
-def parsed(plan, ahead):
-    sources = {key: files for period in plan.periods for key, files in period.sources.items()}
-    args = Platform(plan.config).beam_args()
-    assert parsing.parse(sources, plan.config, args, tolerant=False, ahead=ahead) == set(sources)
-    logs = [plan.parsed(key) for key in sources]
+def parsed(config):
+    logs = [period.log for period in ingest(config, Env("run", Ledger(config), inline, None)).periods]
     return [
-        ([read_table(uri) for uri in log.files], [bad.line for bad in log.manifest.bad_examples])
+        ([piece.read() for piece in log.pieces], [bad.line for bad in log.manifest.bad_examples])
         for log in logs
     ]
 
 
 def test_example_gen_goes_on_from_the_chunk_at_which_the_head_start_ended(tmp_path, monkeypatch):
-    expected, plan, done = parsed(planned(tmp_path / "usual"), {}), planned(tmp_path / "ahead"), {}
-    parse_until(SimpleNamespace(is_set=lambda: sum(done.values()) == 2), plan, done)
+    expected, config = parsed(config_in(tmp_path / "usual")), config_in(tmp_path / "ahead")
     numbers, store_chunk = [], parsing.parsing.store_chunk
     monkeypatch.setattr(
-        parsing.parsing, "store_chunk", lambda log, n, *rest: numbers.append(n) or store_chunk(log, n, *rest)
+        parsing.parsing,
+        "store_chunk",
+        lambda writer, n, *rest: numbers.append(n) or store_chunk(writer, n, *rest),
     )
-    assert parsed(plan, done) == expected and expected[0][1] == [4002]
-    assert (list(done.values()), numbers.count(0), numbers.count(1), numbers.count(2)) == ([2], 1, 1, 2)
+    parse_until(SimpleNamespace(is_set=lambda: len(numbers) == 2), look_ahead(config, "run", Ledger(config)))
+    assert numbers == [0, 1]
+    assert parsed(config) == expected and expected[0][1] == [4002]
+    assert [numbers.count(number) for number in range(3)] == [2, 2, 2]  # Once for each day.
 
 
 def test_a_file_that_cannot_be_read_is_left_to_example_gen(tmp_path):
-    plan, done = planned(tmp_path), {}
+    stage = look_ahead(config := config_in(tmp_path), "run", Ledger(config))
     (tmp_path / "logs/day_0.csv").unlink()
-    parse_until(threading.Event(), plan, done)
-    assert done == {}
+    parse_until(SimpleNamespace(is_set=lambda: False), stage)
+    assert not list(tmp_path.glob("work/store/days/*/day.json"))

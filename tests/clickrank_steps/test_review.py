@@ -72,7 +72,7 @@ def test_a_leak_is_named_and_never_becomes_normal(life):
         assert summary.status == "held"
         assert any(f"day_{day}, column price" in text and "leak" in text for text in summary.reasons)
     assert "The last 5 runs released nothing" in summary.alerts[0]
-    assert (life.clean_day().status, learnt(life)) == ("released", [2, 3, 9])
+    assert (life.clean_day().status, learnt(life)) == ("released", [3, 9])
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_lasting_change_becomes_the_new_normal(life, change):
     summaries = [life.clean_day() for _ in range(4)]
     assert [summary.status for summary in summaries] == ["held", "held", "released", "released"]
     assert "day_4 to day_6 agree, so they are the new normal" in summaries[2].notes[0]
-    assert learnt(life) == list(range(8))
+    assert learnt(life) == list(range(1, 8))
 
 
 def test_a_limit_of_the_users_wins_over_what_is_learnt(life):

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 from clickrank.config.data import DataConfig
-from clickrank.logs.periods import routing
 from clickrank.logs.periods.by_time import ByPeriod
+from clickrank.logs.periods.holdout import Holdout
 from clickrank.logs.periods.names import period_name
-from clickrank.logs.periods.parsed_log import ParsedLog
-from clickrank.logs.periods.routing import Holdout
+from clickrank.logs.periods.pieces import RowFilter
+from clickrank.logs.periods.rows import select, tail
+from clickrank.mapping import inline
 from clickrank.schema.task import Task
-from clickrank.storage.parquet import read_table
 from tests.clickrank.logs.periods.stored_days import store_day
 
 KINDS = {"click": "label", "item": "categorical", "request": "group", "time": "time"}
@@ -36,24 +36,27 @@ def stored(folder, *, without=(), shuffled=False, zone="UTC", flipped=False):
     ), Task.of(data.columns)
 
 
-def requests(log, router, folder):
-    targets = {way: ParsedLog(str(folder / str(way))) for way in (0, 1)}
-    for number, route in enumerate(routing.routes(log, router, targets)):
-        route.follow(number)
-    for target in targets.values():
-        routing.gather(target)
-    assert sum(target.rows for target in targets.values()) == log.rows
-    return [
-        {int(r) for uri in target.files for r in read_table(uri)["request"].to_pylist()}
-        for target in targets.values()
-    ]
+def requests(log, holdout, task):
+    sides = select([(log, RowFilter(holdout=holdout, held=held)) for held in (False, True)], task, inline)
+    assert sum(side.rows for side in sides) == log.rows
+    assert sum(side.clicks("click") for side in sides) == log.clicks("click")
+    return [{int(r) for piece in side.pieces for r in piece.read()["request"].to_pylist()} for side in sides]
+
+
+def test_a_range_of_rows_has_its_own_figures_and_writes_nothing(tmp_path):
+    log, task = stored(tmp_path)
+    before = sorted(tmp_path.rglob("*"))
+    [rows] = select([(log, RowFilter(start=701, stop=3500))], task, inline)
+    assert (rows.rows, rows.clicks("click"), rows.statistics["item"].present) == (2799, 1400, 2799)
+    assert {int(r) for r in rows.sample["request"].to_pylist()} == set(range(100, 500))
+    assert sorted(tmp_path.rglob("*")) == before
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("without", [(), ("time",)])
 def test_no_tail_cuts_through_a_request(tmp_path, without, shuffled):
     log, task = stored(tmp_path, without=without, shuffled=shuffled)
-    rest, held = requests(log, Holdout.tail(task, 0.1234, log), tmp_path)
+    rest, held = requests(log, tail(task, 0.1234, log), task)
     assert not rest & held
     assert len(held) == pytest.approx(86, abs=25 if shuffled and without else 1)
     assert max(rest) < min(held) or (shuffled and without)
@@ -63,7 +66,7 @@ def test_a_share_takes_whole_requests_whatever_their_labels(tmp_path):
     found = []
     for flipped in (False, True):
         log, task = stored(tmp_path / str(flipped), flipped=flipped)
-        found.append(requests(log, Holdout.share(task, 0.2, "day_1"), tmp_path / str(flipped)))
+        found.append(requests(log, Holdout.share(task, 0.2, "day_1"), task))
     assert found[0] == found[1]
     assert not found[0][0] & found[0][1]
     assert len(found[0][1]) == pytest.approx(140, abs=30)
@@ -81,5 +84,5 @@ def test_a_share_takes_whole_requests_whatever_their_labels(tmp_path):
 )
 def test_periods_follow_the_zone_and_the_label_delay(tmp_path, zone, hours, delay, expected):
     log, task = stored(tmp_path, shuffled=True, zone=zone)
-    shares = ByPeriod(task, hours, delay).shares(log.files[0], 0)
+    shares = ByPeriod(task, hours, delay).shares(log.pieces[0].uri, 0)
     assert {period_name(share.start, hours): share.rows // 7 for share in shares} == expected

@@ -11,7 +11,7 @@ import tf_keras as keras
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.errors import DataError
-from clickrank.logs.periods.parsed_log import GROUP_ROWS
+from clickrank.logs.periods.pieces import GROUP_ROWS
 from clickrank.runs.training_job import Shard, TrainingJob
 from clickrank.storage.parquet import read_table, write_table
 from clickrank.tuning.search import Fit, Objective

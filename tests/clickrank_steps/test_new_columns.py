@@ -1,18 +1,14 @@
 """Plans for a log and a model that gain and lose columns."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 
 from clickrank import storage
 from clickrank.config import load_config
-from clickrank.releases.ledger import Ledger
-from clickrank.releases.record import Release, TrainedOn
+from clickrank.errors import DataError
 from clickrank.runs.gating import leaning_on
-from clickrank.runs.new_columns import may_lack
-from clickrank.runs.plan import make_plan
-from clickrank.storage import store
+from tests.clickrank_steps.plans import plan_of, release, roles
 
 
 @pytest.fixture
@@ -21,33 +17,15 @@ def plan(tmp_path):
         """`days` gives the input columns of each day's files, as in `ab ab+abc abc`."""
         for day, files in enumerate(days.split()):
             for part, names in enumerate(files.split("+")):
-                rows = [["y", *names], *([label, *[f"t{day}{part}"] * len(names)] for label in "01")]
+                rows = [["y", *names], *([label, *[f"t{day}{part}"] * len(names)] for label in "01" * 60)]
                 text = "".join(",".join(row) + "\n" for row in rows)
                 storage.write_bytes(f"{tmp_path}/logs/day_{day}/part-{part}.csv", text.encode())
         columns = [{"name": "y", "kind": "label"}, *({"name": n, "kind": "categorical"} for n in inputs)]
         sets = [f"data.columns={json.dumps(columns)}", *sets]
         config = load_config(data=f"{tmp_path}/logs", workdir=f"{tmp_path}/work", sets=sets)
-        return make_plan(config, "run", Ledger(config))
+        return plan_of(config)
 
     return make
-
-
-def release(plan, tmp_path, auc=0.7, **fields):
-    storage.write_bytes(f"{tmp_path}/model/saved_model.pb", b"graph")
-    store.seal(f"{tmp_path}/model")
-    record = Release(
-        version=0,
-        created=datetime.now(UTC),
-        run_id="run",
-        archive="run",
-        fingerprint=plan.fingerprints["run"],
-        metrics={"auc": auc},
-        trained_on=[TrainedOn(day=p.day, fingerprint=p.fingerprint, rows=2) for p in plan.periods[:-1]],
-        **fields,
-    )
-    ledger = Ledger(plan.config)
-    ledger.archive(record).fill(f"{tmp_path}/model", f"{tmp_path}/none", f"{tmp_path}/none", plan.config)
-    ledger.push(record)
 
 
 @pytest.mark.parametrize(
@@ -60,55 +38,58 @@ def release(plan, tmp_path, auc=0.7, **fields):
         ("abc ab abc", ["", "", ""]),
         ("ab abc ab", ["c", "", ""]),
         ("abc ab+abc", ["", ""]),
-        ("ab ab ab", ["", "", ""]),
         ("z ab abc", ["", "c", ""]),
     ],
 )
 def test_a_period_may_lack_only_a_column_that_came_later(plan, days, lacks):
-    made = plan(days)
+    made = plan(days, sets=["window.learn_newest=true"])
     assert ["".join(period.lacks) for period in made.periods] == lacks
-    assert [bool(may_lack(period.key, made.config)) for period in made.periods] == list(map(bool, lacks))
+    assert [bool(period.log.manifest.error) for period in made.periods] == [
+        not lacking and any(names != "abc" for names in files.split("+"))
+        for lacking, files in zip(lacks, days.split(), strict=True)
+    ]
 
 
 def test_a_period_keeps_its_key_as_it_ages_and_a_note_names_those_that_lack_a_column(plan):
     today, tomorrow = plan("ab ab abc"), plan("ab ab abc abc")
-    assert [period.key for period in today.periods] == [period.key for period in tomorrow.periods[:3]]
+    assert [period.log.key for period in today.periods] == [period.log.key for period in tomorrow.periods[:3]]
     assert today.notes == [
         "The column c is not in the files of day_0 to day_1, so it counts as missing there."
     ]
 
 
 def test_a_backfill_does_not_reuse_rows_that_were_parsed_with_a_column_lacking(plan):
-    assert plan("ab ab abc").periods[1].key != plan("ab ab abc", sets=["window.as_of=1"]).periods[1].key
+    assert plan("ab ab abc").periods[1].log.rows == 120
+    with pytest.raises(DataError, match="no column is named 'c'"):
+        plan("ab ab abc", sets=["window.as_of=1"])
 
 
 @pytest.mark.parametrize(
     ("auc", "inputs", "limit", "warm"),
     [(0.7, "a", 0.95, True), (0.99, "abc", 0.95, True), (0.99, "a", "null", True), (0.99, "a", 0.95, False)],
 )
-def test_a_model_that_may_have_learnt_a_dropped_leak_is_not_continued(
-    plan, tmp_path, auc, inputs, limit, warm
-):
-    release(plan("abc abc", "ab"), tmp_path, auc)
+def test_a_model_that_may_have_learnt_a_dropped_leak_is_not_continued(plan, auc, inputs, limit, warm):
+    release(plan("abc abc", "ab"), auc)
     made = plan("abc abc abc", inputs, [f"gate.max_column_auc={limit}"])
-    assert made.warm_start == warm
+    assert bool(made.parent) == warm
     assert made.notes == ([] if warm else ["Cold start: version 1 has AUC 0.9900, and may lean on b."])
 
 
 @pytest.mark.parametrize(
     ("auc", "inputs", "warm"), [(0.9, "a", False), (0.9, "b", True), (0.9, "abc", True), (0.75, "a", True)]
 )
-def test_a_weaker_leak_is_known_by_what_the_model_loses_without_it(plan, tmp_path, auc, inputs, warm):
-    release(plan("abc abc", "ab"), tmp_path, auc, leans_on=leaning_on({"": auc, "a": auc - 0.05, "b": 0.6}))
+def test_a_weaker_leak_is_known_by_what_the_model_loses_without_it(plan, auc, inputs, warm):
+    release(plan("abc abc", "ab"), auc, leans_on=leaning_on({"": auc, "a": auc - 0.05, "b": 0.6}))
     made = plan("abc abc abc", inputs)
-    assert made.warm_start == warm
+    assert bool(made.parent) == warm
     assert made.notes == ([] if warm else ["Cold start: version 1 leans on the column b, which is gone."])
 
 
-@pytest.mark.parametrize(("learn_newest", "newest"), [("true", "train"), ("false", "eval")])
+@pytest.mark.parametrize(("learn_newest", "newest"), [("true", ["train", "eval"]), ("false", ["eval"])])
 def test_a_cold_challenger_catches_up_over_the_window(plan, tmp_path, learn_newest, newest):
-    release(plan("ab ab ab", "ab"), tmp_path)
+    release(plan("ab ab ab", "ab"))
     sets = ["model.top_mlp=[3, 1]", "warm_start.on_incompatible=cold", f"window.learn_newest={learn_newest}"]
     made = plan("ab ab ab abc", sets=sets)
     assert (made.parent, made.baseline.version) == (None, 1)
-    assert [period.role for period in made.periods] == ["train"] * 3 + [newest]
+    assert roles(made)[-len(newest) :] == newest
+    assert roles(made).count("train") == 2 + len(newest)

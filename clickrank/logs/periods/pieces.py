@@ -1,0 +1,72 @@
+"""A piece is the unit of work: one stored part, perhaps with a filter on its rows. It holds no rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from clickrank.logs.periods.holdout import Holdout
+from clickrank.storage.parquet import read_table
+
+GROUP_ROWS = 1 << 15
+SAMPLE_ROWS = 20_000
+_SAMPLED_PIECES = 10
+
+
+class RowFilter(BaseModel, frozen=True):
+    """Keeps one side of a holdout, within a range of a period's rows. The default keeps every row."""
+
+    holdout: Holdout | None = None
+    held: bool = False
+    start: int = 0
+    stop: int | None = None
+
+
+class Piece(NamedTuple):
+    uri: str
+    part_rows: int
+    first_row: int = 0
+    """The number of the part's first row within its period."""
+    filter: RowFilter | None = None
+    group: int | None = None
+    """One row group of a part that has no filter."""
+
+    def mask(self) -> np.ndarray:
+        """Whether each of the part's rows belongs to this piece."""
+        numbers, keep = np.arange(self.part_rows), self.filter
+        if not keep:
+            return (
+                np.ones(self.part_rows, bool) if self.group is None else numbers // GROUP_ROWS == self.group
+            )
+        numbers += self.first_row
+        kept = (numbers >= keep.start) & (numbers < (np.inf if keep.stop is None else keep.stop))
+        if keep.holdout and kept.any():
+            names = [name for name in (keep.holdout.group, keep.holdout.time) if name]
+            rows = read_table(self.uri, names) if names else pa.table({})
+            kept &= keep.holdout(rows, self.first_row, self.part_rows) == keep.held
+        return kept
+
+    def read(self, columns: list[str] | None = None) -> pa.Table:
+        rows = read_table(self.uri, columns, self.group).replace_schema_metadata()
+        return (rows.filter(self.mask()) if self.filter else rows).combine_chunks()
+
+    def by_row_group(self) -> list["Piece"]:
+        """Smaller pieces with the same rows."""
+        if self.filter:
+            return [self]
+        return [self._replace(group=group) for group in range(-(-self.part_rows // GROUP_ROWS))]
+
+
+def draw_sample(pieces: Sequence[Piece]) -> pa.Table:
+    """Random rows of a few row groups, spread evenly over the pieces. The same rows give the same sample."""
+    groups = [group for piece in pieces for group in piece.by_row_group()]
+    chosen = [
+        groups[at] for at in np.unique(np.linspace(0, len(groups) - 1, _SAMPLED_PIECES).round().astype(int))
+    ]
+    share = min(1.0, SAMPLE_ROWS / sum(np.count_nonzero(group.mask()) for group in chosen))
+    random, sample = np.random.default_rng(0), []
+    for rows in (group.read() for group in chosen):
+        sample.append(rows.take(np.sort(random.choice(len(rows), round(len(rows) * share), replace=False))))
+    return pa.concat_tables(sample).combine_chunks()

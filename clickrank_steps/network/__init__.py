@@ -1,0 +1,1 @@
+"""The learner that trains the ranking network with TensorFlow."""

@@ -1,0 +1,88 @@
+"""Transform: fits the features, advances the counters, and encodes the training rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from clickrank import progress, storage
+from clickrank.config import Config
+from clickrank.logs.periods.pieces import Piece
+from clickrank.releases.archive import SKETCH_FILE
+from clickrank.runs import keys
+from clickrank.runs.dataset import Dataset
+from clickrank.runs.summary import TableReport
+from clickrank.runs.training_job import Shard
+from clickrank.storage import store
+from clickrank.storage.documents import Document
+from clickrank.storage.workdir import Workdir
+from clickrank_steps import counters
+from clickrank_steps.env import Env
+from transforms.counting.counters import KeysOf, KnownCounts
+
+_MANIFEST = "transformed.json"
+
+
+class Features(Document):
+    key: str
+    """Of its entry in the store."""
+    shards: list[Shard]
+    """The encoded training rows, relative to that entry."""
+    tables: list[TableReport]
+    used: list[str]
+    """The keys of other entries that the next run can use again."""
+
+    def folder(self, workdir: Workdir) -> str:
+        return storage.join(workdir.store, "transforms", self.key)
+
+
+class _Encoding(NamedTuple):
+    """What a worker needs to encode rows."""
+
+    encode: Callable[..., None]
+    keys_of: KeysOf
+    folder: str
+    config: Config
+
+
+def transform(dataset: Dataset, env: Env) -> Features:
+    plan, config = dataset.plan, dataset.plan.config
+    rows = [(s.period.day, s.rows.key, s.role, s.judges) for own in dataset.by_period() for s in own]
+    settings = keys.feature_settings(config), config.task.labels
+    key = store.digest(rows, settings, plan.parent and plan.parent.archive, keys.code("transforms"))
+    folder = storage.join(env.workdir.store, "transforms", key)
+    if not (reused := store.can_reuse(folder)):
+        parent = env.ledger.archive(plan.parent).features if plan.parent else None
+        tables, used = env.learner.fit_features(dataset, folder, parent, env.map, env.scratch)
+        if layout := config.counter_layout:
+            counters.advance(dataset, layout, parent, folder, env)
+        if not plan.split.has_periods:  # The next run's gate looks for copies of these rows among its own.
+            sketch = dataset.rows("train")[0].sketch.to_bytes()
+            storage.write_bytes(storage.join(folder, "features", SKETCH_FILE), sketch)
+        shards = _encode(dataset, folder, env)
+        Features(key=key, shards=shards, tables=tables, used=used).save(storage.join(folder, _MANIFEST))
+        store.seal(folder)
+    features = Features.load(storage.join(folder, _MANIFEST))
+    env.report(tables=features.tables, store_keys=[key, *features.used], reused=reused)
+    env.report(remark=f"{sum(table.rows for table in features.tables):,} table rows")
+    return features
+
+
+def _encode(dataset: Dataset, folder: str, env: Env) -> list[Shard]:
+    shards, items = list[Shard](), []
+    for segment in (segment for segment in dataset.segments if segment.role == "train"):
+        sizes = [size for size in segment.rows.sizes if size] or [p.part_rows for p in segment.rows.pieces]
+        for piece, rows in zip(segment.rows.pieces, sizes, strict=True):
+            shards.append(Shard(uri=f"rows/part-{len(shards):06d}.parquet", rows=rows))
+            items.append((piece, segment.period.start, shards[-1]))
+    progress.meter.begin(sum(shard.rows for shard in shards), "transforming")
+    env.map(
+        _encode_piece, items, _Encoding(env.learner.encode, env.learner.keys_of, folder, dataset.plan.config)
+    )
+    return shards
+
+
+def _encode_piece(item: tuple[Piece, int, Shard], encoding: _Encoding) -> None:
+    (piece, start, shard), (encode, keys_of, folder, config) = item, encoding
+    layout, stored = config.counter_layout, storage.join(folder, counters.FOLDER)
+    counts = KnownCounts.before(start, stored, layout, keys_of) if layout else None
+    encode(folder, piece, storage.join(folder, shard.uri), config, counts)
+    progress.meter.add(shard.rows)
