@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import os
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import tensorflow as tf
 
@@ -28,8 +30,24 @@ class Cluster:
         """Whether variables are ordinary ones, with no copies on other devices."""
         return self.strategy is tf.distribute.get_strategy()
 
-    def scope(self) -> contextlib.AbstractContextManager[object]:
-        return contextlib.nullcontext() if self.is_plain else self.strategy.scope()
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        with (
+            contextlib.nullcontext() if self.is_plain else self.strategy.scope(),
+            tf.variable_creator_scope(_read_locally) if self.workers > 1 else contextlib.nullcontext(),
+        ):
+            yield
+
+
+def _read_locally(create: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
+    """Makes batch norm's moving statistics read as the first local replica's, not as the mean of all.
+
+    That mean is an all-reduce, which would hang the chief whenever it saves alone.
+    """
+    on_read = options.get("synchronization") == tf.VariableSynchronization.ON_READ
+    if on_read and options.get("aggregation") == tf.VariableAggregation.MEAN:
+        options["aggregation"] = tf.VariableAggregation.ONLY_FIRST_REPLICA
+    return create(**options)
 
 
 def connect(training: TrainingConfig) -> Cluster:
