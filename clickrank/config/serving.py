@@ -57,11 +57,15 @@ class FeedbackConfig(Section):
 
     @model_validator(mode="after")
     def _journal_is_usable(self) -> Self:
-        if self.journal and not self.journal.startswith(("/", "redis://", "rediss://")):
-            raise ValueError("journal must be a redis:// or rediss:// URL, or a local folder's full path")
         if re.search(r"://[^/@]*:.*@|[?&]password=", self.journal or ""):
             raise ValueError(
                 "journal would be stored with its password. Put that in CLICKRANK_REDIS_PASSWORD"
+            )
+        if self.journal and not re.fullmatch(
+            r"/.*|rediss?://(\[.+]|[^:/?]+)(:\d{1,5})?([/?].*)?", self.journal
+        ):
+            raise ValueError(
+                "journal must be a URL such as redis://HOST:6379/0, or a local folder's full path"
             )
         return self
 

@@ -39,8 +39,10 @@ OWN_COLUMNS = pa.schema(
         CLUSTER: pa.int32(),  # In an A/B test: shared by all requests with one value of its key.
     }
 )
-FEEDBACK, LABEL, SHOWN = "feedback", "_label", "shown"
-"""The subfolder for `:feedback`, also by the hour. An event has `TIME`, a `LABEL` or `SHOWN`, and ids."""
+FEEDBACK, LABEL = "feedback", "_label"
+"""The subfolder for `:feedback`, also by the hour. An event has `TIME`, a `LABEL` and ids."""
+CLICK, SHOWN = "_click", "shown"
+"""Values of `LABEL`, beside the names of further labels. The first label may be renamed before `join`."""
 GROUP_ROWS = 1 << 15
 FORMAT_KEY = b"clickrank.request_log"
 """In the metadata of the log's files, and of the periods that `join` makes of them."""

@@ -143,7 +143,8 @@ def _feedback(requests: str, config: Config, logged: list[Column], since: int | 
         for uri in request_log.parts(folder) if _milliseconds(hour) >= (since or 0) else ():
             alike.setdefault(uri.rpartition("-")[2], []).append(uri)
     bits = {label.name: 1 << at for at, label in enumerate(config.data.labels)} | {
-        request_log.SHOWN: SHOWN_BIT
+        request_log.CLICK: 1,
+        request_log.SHOWN: SHOWN_BIT,
     }
     logs = []
     for files in alike.values():

@@ -1,5 +1,6 @@
 """What both protocols share: the versions that serve, the queue before them, and what follows an answer."""
 
+import dataclasses
 import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -105,6 +106,7 @@ class Service:
         if self.names_requests:
             request_id = request_id or lineup.group_of(unread) or secrets.token_hex(12)
         versions = model.version, lineup.live.version, lineup.second.version if lineup.second else None
+        rows = rows if rows.live is None else dataclasses.replace(rows, live=None)  # Queues need not hold it.
         served = Served(request_id, now, *versions, rows, unread, scores, best, cluster)
         if is_parsed and self.traffic.is_counting:
             self.traffic.add(served)

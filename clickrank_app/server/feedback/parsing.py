@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from clickrank.logs.request_log import SHOWN
+from clickrank.logs.request_log import CLICK, SHOWN
 from clickrank.schema.columns import Column
 from clickrank_app.server import values as convert
 from clickrank_app.server.feedback.records import Events, Ids
@@ -48,9 +48,9 @@ def _parse_alike(
 ) -> Events:
     """Events with one label and the same keys, by column."""
     labels = lineup.labels
-    if not label or (label == "click" and label not in labels):
-        label = next(iter(labels))
-    if label != SHOWN and label not in labels:
+    if not label or label == next(iter(labels)) or (label == "click" and label not in labels):
+        label = CLICK
+    elif label != SHOWN and label not in labels:
         raise unknown_name("label", label, [*labels, SHOWN])
     columns = _OWN_COLUMNS | ({"time": lineup.time} if lineup.time else {}) | lineup.inputs.columns
     for name in given:
@@ -76,4 +76,4 @@ def _parse_alike(
                 slots = tokens
             else:
                 ids[name] = tokens
-    return Events(times, label, labels.get(label, False), request_key, ids, slots)
+    return Events(times, label, labels.get(label, label == CLICK), request_key, ids, slots)

@@ -12,7 +12,7 @@ from clickrank_app.server.metrics import Outcome
 _RETRY_MILLISECONDS = 600_000
 _MOST_WITH_ONE_NAME = 32
 _OVERHEAD_BYTES = 800
-_CLICK = ""
+_CLICKED = ""
 """Marks the rows that count as clicked, whichever label proved it."""
 
 
@@ -87,8 +87,8 @@ class RecentRequests:
         if not request.mark(events.label, row):
             return "repeated"
         if events.label == SHOWN:
-            self._minutes.add(record, [row], reported=True, shown=1, clicked=request.has(_CLICK, row))
-        elif events.is_click and request.mark(_CLICK, row):
+            self._minutes.add(record, [row], reported=True, shown=1, clicked=request.has(_CLICKED, row))
+        elif events.is_click and request.mark(_CLICKED, row):
             self._minutes.add(record, [row], reported=False, shown=0, clicked=1)
             if request.has(SHOWN, row):
                 self._minutes.add(record, [row], reported=True, shown=0, clicked=1)

@@ -33,7 +33,7 @@ class Events(NamedTuple):
 
     times: list[int]
     label: str
-    """A label's name, or `shown`."""
+    """`CLICK`, `SHOWN`, or a further label's name."""
     is_click: bool
     """Whether it proves a click, as the first label does, and any label that is `given` it."""
     request_key: str
