@@ -12,9 +12,14 @@ _ROW_ID = re.compile(
     r"|(row|line|record|request|req|impression|imp|event|example|sample|auction|bid|log)_?(id|key|no|number)"
 )
 _CODE = re.compile(
-    r"id|ids|[ucipa]id|(user|item|ad|site|app|movie|product|shop|device|campaign)id|code|zip|zipcode|postcode"
+    r"(?!(\w*(bid|paid|valid|void|grid)|mid|hybrid|liquid|rapid|solid|covid)s?$)\w*ids?|code|zip|zipcode|postcode"
     r"|type|category|cat|cate|class|segment|group|cluster|bucket|hash|sku|ip|asn|dma|version|occupation"
-    r"|gender|region|city|country|brand|channel|os"
+    r"|gender|region|city|country|brand|channel|os|key|idx|onehot"
+)
+_NAMED_THING = re.compile(
+    r"user|customer|visitor|item|ad|adgroup|advertiser|campaign|creative|banner|placement|publisher|adexchange"
+    r"|app|site|domain|device|browser|platform|carrier|article|video|movie|product|song|artist|album|author"
+    r"|shop|store|seller|merchant|query|keyword|tag|topic|genre|language|province|state"
 )
 _QUANTITY = re.compile(
     r"n|num|count|counts|cnt|total|sum|avg|mean|price|cost|amount|age|duration|length|size|score|rate|ratio"
@@ -110,7 +115,11 @@ def is_row_id(name: str) -> bool:
 def is_code(name: str) -> bool:
     """The last word decides: `category_count` is a quantity and `price_bucket` a code."""
     parts = [word for word in words(name) if not word.isdigit()]
-    return bool(parts and _CODE.fullmatch(parts[-1])) and parts[0] not in ("n", "num")
+    if not parts or parts[0] in ("n", "num"):
+        return False
+    # `campaign` and `ad_campaign` are ids, but `spend_per_campaign` is not.
+    is_thing = all(_NAMED_THING.fullmatch(word) for word in parts)
+    return bool(_CODE.fullmatch(parts[-1]) or parts[0] in ("id", "onehot") or is_thing)
 
 
 def is_quantity(name: str) -> bool:

@@ -26,7 +26,7 @@ def test_numbers_whose_order_says_nothing_are_ids(tmp_path, name):
     [NUMBERED / 150, ((NUMBERED - 150) / 100) ** 2, 2.0 * (NUMBERED > 70), NUMBERED / 100 + OWN_RATES / 3],
 )
 def test_numbers_whose_order_the_click_rate_follows_are_a_quantity(tmp_path, logits):
-    assert guessed(tmp_path, "customer", NUMBERED, logits) == ("dense", None)
+    assert guessed(tmp_path, "x", NUMBERED, logits) == ("dense", None)
 
 
 def test_where_the_label_says_neither_init_says_so(tmp_path):
@@ -43,4 +43,14 @@ def test_clicks_out_of_impressions_are_named_for_what_they_are(tmp_path, name, r
     label = found.config.data.label
     assert (found.kinds[name], found.kinds["age"]) == ("weight", "dense")
     assert (label.out_of, label.threshold) == (name, None)
-    assert name in next(line for line in found.text.splitlines() if "name: click" in line)
+    assert name in next(line for line in found.text.splitlines() if "{name: click" in line)
+
+
+def test_ids_are_known_by_their_names_where_the_label_says_nothing(tmp_path):
+    ids = ["campaign", "advertiser", "app", "slotid", "cms_segid", "id_user", "ad_campaign", "onehot_feat3"]
+    quantities = ["max_bid", "spend_per_campaign", "amount_paid"]
+    log = ads(rng).assign(**{name: rng.geometric(0.02, 4000) for name in ids + quantities})
+    kinds = init(save(log, tmp_path / "log.csv")).kinds
+    assert [kinds[name] for name in ids + quantities] == ["categorical"] * len(ids) + ["dense"] * len(
+        quantities
+    )
