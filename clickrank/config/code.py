@@ -40,7 +40,7 @@ class DerivedColumn(Section):
     width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
     """For a dense column: how many numbers it holds."""
     max_length: int = Field(16, ge=1, le=MAX_LIST_LENGTH)
-    """For a multi-hot column: the model sees the first this many tokens."""
+    """For a multi-hot column: the model sees the first this many ids."""
 
     @property
     def column(self) -> Column:

@@ -12,21 +12,21 @@ class CountersConfig(Section):
     """Trailing impressions, click rates and age of each id. They need `window.learn_newest`."""
 
     enabled: bool = False
-    """Count, and give the counts to the model. They travel inside the export."""
+    """Give the model each id's past impressions and click rate. The export contains them."""
     columns: tuple[str, ...] | None = None
     """The categorical columns to count. The default is all of them."""
     pairs: tuple[tuple[str, str], ...] = ()
     """Pairs of categorical columns to count together, such as `[user, topic]`."""
     label_columns: int = Field(3, ge=0, le=16)
-    """Up to four further labels of 0 and 1 are counted too, for this many of the first counted columns."""
+    """Up to four binary auxiliary labels are counted too, for this many of the leading `columns`."""
     half_lives: tuple[Duration, ...] = Field(("3h", "1d", "14d"), max_length=8)
-    """Each count is kept once for each of these, and halves in that time."""
+    """The counts decay exponentially. The model gets one set for each half-life."""
     smoothing: float = Field(3, gt=0)
-    """A click rate is drawn towards the log's as if by this many clicks."""
+    """The strength, in clicks, of the prior that pulls an id's click rate towards the log's."""
     max_keys: int = Field(1_000_000, ge=1, le=1 << 28)
     """Most ids that one counter holds. Those with the fewest recent impressions are forgotten."""
     mark_new: bool = True
-    """Score an id that no earlier period had as new, and not through the row of rare ids."""
+    """Score an id that no earlier period had as new, and not with the embedding of rare ids."""
     live: bool = False
     """Also count by the minute, from the server's traffic and feedback. It needs a `time` column."""
     lag: Duration = "10s"

@@ -26,7 +26,7 @@ class DataConfig(Section):
     """Where the logs are, and how to parse them."""
 
     path: str | None = None
-    """A file, a glob, or a folder of files or days."""
+    """The logs: a file, a glob or a folder."""
     query: str | None = Field(None, pattern=r"(?s)\{start\}.*\{end\}|\{end\}.*\{start\}")
     """BigQuery SQL for the period from `{start}` up to `{end}`. Runs export what `path` lacks into it."""
     columns: tuple[Column, ...] = Field(CRITEO_COLUMNS, max_length=MAX_COLUMNS)
@@ -36,9 +36,9 @@ class DataConfig(Section):
     side_tables: dict[str, SideTable] = {}
     """Tables of users or items, by a name of your choice."""
     max_bad_fraction: float = Field(0.01, ge=0, le=1)
-    """Share of a day's rows that may be set aside as bad."""
+    """Largest share of a period's rows that may be unreadable. They are set aside."""
     format: Literal["auto", "text", "jsonl", "parquet", "orc", "tfrecord"] = "auto"
-    """`text` is TSV or CSV. The default tells by content, as it does for gzip and zstd."""
+    """`text` is TSV or CSV. By default the format and the compression are detected."""
     delimiter: str | None = None
     """The character between fields. The default finds tab, comma, semicolon, bar or Ctrl-A."""
     header: bool | None = None
@@ -50,11 +50,11 @@ class DataConfig(Section):
     quotes: bool = True
     """Whether double quotes may enclose a field. If false, they are text like any other."""
     short_rows: Literal["bad", "pad"] = "bad"
-    """`pad` takes the fields that a short row lacks for stripped empty ones."""
+    """A row with too few fields is a bad row, or with `pad` ends in missing values."""
     index_column: bool | None = None
     """Whether rows start with an extra field that neither the header nor `columns` names."""
     labelled: bool | None = None
-    """Whether a file with no header holds the label. The default tells by its number of fields."""
+    """Whether a file with no header holds the label. By default the number of fields decides."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The default is a point, and refuses a file in which points may group thousands."""
     thousands: Literal[",", ".", " ", "'"] | None = None

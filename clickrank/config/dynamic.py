@@ -20,25 +20,25 @@ class DynamicTable(Section):
     """The settings of one dynamic table."""
 
     width: int | None = Field(None, ge=1, le=4096)
-    """Of a row. Null means the model's embedding width."""
+    """The embedding width. Null means the model's embedding width."""
     initial_size: int = Field(1024, ge=1, le=_MOST_ROWS)
     """Rows to make room for at the start, in the optimizer's state too. The table grows past it."""
     initializer: float | str | None = None
-    """A new row's start: a number, or a Keras initializer's name. Null means as the static tables start."""
+    """A new embedding's initial value: a number, or a Keras initializer. Null: as in static tables."""
     initializer_args: dict[str, float] = {}
     """`mean`, `stddev` for `truncated_normal` or `random_normal`; `minval`, `maxval` for `random_uniform`."""
     default: float = 0
     """Every entry of the fixed row that an id without a row of its own gets."""
     admit_after: int = Field(1, ge=1, le=1_000_000)
-    """An id gets a row at this many training sightings."""
+    """An id gets an embedding once it has occurred this often in training."""
     max_rows: int = Field(1_000_000, ge=1, le=_MOST_ROWS)
     """The table never holds more rows. When it has to turn an id away, it evicts a tenth of them."""
     evict_by: Literal["frequency", "age"] = "frequency"
-    """Which rows a full table evicts: those with the fewest sightings, or those unseen for longest."""
+    """Which rows a full table evicts: the least frequent, or the least recently seen."""
     max_age: int | None = Field(None, ge=1, le=1 << 30)
     """Forget an id that this many training steps have not seen, counted across warm starts."""
     max_waiting: int | None = Field(None, ge=1, le=_MOST_ROWS)
-    """Most ids whose sightings are counted while they have no row. Null means `max_rows`."""
+    """Most ids that are counted while they have no embedding. Null means `max_rows`."""
 
     @field_validator("initializer", mode="before")
     @classmethod

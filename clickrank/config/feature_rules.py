@@ -20,7 +20,7 @@ def _check_sequences(config: Sections) -> None:
                 raise ValueError(f"{key}.combiner: attention is for a column of kind sequence")
         elif column.of not in items:
             raise ValueError(
-                f"data.columns: the sequence {column.name!r} needs `of`, the categorical column whose tokens "
+                f"data.columns: the sequence {column.name!r} needs `of`, the categorical column whose ids "
                 f"it lists; received {column.of!r}. Choose from: {', '.join(items[:60])}"
             )
         elif others := sorted(set(config.features.columns.get(column.name, {})) - {"combiner"}):

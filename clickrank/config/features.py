@@ -33,15 +33,15 @@ class TokenEncoding(Section):
     encoding: Literal["vocabulary", "hash", "hex_modulo", "identity", "dynamic"] = "vocabulary"
     """`hex_modulo` is a vocabulary of hex ids modulo `modulo`; `identity` takes ids already numbered."""
     min_count: int = Field(10, ge=1)
-    """A token needs this many training sightings to enter a vocabulary."""
+    """An id must occur this often in training to enter a vocabulary."""
     top_k: int = Field(10_000_000, ge=1)
-    """Most tokens in a vocabulary."""
+    """Most ids in a vocabulary."""
     unknown_buckets: int = Field(1, ge=1, le=1 << 24)
-    """Rows that the tokens outside a vocabulary share."""
+    """The number of out-of-vocabulary embeddings."""
     hash_buckets: int = Field(100_000, ge=1, lt=(1 << 31) - 1)
     """Rows of a hashed table."""
     modulo: int = Field(10_000_000, ge=1, le=1 << 40)
-    """For `hex_modulo`."""
+    """The modulus of the `hex_modulo` encoding."""
     size: int | None = Field(None, ge=1, lt=(1 << 31) - 2)
     """For `identity`: ids run from 0 to `size` - 1. Others count as unknown."""
     table: str | None = None
@@ -92,7 +92,7 @@ class FeaturesConfig(Section):
         return DenseEncoding.model_validate(self.dense.model_dump() | self.columns.get(column.name, {}))
 
     def for_tokens(self, column: Column) -> TokenEncoding:
-        """A sequence has the encoding and the table of the column whose tokens it lists."""
+        """A sequence has the encoding and the table of the column whose ids it lists."""
         settings = self.categorical.model_dump()
         if column.kind == "sequence" and column.of:
             settings |= self.columns.get(column.of, {})

@@ -17,7 +17,7 @@ class KubeflowConfig(Section):
     host: str | None = Field(None, pattern=r"^https?://[^\s@]+$")
     """The API's address, for `submit` and `schedule`. `KFP_TOKEN` holds a bearer token, if it needs one."""
     namespace: KubernetesName | None = None
-    """Of your profile, in a deployment for several users."""
+    """Your profile's namespace, in a multi-user deployment."""
     experiment: str = Field("clickrank", min_length=1)
     """The KFP experiment that holds the runs."""
     image: Image | None = None

@@ -23,9 +23,9 @@ def check_label_settings(config: Sections) -> None:
     names = [label.name for label in task.labels]
     require_among("labels.loss_weights", settings.loss_weights, names, "a label")
     require_among("gate.labels", gate.labels, names, "a label")
-    require_among("gate.report_only", gate.report_only, names[1:], "a further label")
+    require_among("gate.report_only", gate.report_only, names[1:], "an auxiliary label")
     grouping = [column.name for column in config.data.of_kind("group", "categorical", "slice", "key")]
-    require_among("gate.group_by", filter(None, [gate.group_by]), grouping, "a column of ids or tokens")
+    require_among("gate.group_by", filter(None, [gate.group_by]), grouping, "a column of ids")
     if settings.formula:
         numbers = [column.name for column in config.data.of_kind("dense") if column.width == 1]
         read = names_in(settings.formula)

@@ -67,7 +67,7 @@ def check_labels(columns: Sequence[Column]) -> None:
         raise ValueError(f"only one label can be first; {first.name!r} and {further[0].name!r} both are")
     if first.numeric or first.given:
         raise ValueError(
-            f"the first label, {first.name!r}, gives `probability`, so it cannot have "
+            f"the primary label, {first.name!r}, gives `probability`, so it cannot have "
             f"`{'numeric' if first.numeric else 'given'}`. Set `first: true` on a label of clicks"
         )
     weight = next((column.name for column in columns if column.kind == "weight"), None)
@@ -75,7 +75,7 @@ def check_labels(columns: Sequence[Column]) -> None:
     for label in labels.values():
         if label.negative_sampling_rate < 1 and (rate_column or label is not first):
             raise ValueError(
-                f"{label.name!r} has a negative_sampling_rate, which is for the first label of a log "
+                f"{label.name!r} has a negative_sampling_rate, which is for the primary label of a log "
                 "without a sampling_rate column"
             )
         if label.out_of not in (None, weight):

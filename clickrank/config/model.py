@@ -45,9 +45,9 @@ class DcnConfig(Section):
     """The cross layers of the `multi_layer_dcn` interaction."""
 
     layers: int = Field(2, ge=1, le=64)
-    """How many are stacked."""
+    """The number of cross layers."""
     rank: Size = 16
-    """Of each layer's low-rank kernel."""
+    """The rank of each layer's kernel."""
     use_bias: bool = True
     """Give each layer a bias."""
     kernel_initializer: Initializer = "truncated_normal"
@@ -60,11 +60,11 @@ class MaskNetConfig(Section):
     """The blocks of the `mask_net` interaction."""
 
     blocks: int = Field(2, ge=1, le=64)
-    """How many stand side by side."""
+    """The number of parallel mask blocks."""
     rank: Size = 48
-    """Of the layer that computes a block's mask."""
+    """The width of the layer that computes a block's mask."""
     units: Size = 64
-    """Of a block's output."""
+    """The width of a block's output."""
 
 
 class SparseCoreConfig(Section):
@@ -100,9 +100,9 @@ class ModelConfig(Section):
     """The shape of the network."""
 
     deep: bool = True
-    """Have the deep part: embeddings, bottom MLP, interaction and top MLP."""
+    """Use the deep part: embeddings, bottom MLP, interaction and top MLP."""
     linear: bool = True
-    """Have the linear (wide) part: one weight for each token, bucket and dense value."""
+    """Use the linear (wide) part: one weight for each id, bucket and dense value."""
     combine: Literal["blend", "sum"] = "blend"
     """With both parts: `blend` trains each alone and averages their logits; `sum` trains their sum."""
     deep_share: float | None = Field(None, ge=0, le=1)
@@ -110,15 +110,15 @@ class ModelConfig(Section):
     interaction: Literal["dot", "cross", "multi_layer_dcn", "mask_net"] = "multi_layer_dcn"
     """`dot` is DLRM's, `cross` one full-rank cross layer, `multi_layer_dcn` DCN-v2's; or MaskNet's."""
     embedding_dim: PerTable = 8
-    """One width, or one for each token column's table. Dense buckets and crosses take the largest."""
+    """One width, or one for each embedding table. Dense buckets and crosses take the largest."""
     embedding_stddev: float | None = Field(0.003, gt=0)
-    """The deviation of the embeddings' truncated-normal start. `null` is 1/sqrt(width)."""
+    """The standard deviation of the embeddings' initial values. `null` is 1/sqrt(width)."""
     bottom_mlp: tuple[Size, ...] | None = None
     """Layer sizes for the dense values. The default is none, or for `dot` one of the embeddings' width."""
     top_mlp: tuple[Size, ...] = (64, 1)
     """Layer sizes after the interaction. The last is 1."""
     dropout: float = Field(0, ge=0, lt=1)
-    """Chance that a training row loses a hidden unit of `top_mlp`."""
+    """The dropout rate in `top_mlp`."""
     batch_norm: bool = False
     """Normalise the hidden layers of `top_mlp` over the batch."""
     concat_dense: bool = True
@@ -128,7 +128,7 @@ class ModelConfig(Section):
     dcn: DcnConfig = DcnConfig()
     mask_net: MaskNetConfig = MaskNetConfig()
     attention_units: int = Field(8, ge=1, le=1024)
-    """Of the hidden layer that compares each item of a `sequence` column with the candidate."""
+    """The width of the attention layer that compares a `sequence`'s items with the candidate."""
     embedding_layer: Literal["fused", "partial_tpu", "tpu"] = "fused"
     """`fused` is the fastest off a TPU; the others are TFRS's `PartialTPUEmbedding` and `TPUEmbedding`."""
     size_threshold: int = Field(50_000, ge=-1)

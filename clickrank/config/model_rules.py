@@ -61,7 +61,7 @@ def _check_shapes(config: Sections) -> None:
     }.items():
         if isinstance(setting, tuple) and len(setting) != tables:
             raise ValueError(
-                f"model.{key}: the list has {len(setting)} items, but there are {tables} token tables. "
+                f"model.{key}: the list has {len(setting)} items, but there are {tables} embedding tables. "
                 "Give one number, or one for each table"
             )
     if model.interaction == "dot":

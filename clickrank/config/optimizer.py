@@ -33,7 +33,7 @@ class RateScheduleConfig(Section):
     decay_steps: int = Field(30_000, ge=1)
     """Steps from the peak down to zero."""
     exponent: float = Field(2, gt=0)
-    """Of the decay: 1 is a straight line."""
+    """The exponent of the decay: 1 is linear."""
     floor: float = Field(0, ge=0)
     """The rate never falls below this. Model Garden's is 0.01."""
 
@@ -51,7 +51,7 @@ class OptimizerConfig(Section):
     """One of Keras's optimizers. A null key has Keras's default; a key of another optimizer is refused."""
 
     name: Literal["sgd", "adagrad", "adam", "ftrl", "rmsprop", "adadelta", "adamax", "nadam"] = "adam"
-    """Naming another optimizer than the preset's drops the preset's other keys for it."""
+    """The optimizer. Naming another one than the preset's also resets its other keys."""
     learning_rate: float = Field(0.001, gt=0)
     """For an optimizer named without one: SGD 0.01, Adagrad and FTRL 0.05, Adadelta 1, the others 0.001."""
     schedule: RateScheduleConfig | None = None
@@ -110,7 +110,7 @@ class SparseOptimizerConfig(OptimizerConfig):
     """An optimizer for tables: a step touches only the rows in its batch."""
 
     name: Literal["sgd", "adagrad", "adam", "ftrl"] = "sgd"
-    """Naming another optimizer than the preset's drops the preset's other keys for it."""
+    """The optimizer. Naming another one than the preset's also resets its other keys."""
 
 
 def names_another_optimizer(base: dict[str, Any], over: dict[str, Any]) -> bool:

@@ -19,9 +19,9 @@ class WindowConfig(Section):
     """Which rows train and which evaluate."""
 
     period: Literal["day", "6h", "1h"] = "day"
-    """What one run adds. Coarser files are cut by the `time` column, and finer ones are joined."""
+    """How much new data a run learns. Coarser files are cut by their `time` column, and finer ones joined."""
     learn_newest: bool = False
-    """Learn from the newest period too, less a holdout for the gate. If false, it only evaluates."""
+    """Train on the newest period too, less a holdout. If false, that period is only for evaluation."""
     holdout: Literal["share", "tail"] = "share"
     """With `learn_newest`: hold out a hashed share of a period's requests, or its last rows."""
     holdout_fraction: float = Field(0.1, gt=0, le=0.5)
@@ -29,7 +29,7 @@ class WindowConfig(Section):
     label_delay: Duration = "0s"
     """How long clicks take to arrive, such as `30m` or `1d`. Younger rows wait for a later run."""
     pattern: str | None = DEFAULT_PATTERN
-    """Its groups find a period in a path below `data.path`. The default reads usual names. `null`: none."""
+    """A regex whose groups give a file's period. The default reads usual names, and `null` none."""
     marker: str | None = None
     """A period is complete once it has this file (`PERIOD/_SUCCESS`, or `FILE._SUCCESS` beside its file)."""
     train_days: int = Field(7, ge=1)
@@ -39,9 +39,9 @@ class WindowConfig(Section):
     skip: tuple[str, ...] = ()
     """Periods, or whole days, to leave out."""
     max_age_hours: float | None = Field(None, gt=0)
-    """Refuse a newest period that ended (dated) or was written (numbered) longer ago than this."""
+    """Fail a run if the newest period ended, or a numbered one was written, longer ago than this."""
     eval_fraction: float = Field(1 / 7, gt=0, lt=1)
-    """For a log without periods: the share of rows, at its end, that evaluates."""
+    """For a log without periods: the share of rows, at its end, that is used for evaluation."""
 
     @property
     def hours(self) -> int:
@@ -70,21 +70,21 @@ class ChecksConfig(Section):
     """How a new period may differ from those before it. `auto` learns a limit; `null` turns a check off."""
 
     max_volume_ratio: Annotated[float, Field(gt=1)] | Auto | None = "auto"
-    """Its rows may be this many times more, or fewer, than the median. `auto` allows any rise."""
+    """Largest factor between a period's row count and the median. `auto` allows any rise."""
     max_click_rate_ratio: Annotated[float, Field(gt=1)] | Auto | None = "auto"
-    """The same for its click rate, beyond sampling noise."""
+    """Largest factor between its click rate and the median, beyond sampling noise."""
     max_missing_change: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
     """Largest change in the share of a column's values that are missing."""
     max_unknown_rise: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
-    """Largest rise in the share of a column's tokens that earlier periods lack."""
+    """Largest rise in the share of a column's ids that earlier periods lack."""
     max_drift: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
     """Largest Jensen-Shannon divergence, in bits, of a column's values."""
     max_auc_fall: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
-    """Largest fall in the live model's AUC, and in that of the strongest column, as shuffled labels cause."""
+    """Largest fall in the live model's AUC, or in the strongest column's. It catches shuffled labels."""
     max_leak_rise: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
     """Largest rise in the AUC of one column alone, or of whether it is missing."""
     max_repeated_share: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
-    """Largest share of rows that are copies, beyond the equal rows that are natural to the log."""
+    """Largest share of duplicated rows, beyond what is usual for the log."""
     new_normal_after: int | None = Field(3, ge=2)
     """A change that this many periods in a row agree on is the new normal."""
     ignore: tuple[str, ...] = ()
@@ -95,9 +95,9 @@ class WarmStartConfig(Section):
     """Whether a run on days continues from the live release."""
 
     enabled: bool = True
-    """Start from the live release, and train only on the days that it has not seen."""
+    """Start from the live release, and train only on the periods that it has not seen."""
     on_incompatible: Literal["error", "cold"] = "error"
-    """What to do when the live release has another shape than the config asks for."""
+    """If the live model's architecture differs from the config's: fail, or train from scratch."""
 
 
 class GateConfig(Section):
@@ -109,31 +109,31 @@ class GateConfig(Section):
     """Fewest clicks among them, and fewest rows without one."""
     min_auc: float = Field(0.55, ge=0, le=1)
     """Lowest AUC, for the lower end of its interval. The default also passes an estimate that reaches it
-    and surely beats chance."""
+    and is significantly above chance."""
     max_column_auc: float | None = Field(0.95, gt=0.5, le=1)
-    """Held if AUC reaches this, or leaps, and one column carries it. `null` allows such a column."""
+    """Held as a leak if AUC reaches this, or jumps, because of one column. `null` allows such a column."""
     calibration: tuple[float, float] = (0.9, 1.1)
     """Band for predicted over observed clicks. Held if the whole interval lies outside."""
     max_possible_miscalibration: float = Field(2, gt=1)
     """Held if the rows cannot rule out that predictions are off by this factor."""
     max_auc_drop: float = Field(0.001, ge=0)
-    """Held if AUC is surely lower than the live model's by more than this."""
+    """Held if AUC is significantly lower than the live model's by more than this."""
     max_possible_auc_drop: float = Field(0.03, ge=0)
     """Held if the rows cannot rule out a drop of this size."""
     max_log_loss_rise: float = Field(0.002, ge=0)
-    """Held if log loss is surely higher than the live model's by more than this share."""
+    """Held if log loss is significantly higher than the live model's by more than this share."""
     max_possible_log_loss_rise: float = Field(0.05, ge=0)
     """Held if the rows cannot rule out a rise of this share."""
     min_pr_auc: float | None = Field(None, ge=0, le=1)
-    """Held if the first label's PR-AUC is surely below this."""
+    """Held if the primary label's PR-AUC is significantly below this."""
     min_group_auc: float | None = Field(None, ge=0, le=1)
     """The same for its AUC within groups."""
     min_ndcg: float | None = Field(None, ge=0, le=1)
     """The same for its NDCG."""
     max_normalized_entropy: float | None = Field(None, gt=0)
-    """Held if its log loss over that of a constant is surely above this."""
+    """Held if its normalized entropy is significantly above this."""
     max_pr_auc_drop: float | None = Field(None, ge=0)
-    """Held if PR-AUC is surely lower than the live model's by more than this."""
+    """Held if PR-AUC is significantly lower than the live model's by more than this."""
     max_group_auc_drop: float | None = Field(None, ge=0)
     """The same for AUC within groups."""
     max_ndcg_drop: float | None = Field(None, ge=0)
@@ -143,21 +143,21 @@ class GateConfig(Section):
     ndcg_k: int | None = Field(None, ge=1)
     """NDCG counts this many of each group's best-scored rows. The default is all."""
     min_r2: float = Field(0, le=1)
-    """For a numeric label: held if the share of its variance that is explained is surely below this."""
+    """For a numeric label: held if R squared is significantly below this."""
     max_rmse_rise: float = Field(0.005, ge=0)
-    """For a numeric label: held if RMSE is surely higher than the live model's by more than this share."""
+    """For a numeric label: held if RMSE is significantly above the live model's by more than this share."""
     labels: dict[str, dict[str, Any]] = {}
     """By label: limits that replace those above, such as `{like: {min_auc: 0.7}}`."""
     report_only: tuple[str, ...] = ()
-    """Further labels that are measured, but whose figures hold no release back."""
+    """Auxiliary labels that are measured, but never hold a release back."""
     confidence: float = Field(0.95, gt=0.5, lt=1)
-    """Level of the intervals."""
+    """The level of the confidence intervals."""
     slices: tuple[str, ...] = ()
     """Categorical or `slice` columns. Each of their values is gated too."""
     slice_min_rows: int = Field(1000, ge=2)
     """A smaller slice is reported but not gated."""
     override: str | None = None
-    """Release whatever the gate's limits say, and record this reason. Never remembered."""
+    """Release whatever the gate's limits say, and record this reason. It is never saved."""
 
     def for_label(self, name: str, *, first: bool) -> "GateConfig":
         """With the label's own limits. Those that depend on how common a label is are not handed down."""

@@ -38,13 +38,13 @@ class Sections(Section):
     """Everything that a run needs to know."""
 
     format_version: int = Field(FORMAT, ge=1)
-    """The layout of this file."""
+    """The version of this file's format."""
     name: str = Field("clickrank", pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,62}$")
     """The name under which the model is served."""
     preset: str = DEFAULT_PRESET
-    """The settings that this file starts from."""
+    """The built-in settings that this file starts from."""
     workdir: str = Field(DEFAULT_WORKDIR, min_length=1)
-    """The folder, local or in a bucket, for the ledger, the day store and the pipeline's artifacts."""
+    """The folder, local or in a bucket, for releases, reports and cached data."""
     once: bool = False
     """The work folder does not remember this config. `run --once` sets it."""
     data: DataConfig = DataConfig()

@@ -13,7 +13,7 @@ class RequestLogConfig(Section):
     """The log of scored requests, which `join` labels and `status` compares with the training rows."""
 
     path: str | None = Field(None, min_length=1)
-    """A folder, local or in a bucket. Without it nothing is logged."""
+    """The folder for the log of scored requests, local or in a bucket. Without it nothing is logged."""
     sample: float = Field(1, gt=0, le=1)
     """Share of the requests to log. A request is logged whole or not at all."""
     exclude: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class RequestLogConfig(Section):
 
 
 class SecondVersionConfig(Section):
-    """A release that runs beside the live one."""
+    """A release that runs beside the live one, as a shadow or in an A/B test."""
 
     version: Annotated[int, Field(ge=1)] | Literal["previous"] | None = None
     """`previous` follows the ledger: it is the release that was live before the live one."""
@@ -74,7 +74,7 @@ class ServingConfig(Section):
     """What `clickrank serve` accepts, protects, logs and compares."""
 
     workers: int = Field(1, ge=1, le=256)
-    """Processes that share the ports. Each holds its own copy of the model."""
+    """Server processes that share the ports. Each holds its own copy of the model."""
     max_body_bytes: int = Field(8 << 20, ge=1, lt=1 << 31)
     """Largest request, after decompression."""
     max_rows: int = Field(10_000, ge=1)
@@ -112,7 +112,7 @@ class ServingConfig(Section):
     feedback: FeedbackConfig = FeedbackConfig()
     """How `:feedback` becomes live counts."""
     second: SecondVersionConfig = SecondVersionConfig()
-    """A release that runs beside the live one."""
+    """A release that runs beside the live one, as a shadow or in an A/B test."""
 
     @model_validator(mode="after")
     def _tls_is_complete(self) -> Self:

@@ -12,7 +12,7 @@ class SideTable(Section):
     path: str = Field(min_length=1)
     """A file with a header, or a folder of snapshots that are named like periods."""
     key: str
-    """The log's categorical column whose tokens the table describes."""
+    """The log's categorical column whose ids the table describes."""
     key_column: str | None = None
     """The key's name in the table, if it has another there."""
     columns: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)

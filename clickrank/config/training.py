@@ -30,9 +30,9 @@ class TrainingConfig(Section):
     seed: int = Field(0, ge=0, lt=1 << 31)
     """Makes a CPU run repeatable."""
     batch_size: int | None = Field(None, ge=1, le=1 << 24)
-    """Rows a step, over all replicas. The default follows the row count, from 32 to 4,096."""
+    """Rows in each step, over all replicas. The default follows the row count, from 32 to 4,096."""
     epochs: float | None = Field(None, gt=0, le=100_000)
-    """Passes. One by default, or three on a small log: a new model, up to 250,000 rows, no counters."""
+    """Passes over the data: 1, or 3 on a small log (a new model, up to 250,000 rows, no counters)."""
     max_steps: int | None = Field(None, ge=0)
     """Stop after this many steps, even within a pass."""
     learning_rate: float | None = Field(None, gt=0)
@@ -52,7 +52,7 @@ class TrainingConfig(Section):
     anneal: float = Field(0.3, ge=0, le=1)
     """Over this last share of the steps, rates fall to zero. Not FTRL's, nor one with a schedule."""
     feature_dropout: float | None = Field(None, ge=0, lt=1)
-    """Chance that a training row loses an embedding. The default is 0.2 with several passes, else 0."""
+    """The dropout rate of whole embeddings. The default is 0.2 with several passes, else 0."""
     embedding_l2: float | None = Field(None, ge=0, le=100)
     """Decoupled L2: each pass shrinks the embeddings by exp(-this). Default: 0.5 on a small log, else 0."""
     average_weights: float | None = Field(None, ge=0, le=1)
@@ -75,11 +75,11 @@ class TrainingConfig(Section):
     reset_metrics_every_step: bool = False
     """Log the training metrics of the last step alone, not their mean since the last log."""
     auc_by: tuple[str, ...] = ()
-    """Categorical columns. For each, the logs also hold the mean and the worst AUC within its tokens."""
+    """Categorical columns. For each, the logs also hold the mean and the worst AUC within its values."""
     steps_per_execution: Steps = 100
     """Steps that TensorFlow runs in one call."""
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
-    """Of the MLPs' arithmetic in training. Weights and the export stay float32."""
+    """The MLPs' precision in training. Weights and the export stay float32."""
     xla: bool = False
     """Compile the dense part of the step with XLA. A TPU always does."""
     strategy: Literal["one_device", "mirrored", "multi_worker", "tpu"] = "one_device"

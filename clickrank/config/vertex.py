@@ -40,7 +40,7 @@ class StepConfig(Section):
     """The container of one pipeline step."""
 
     cpu: int = Field(4, ge=1, le=96)
-    """Cores."""
+    """CPU cores."""
     memory_gb: float = Field(16, gt=0, le=624)
     """Memory."""
     retries: int = Field(2, ge=0, le=10)
@@ -67,7 +67,7 @@ class DataflowConfig(Section):
     """Runs the Beam steps on Dataflow."""
 
     machine_type: MachineType = "n2-standard-4"
-    """Of each worker."""
+    """The machine type of each worker."""
     max_workers: int = Field(20, ge=1, le=4000)
     """Dataflow scales up to this many."""
     disk_gb: int = Field(100, ge=30)
@@ -82,7 +82,7 @@ class CustomJobConfig(Section):
     """Trains in a Vertex AI CustomJob rather than in the Trainer step's container."""
 
     machine_type: MachineType = "n2-standard-16"
-    """Of each worker. `ct5lp-hightpu-4t` is a TPU v5e; `cloud-tpu` is a TPU v2 or v3."""
+    """The workers' machine type. `ct5lp-hightpu-4t` is a TPU v5e; `cloud-tpu` is a TPU v2 or v3."""
     accelerator_type: str | None = Field(None, pattern=r"^(NVIDIA_[A-Z0-9_]+|TPU_V[23])$")
     """Such as `NVIDIA_L4` or `TPU_V3`. None for a TPU v5e."""
     accelerator_count: int = Field(1, ge=1, le=8)
@@ -138,9 +138,9 @@ class EndpointConfig(Section):
     """Deploys each release to a Vertex AI endpoint."""
 
     id: str | None = Field(None, pattern=r"^([a-z]([a-z0-9-]{0,61}[a-z0-9])?|[1-9][0-9]{0,18})$")
-    """Created if absent. The default is the model's name."""
+    """The endpoint's id. It is created if absent. The default is the model's name."""
     machine_type: MachineType = "n2-standard-4"
-    """Of each replica."""
+    """The machine type of each replica."""
     min_replicas: int = Field(1, ge=1)
     """Replicas of each deployed version."""
     max_replicas: int | None = Field(None, ge=1)

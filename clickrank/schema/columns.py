@@ -34,7 +34,7 @@ class Column(Section):
     """One column of a log."""
 
     name: str = Field(min_length=1)
-    """Matched to the header in any letter case."""
+    """The column's name. It matches the header in any letter case."""
     kind: Kind
     """`key` is copied to scores, `slice` is for the gate, `group` names a request, `ignore` is not read.
     `baseline` is another model's score, `propensity` the chance that the row was shown, and `sampling_rate`
@@ -42,31 +42,31 @@ class Column(Section):
     threshold: float | None = None
     """For a label: a number at or above this is a click."""
     first: bool = False
-    """For one of several labels: it is the first label, wherever its column stands."""
+    """With several labels: this one is the primary label."""
     given: str | None = None
-    """For a further label: the label without which it cannot happen, as a purchase needs a click."""
+    """For an auxiliary label: the label without which it cannot happen, as a purchase needs a click."""
     numeric: bool = False
-    """For a further label: it is a number, such as watch time, and the model predicts its mean."""
+    """For an auxiliary label: it is a number, such as watch time, and the model predicts its mean."""
     out_of: str | None = None
     """For a label that counts clicks: the `weight` column, which then holds each row's impressions."""
     negative_sampling_rate: float = Field(1, gt=0, le=1)
-    """For the first label: the share of the rows without a click that the log kept."""
+    """For the primary label: the share of the rows without a click that the log kept."""
     width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
     """For a dense column: how many numbers it holds."""
     separator: str = Field(",", min_length=1)
     """What separates the items of a multi-hot or vector column in a text file."""
     max_length: int = Field(16, ge=1, le=MAX_LIST_LENGTH)
-    """The model sees the first this many tokens of a multi-hot column, and the newest of a sequence."""
+    """The model sees the first this many ids of a multi-hot column, and the newest of a sequence."""
     of: str | None = None
-    """For a sequence: the categorical column whose tokens it lists, such as the item's id."""
+    """For a sequence: the categorical column whose ids it lists, such as the item's id."""
     order: Literal["newest_last", "newest_first"] = "newest_last"
     """For a sequence: at which end its newest item stands."""
     padding: str | None = None
     """For a list: the item that only fills it up to a fixed length, such as `0`. It is left out."""
     whole_numbers: bool = False
-    """For a key, a group, or tokens that are not `canonical`: read `260.0` as `260`."""
+    """For a key, a group, or ids that are not `canonical`: read `260.0` as `260`."""
     canonical: bool | None = None
-    """Whether `True` and `true`, or `1.50` and `1.5`, are one token. Default: as the live model, else yes."""
+    """Whether `True` and `true`, or `1.50` and `1.5`, are one id. Default: as the live model, else yes."""
     weight_separator: str | None = Field(None, min_length=1)
     """For a multi-hot column of items such as `3:0.7`: what stands between an id and its weight."""
     zone: str = "UTC"
@@ -137,7 +137,7 @@ class Column(Section):
         if self.width > 1 and self.kind != "dense":
             raise ValueError(f"only a dense column has a width; {self.name!r} is {self.kind}")
         if self.whole_numbers and self.kind in (*NUMBER_KINDS, "time"):
-            raise ValueError(f"whole_numbers is for columns of tokens; {self.name!r} is {self.kind}")
+            raise ValueError(f"whole_numbers is for columns of ids; {self.name!r} is {self.kind}")
         if (self.zone != "UTC" or self.format) and self.kind != "time":
             raise ValueError(f"only a time has a zone or a format; {self.name!r} is {self.kind}")
         if self.weight_separator and self.kind != "multi_hot":
