@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickrank.judging import bins
 from clickrank_app.profile.hashing import hash_tokens
 
 _BINS = 64
@@ -37,16 +38,7 @@ def cells_of(values: pa.Array) -> np.ndarray:
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hash_tokens(values.flatten()))])
         ends = np.cumsum(lengths)
         values = pa.array(sums[ends] - sums[ends - lengths], mask=lengths == 0)
-    if not pa.types.is_floating(values.type):
-        return pc.dictionary_encode(values).indices.fill_null(-1).to_numpy().astype(np.int64) + 1
-    numbers = values.to_numpy(zero_copy_only=False)
-    present = np.isfinite(numbers)
-    edges = np.unique(numbers[present])
-    if len(edges) > _BINS:
-        edges = np.unique(np.quantile(numbers[present], np.linspace(0, 1, _BINS + 1), method="lower"))
-    # A frequent value, such as 0, is an edge, and so gets a cell of its own.
-    cells = 1 + np.searchsorted(edges, numbers, "left") + np.searchsorted(edges, numbers, "right")
-    return np.where(present, cells, 0)
+    return bins.cells(values, _BINS)
 
 
 def held_out_counts(cells: np.ndarray, clicks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

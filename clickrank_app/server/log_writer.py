@@ -16,7 +16,7 @@ from clickrank.storage.store import digest
 from clickrank_app.server.feedback.records import Events, as_table
 from clickrank_app.server.lineup import hashed_fraction
 from clickrank_app.server.metrics import Metrics
-from clickrank_app.server.served import Served, as_tables
+from clickrank_app.server.served import Answered, as_tables
 
 _HOUR_MILLISECONDS = 3_600_000
 _MOST_FILE_BYTES = 256 << 20
@@ -28,7 +28,7 @@ class LogWriter:
     def __init__(self, folder: str, config: RequestLogConfig, metrics: Metrics) -> None:
         self._folder, self._config, self._metrics = folder, config, metrics
         self._lock = threading.Lock()
-        self._waiting: list[Served | Events] = []
+        self._waiting: list[Answered | Events] = []
         self._waiting_bytes = self._held_bytes = 0
         """Held bytes are those that wait, and those that are being written."""
         self._wake = threading.Event()
@@ -39,13 +39,13 @@ class LogWriter:
         self._thread = threading.Thread(target=self._keep_writing, name="request log", daemon=True)
         self._thread.start()
 
-    def samples(self, served: Served) -> bool:
+    def samples(self, served: Answered) -> bool:
         """By the request's id, so that every worker and every replica agrees."""
         return self._config.sample == 1 or hashed_fraction(served.id or "", b"log") < self._config.sample
 
-    def add(self, served: Served | Events) -> None:
+    def add(self, served: Answered | Events) -> None:
         """Returns at once. A request for which there is no room is dropped and counted."""
-        if isinstance(served, Served) and not self.samples(served):
+        if isinstance(served, Answered) and not self.samples(served):
             return
         size = served.size
         with self._lock:
@@ -75,7 +75,7 @@ class LogWriter:
             with self._lock:
                 taken, size = self._waiting, self._waiting_bytes
                 self._waiting, self._waiting_bytes = [], 0
-            hours: dict[int, list[Served | Events]] = {}
+            hours: dict[int, list[Answered | Events]] = {}
             for served in taken:
                 hours.setdefault(served.milliseconds // _HOUR_MILLISECONDS, []).append(served)
             del taken
@@ -96,7 +96,7 @@ class LogWriter:
         except Exception as error:
             _log.error("Old hours of the request log cannot be removed: %s", error)
 
-    def _write(self, taken: list[Served | Events]) -> None:
+    def _write(self, taken: list[Answered | Events]) -> None:
         unwritten, alike = sum(map(_rows_in, taken)), dict[str, list[Events]]()
         for events in (item for item in taken if isinstance(item, Events)):
             alike.setdefault(digest(events.label, list(events.ids))[:8], []).append(events)
@@ -106,7 +106,7 @@ class LogWriter:
                 rows, folder = as_table(group), storage.join(self._folder, request_log.FEEDBACK)
                 request_log.write_part(folder, self._allowed(rows), f"{next(self._names)}-{ending}")
                 unwritten -= len(rows)
-            for rows in as_tables([item for item in taken if isinstance(item, Served)]):
+            for rows in as_tables([item for item in taken if isinstance(item, Answered)]):
                 request_log.write_part(self._folder, self._allowed(rows), next(self._names))
                 self._metrics.logged_rows.inc(len(rows))
                 unwritten -= len(rows)
@@ -125,5 +125,5 @@ class LogWriter:
         )
 
 
-def _rows_in(item: Served | Events) -> int:
-    return len(item.scores if isinstance(item, Served) else item.times)
+def _rows_in(item: Answered | Events) -> int:
+    return len(item.scores if isinstance(item, Answered) else item.times)

@@ -14,7 +14,7 @@ _OVERHEAD_BYTES = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Served:
+class Answered:
     id: str | None
     milliseconds: int
     """Since 1970."""
@@ -55,15 +55,15 @@ class Served:
         return ranks
 
 
-def as_tables(requests: Sequence[Served]) -> list[pa.Table]:
+def as_tables(requests: Sequence[Answered]) -> list[pa.Table]:
     """The requests' rows in the request log's schema: a table for each set of columns."""
-    alike: dict[object, list[Served]] = {}
+    alike: dict[object, list[Answered]] = {}
     for layouts, run in itertools.groupby(requests, lambda s: (s.rows.layout, s.unread and s.unread.layout)):
         alike.setdefault(layouts, []).extend(run)
     return [_as_table(group) for group in alike.values()]
 
 
-def _as_table(requests: Sequence[Served]) -> pa.Table:
+def _as_table(requests: Sequence[Answered]) -> pa.Table:
     counts = np.array([len(served.rows) for served in requests])
     owners = np.repeat(np.arange(len(requests)), counts)
     by_request = {

@@ -24,7 +24,7 @@ from clickrank_app.server.metrics import Metrics
 from clickrank_app.server.model import DEFAULT_SIGNATURE, Model
 from clickrank_app.server.refusals import BadRequest, NotFound, Unavailable, shown
 from clickrank_app.server.request import Request, count_rows
-from clickrank_app.server.served import Served
+from clickrank_app.server.served import Answered
 from clickrank_app.server.shadow import Shadow
 from clickrank_app.server.skew_monitor import SkewMonitor
 from clickrank_app.server.values import holds_one_value
@@ -107,7 +107,7 @@ class Service:
             request_id = request_id or lineup.group_of(unread) or secrets.token_hex(12)
         versions = model.version, lineup.live.version, lineup.second.version if lineup.second else None
         rows = rows if rows.live is None else dataclasses.replace(rows, live=None)  # Queues need not hold it.
-        served = Served(request_id, now, *versions, rows, unread, scores, best, cluster)
+        served = Answered(request_id, now, *versions, rows, unread, scores, best, cluster)
         if is_parsed and self.traffic.is_counting:
             self.traffic.add(served)
         if not is_parsed:
@@ -157,7 +157,7 @@ class Service:
             if part:
                 part.close(self.limits.stop_seconds)
 
-    def _record(self, served: Served) -> None:
+    def _record(self, served: Answered) -> None:
         self.monitor.add(served)
         if self._log:
             self._log.add(served)

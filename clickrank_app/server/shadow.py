@@ -13,20 +13,20 @@ from clickrank_app.server.metrics import Metrics
 from clickrank_app.server.model import Model, first_output
 from clickrank_app.server.request import Request
 from clickrank_app.server.rows import concatenate
-from clickrank_app.server.served import Served
+from clickrank_app.server.served import Answered
 
 _MOST_BYTES = 16 << 20
 _BATCH_ROWS = 2048
 
 _log = logging.getLogger(__name__)
 
-_Task = tuple[Model, Request, Served]
+_Task = tuple[Model, Request, Answered]
 
 
 class Shadow:
     """Hands each request on to `record`, with the shadow's scores if it could keep up."""
 
-    def __init__(self, record: Callable[[Served], None], metrics: Metrics) -> None:
+    def __init__(self, record: Callable[[Answered], None], metrics: Metrics) -> None:
         self._record, self._metrics = record, metrics
         self._queue: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
         self._added_bytes = self._done_bytes = 0
@@ -35,7 +35,7 @@ class Shadow:
         self._thread = threading.Thread(target=self._keep_scoring, name="shadow", daemon=True)
         self._thread.start()
 
-    def add(self, model: Model, request: Request, served: Served) -> None:
+    def add(self, model: Model, request: Request, served: Answered) -> None:
         if self._added_bytes - self._done_bytes > _MOST_BYTES:
             self._skip(served)
         else:
@@ -87,6 +87,6 @@ class Shadow:
                 self._record(dataclasses.replace(served, shadow_scores=part))
         self._done_bytes += sum(served.size for _, _, served in tasks)
 
-    def _skip(self, served: Served) -> None:
+    def _skip(self, served: Answered) -> None:
         self._metrics.shadow_skipped_rows.inc(len(served.rows))
         self._record(served)

@@ -16,7 +16,7 @@ from clickrank.logs import request_log
 from clickrank_app.server.lineup import Lineup
 from clickrank_app.server.metrics import Metrics
 from clickrank_app.server.model import Model
-from clickrank_app.server.served import Served, as_tables
+from clickrank_app.server.served import Answered, as_tables
 
 _ROUND_SECONDS = 5
 _ROUND_REQUESTS, _ROUND_BYTES = 500, 4 << 20
@@ -40,7 +40,7 @@ class SkewMonitor:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._lineup: Lineup | None = None
-        self._sample: deque[Served] = deque()
+        self._sample: deque[Answered] = deque()
         self._sample_bytes = 0
         self._rounds: deque[_Round] = deque()
         self._names: set[str] = set()
@@ -53,7 +53,7 @@ class SkewMonitor:
             self._rounds.clear()
             self._publish(lineup)
 
-    def add(self, served: Served) -> None:
+    def add(self, served: Answered) -> None:
         if len(self._sample) < _ROUND_REQUESTS and self._sample_bytes < _ROUND_BYTES:
             self._sample.append(served)
             self._sample_bytes += served.size
@@ -119,7 +119,7 @@ class SkewMonitor:
                 shares.labels(role, bound).set(share)
 
 
-def _count(sample: list[Served], live: Model) -> _Round:
+def _count(sample: list[Answered], live: Model) -> _Round:
     """Only the returned rows count, since only they can become training rows."""
     columns: dict[str, ColumnCounts] = {}
     answered = [served for served in sample if served.version == live.version]

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clickrank.judging.bins import bin_numbers, jensen_shannon
+
 SCORE_BOUNDS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9, 1.0)
 """Inclusive upper bounds of the bins of scores."""
 _CHARACTERS = (r"\p{Lu}", r"\p{Ll}", r"\p{N}", r"[^\p{L}\p{N}]")
@@ -21,9 +23,8 @@ def score_counts(scores: np.ndarray) -> np.ndarray:
 
 
 def number_counts(numbers: np.ndarray, edges: Sequence[float]) -> np.ndarray:
-    """[2 edges + 1] counts. Each edge has a bin of its own, so that a constant column shows any move."""
-    bins = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
-    return np.bincount(bins, minlength=2 * len(edges) + 1)
+    """How many numbers fall in each bin of `bin_numbers`."""
+    return np.bincount(bin_numbers(numbers, edges), minlength=2 * len(edges) + 1)
 
 
 def token_counts(hashes: pa.ChunkedArray, listed: Sequence[int]) -> np.ndarray:
@@ -49,13 +50,8 @@ def drift(first: np.ndarray, second: np.ndarray, draws: float) -> float:
 
     `draws` is the number of independent values on the smaller side.
     """
-
-    def entropy(shares: np.ndarray) -> float:
-        return float(-np.sum(shares[shares > 0] * np.log2(shares[shares > 0])))
-
-    p, q = first / first.sum(), second / second.sum()
-    by_chance = np.count_nonzero(p + q) / (8 * math.log(2) * draws)
-    return max(entropy((p + q) / 2) - (entropy(p) + entropy(q)) / 2 - _NOISE_MULTIPLE * float(by_chance), 0)
+    by_chance = np.count_nonzero(first + second) / (8 * math.log(2) * draws)
+    return max(jensen_shannon(first, second) - _NOISE_MULTIPLE * float(by_chance), 0)
 
 
 def excess(share: float, usual: float, draws: float) -> float:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from clickrank.judging.skew import distributions
 from clickrank.judging.skew.counts import ColumnCounts, count_columns, is_missing
 from clickrank.judging.skew.distributions import excess
-from clickrank.judging.skew.profile import ColumnProfile, TrainingFigures
+from clickrank.judging.skew.profile import TrainingColumn, TrainingFigures
 from clickrank.logs.periods.statistics import values_of
 
 MIN_VALUES = 30
@@ -123,7 +123,7 @@ def _independent(values: np.ndarray, requests: int) -> int:
     return max(min(requests, len(values)), 1 + int(np.count_nonzero(values[1:] != values[:-1])))
 
 
-def _missing(missing: np.ndarray, requests: int, profile: ColumnProfile) -> Iterator[str]:
+def _missing(missing: np.ndarray, requests: int, profile: TrainingColumn) -> Iterator[str]:
     share, usual, draws = float(missing.mean()), profile.missing_share, _independent(missing, requests)
     change = max(excess(share, usual, draws), excess(usual, share, draws))
     vanished = share == 1 and (1 - usual - profile.usual_missing_change) * draws >= MIN_VALUES
@@ -131,7 +131,7 @@ def _missing(missing: np.ndarray, requests: int, profile: ColumnProfile) -> Iter
         yield f"{share:.0%} of its values are missing, against {usual:.0%}"
 
 
-def _foreign_spelling(tokens: pa.ChunkedArray, draws: int, profile: ColumnProfile) -> Iterator[str]:
+def _foreign_spelling(tokens: pa.ChunkedArray, draws: int, profile: TrainingColumn) -> Iterator[str]:
     if not profile.tokens:
         return
     usual = np.array(profile.tokens.spellings)
@@ -143,7 +143,7 @@ def _foreign_spelling(tokens: pa.ChunkedArray, draws: int, profile: ColumnProfil
         yield f"{foreign.mean():.0%} of its tokens are spelt like {example[:40]!r}{theirs}"
 
 
-def _out_of_range(values: pa.ChunkedArray, draws: int, profile: ColumnProfile) -> Iterator[str]:
+def _out_of_range(values: pa.ChunkedArray, draws: int, profile: TrainingColumn) -> Iterator[str]:
     if not (usual := profile.numbers):
         return
     numbers = values.to_numpy()
@@ -158,7 +158,7 @@ def _out_of_range(values: pa.ChunkedArray, draws: int, profile: ColumnProfile) -
         )
 
 
-def _typical(values: pa.ChunkedArray, profile: ColumnProfile) -> str:
+def _typical(values: pa.ChunkedArray, profile: TrainingColumn) -> str:
     if profile.numbers:
         return f"their median is {np.median(values.to_numpy()):g}, against {profile.numbers.median:g}"
     tokens, counts = values.value_counts().flatten()

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
+from clickrank.judging.bins import BINS, by_frequency, quantile_edges
 from clickrank.judging.skew import distributions
 from clickrank.judging.skew.counts import count_columns, is_among, is_missing, token_hashes
 from clickrank.logs.periods.statistics import values_of
 from clickrank.schema.columns import Column
 from clickrank.storage.documents import Document
 
-BINS = 20
 _LISTED_TOKENS = 1000
 _TAIL = 0.005
 _STRETCHES = 8
@@ -46,7 +46,7 @@ class TokenProfile(BaseModel):
     """A token such as 007, masked, if the column has any."""
 
 
-class ColumnProfile(BaseModel):
+class TrainingColumn(BaseModel):
     missing_share: float
     usual_missing_change: float = 0
     """The most that a stretch of the training rows differed from the whole."""
@@ -74,7 +74,7 @@ class TrainingProfile(Document):
     rows: int
     log_columns: list[Column] = []
     """All the log's columns, also those that the model does not read."""
-    columns: dict[str, ColumnProfile]
+    columns: dict[str, TrainingColumn]
     mean_score: float
     score_shares: list[float]
     """Of the held-out rows, by the bins of `distributions.SCORE_BOUNDS`."""
@@ -87,7 +87,7 @@ class TrainingFigures:
     profile: TrainingProfile | None = None
     vocabularies: Mapping[str, pa.Array] = field(default_factory=dict)
 
-    def column(self, name: str) -> ColumnProfile | None:
+    def column(self, name: str) -> TrainingColumn | None:
         return self.profile.columns.get(name) if self.profile else None
 
     @property
@@ -144,17 +144,17 @@ def profile_rows(
     )
 
 
-def _profile_column(column: pa.ChunkedArray, unknown_share: float | None) -> ColumnProfile:
+def _profile_column(column: pa.ChunkedArray, unknown_share: float | None) -> TrainingColumn:
     missing, values = is_missing(column), values_of(column)
     stretches = np.array_split(missing, min(_STRETCHES, len(missing)))
     change = max(abs(stretch.mean() - missing.mean()) for stretch in stretches)
-    profile = ColumnProfile(missing_share=missing.mean(), usual_missing_change=change)
+    profile = TrainingColumn(missing_share=missing.mean(), usual_missing_change=change)
     if len(values) < _STRETCHES:
         return profile
     if pa.types.is_floating(values.type):
         numbers = values.to_numpy()
         low, median, high = np.quantile(numbers, [_TAIL, 0.5, 1 - _TAIL], method="nearest").tolist()
-        edges = np.unique(np.quantile(numbers, np.linspace(0, 1, BINS + 1), method="nearest")).tolist()
+        edges = quantile_edges(numbers).tolist()
         profile.numbers = NumberProfile(edges=edges, median=median, low=low, high=high)
         profile.turns_over = _turns_over(values, _new_numbers)
     elif pa.types.is_string(values.type):
@@ -172,15 +172,14 @@ def _profile_column(column: pa.ChunkedArray, unknown_share: float | None) -> Col
 
 
 def _profile_tokens(tokens: pa.ChunkedArray, unknown_share: float | None) -> TokenProfile:
-    distinct, counted = tokens.value_counts().flatten()
-    counts = counted.to_numpy()
-    order = np.argsort(-counts, kind="stable")[: min(_LISTED_TOKENS, np.count_nonzero(counts > 1))]
+    distinct, counts = by_frequency(tokens)
+    listed = min(_LISTED_TOKENS, np.count_nonzero(counts > 1))
     spellings = np.bincount(distributions.spellings(tokens), minlength=distributions.SPELLINGS)
     return TokenProfile(
-        listed=token_hashes(pa.chunked_array([distinct.take(order)])).to_pylist(),
-        example=distributions.masked(distinct[int(counts.argmax())].as_py()),
+        listed=token_hashes(pa.chunked_array([distinct[:listed]])).to_pylist(),
+        example=distributions.masked(distinct[0].as_py()),
         # Leave one out: a token that occurred twice would not be listed for either of its own rows.
-        unlisted_share=1 - counts[order][counts[order] > 2].sum() / len(tokens),
+        unlisted_share=1 - counts[:listed][counts[:listed] > 2].sum() / len(tokens),
         unknown_share=unknown_share,
         spellings=(spellings / len(tokens)).tolist(),
         padded=(padded := _padded(distinct)) and distributions.masked(padded),

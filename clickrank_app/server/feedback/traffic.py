@@ -21,7 +21,7 @@ from clickrank_app.server.feedback.recent import RecentRequests
 from clickrank_app.server.feedback.records import Events, Impressions
 from clickrank_app.server.lineup import Lineup
 from clickrank_app.server.metrics import Metrics
-from clickrank_app.server.served import Served
+from clickrank_app.server.served import Answered
 from clickrank_app.server.view import View
 
 _ROUND_SECONDS = 0.25
@@ -49,7 +49,7 @@ class LiveTraffic:
             self._recent, self._worker, patient=bool(config.journal) and not self.replaying
         )
         self._lock = threading.Lock()
-        self._unsent: deque[Served | Events] = deque()
+        self._unsent: deque[Answered | Events] = deque()
         self._added_bytes = self._sent_bytes = 0
         """Each has one writer, so they need no lock."""
         self._layout: LiveLayout | None = None
@@ -89,7 +89,7 @@ class LiveTraffic:
         """None while the export's own counts are in force."""
         return self._view if time.monotonic() - self._read_at < _STALE_SECONDS else None
 
-    def add(self, item: Served | Events) -> None:
+    def add(self, item: Answered | Events) -> None:
         """Returns at once, unless this is a replay. What finds no room is dropped and counted."""
         if self._added_bytes - self._sent_bytes > self._eighth:
             self._metrics.journal_dropped.inc()
@@ -158,7 +158,7 @@ class LiveTraffic:
     def _exchange(self) -> list[bytes]:
         """Writes first. What could not be written stays, and is harmless if it then arrives twice."""
         while self._unsent:
-            items, size = list[Served | Events](), 0
+            items, size = list[Answered | Events](), 0
             while len(items) < len(self._unsent) and size < _APPEND_BYTES:
                 items.append(self._unsent[len(items)])
                 size += items[-1].size
@@ -170,7 +170,7 @@ class LiveTraffic:
             self._sent_bytes += size
         return self._journal.read()
 
-    def _records(self, item: Served | Events) -> list[records.Record]:
+    def _records(self, item: Answered | Events) -> list[records.Record]:
         if isinstance(item, Events):
             return [item]
         ids, returned = {}, slice(None) if item.best is None else item.best
