@@ -26,6 +26,8 @@ RUNTIME = [
     "google-api-core>=2.20,<3",
     "google-auth>=2.30,<3",
     "google-cloud-aiplatform>=1.165,<2",
+    "google-cloud-bigquery>=3.25,<4",
+    "google-cloud-bigquery-storage>=2.25,<3",
     "fsspec",
     "gcsfs",
     "grpcio>=1.60",

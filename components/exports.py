@@ -1,4 +1,4 @@
-"""Has a stock ExampleGen export the periods that `data.path` lacks: BigQuery's, or the user's choice."""
+"""Exports the periods that `data.path` lacks, from BigQuery or with the user's stock ExampleGen."""
 
 import contextlib
 import functools
@@ -23,30 +23,38 @@ _EMPTY_GZIP_BYTES = 32
 
 
 def export_periods(config: Config, beam_args: list[str]) -> None:
-    """Each period of the window becomes one TFRecord file, which appears whole or not at all."""
+    """Each period of the window becomes one file, which appears whole or not at all."""
     if not config.exports_periods:
         return
-    path, zone = str(config.data.path), ZoneInfo(config.task.time.zone if config.task.time else "UTC")
+    zone, hours = ZoneInfo(config.task.time.zone if config.task.time else "UTC"), config.window.hours
+    periods = {}
     for start in _missing(config, zone):
-        name = period_name(start, config.window.hours)
-        progress.current().message(f"Exporting {name}.")
-        bounds = (start, start + config.window.hours)
-        component = _example_gen(
-            config,
-            *(datetime(1970, 1, 1, tzinfo=zone) + timedelta(hours=hour - EPOCH_HOUR) for hour in bounds),
-        )
+        begins = datetime(1970, 1, 1, tzinfo=zone) + timedelta(hours=start - EPOCH_HOUR)
+        name = storage.join(str(config.data.path), period_name(start, hours))
+        periods[name] = begins, begins + timedelta(hours=hours)
+    if not periods:
+        return
+    progress.current().message(f"Exporting {len(periods)} period(s) to {config.data.path}.")
+    if config.data.query:
+        from components.big_query import export_queries
+
+        files = {f"{name}.parquet": bounds for name, bounds in periods.items()}
+        export_queries(config.data.query, files, config.vertex and config.vertex.project)
+        return
+    for name, bounds in periods.items():
         with _scratch(config) as folder:
-            _execute(component, folder, beam_args)
-            parts = [
-                n
-                for n, size in storage.walk(folder).items()
-                if n.startswith("Split-") and size > _EMPTY_GZIP_BYTES
-            ]
-            if parts:  # A period without rows is asked for again, as they may only be late.
-                with storage.open_write(storage.join(path, f"{name}.tfrecord.gz")) as target:
-                    for part in parts:  # Gzip files, and files of records, can be laid end to end.
-                        with storage.open_read(storage.join(folder, part)) as source:
-                            shutil.copyfileobj(source, target)
+            _execute(config.code.function("example_gen")(*bounds), folder, beam_args)
+            _join_parts(folder, f"{name}.tfrecord.gz")
+
+
+def _join_parts(folder: str, uri: str) -> None:
+    sizes = storage.walk(folder)
+    parts = [name for name in sizes if name.startswith("Split-") and sizes[name] > _EMPTY_GZIP_BYTES]
+    if parts:  # A period without rows is asked for again, as they may only be late.
+        with storage.open_write(uri) as target:
+            for part in parts:  # Gzip files, and files of records, can be laid end to end.
+                with storage.open_read(storage.join(folder, part)) as source:
+                    shutil.copyfileobj(source, target)
 
 
 def _missing(config: Config, zone: ZoneInfo) -> list[int]:
@@ -62,16 +70,6 @@ def _missing(config: Config, zone: ZoneInfo) -> list[int]:
     present = {stamp.start // hours * hours for stamp in stamps if stamp}
     wanted = range(window_start(last, window), last + 1, hours)
     return [start for start in wanted if start not in present and not is_skipped(start, window)]
-
-
-def _example_gen(config: Config, start: datetime, end: datetime) -> Any:
-    if not config.data.query:
-        return config.code.function("example_gen")(start, end)
-    from tfx.extensions.google_cloud_big_query.example_gen.component import BigQueryExampleGen
-
-    return BigQueryExampleGen(
-        config.data.query.replace("{start}", start.isoformat()).replace("{end}", end.isoformat())
-    )
 
 
 def _execute(component: Any, folder: str, beam_args: list[str]) -> None:

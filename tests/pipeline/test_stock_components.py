@@ -6,9 +6,7 @@ import tfx  # noqa: F401  (on an older glibc, TFDV imports only after it)
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
-import apache_beam as beam
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -16,18 +14,13 @@ import tensorflow_data_validation as tfdv
 import tensorflow_model_analysis as tfma
 import tensorflow_transform as tft
 from tfx import components as stock
-from tfx.extensions.google_cloud_big_query.example_gen import executor as big_query
 from tfx.proto import pusher_pb2, trainer_pb2
 from tfx_bsl.public.tfxio import TensorFlowDatasetOptions
 
 from clickrank.config import load_config
-from clickrank.logs.reader import find_files
-from components.exports import export_periods
-from components.platform import Platform
 from examples import stock_components
 from pipeline.local import run
 from tests.pipeline.small_logs import CONFIG, Project, rows_of
-from transforms.logs import read_log
 
 
 def run_fn(arguments):
@@ -141,24 +134,3 @@ def test_a_stock_example_gen_exports_each_period_once(tmp_path):
     )
     shutil.rmtree(tmp_path / "incoming")
     assert run(config).status == "unchanged"
-
-
-def test_big_query_is_asked_for_each_period_between_its_bounds(tmp_path, monkeypatch):
-    """BigQuery's client and Beam's reader are stand-ins. The stock executor between them is real."""
-    rows, asked = rows_of(0, 50).assign(tags="a").dropna().to_dict("records"), []
-    types = {"click": "INTEGER", "price": "FLOAT", "weight": "FLOAT"}
-    schema = [SimpleNamespace(name=name, field_type=types.get(name, "STRING")) for name in rows[0]]
-    rows = [{name: value if name in types else str(value) for name, value in row.items()} for row in rows]
-    job = SimpleNamespace(result=lambda: SimpleNamespace(schema=schema))
-    monkeypatch.setattr(big_query.bigquery, "Client", lambda project: SimpleNamespace(query=lambda _: job))
-    monkeypatch.setattr(
-        big_query.utils, "ReadFromBigQuery", lambda query, **_: asked.append(query) or beam.Create(rows)
-    )
-    config = source_config(tmp_path, "data.query=\"SELECT * FROM log WHERE t >= '{start}' AND t < '{end}'\"")
-    export_periods(config, Platform(config).stock_beam_args())
-    bounds = [f"2026-03-0{day}T00:00:00+00:00" for day in (1, 2, 3)]
-    assert asked == [f"SELECT * FROM log WHERE t >= '{a}' AND t < '{b}'" for a, b in (bounds[:2], bounds[1:])]
-    files = find_files(config.data.path)
-    assert [sum(len(parsed.rows) for parsed in read_log(uri, config.data)) for uri in files] == [
-        len(rows)
-    ] * 2
