@@ -35,12 +35,18 @@ def _unsupported(config: Config) -> Iterator[str]:
                 f"serving.{key}: on an endpoint, Vertex AI checks the caller and provides TLS. "
                 "Remove the key, and give it as an option to a server of your own."
             )
-    if (path := serving.request_log.path) and not storage.can(path).reach_from_cloud:
-        yield f"serving.request_log.path: an endpoint can write only to a gs:// URI; received {path}."
-    if path and not vertex.service_account:
+    paths = {f"data.side_tables.{name}.path": table.path for name, table in config.data.side_tables.items()}
+    for key, path in (paths | {"serving.request_log.path": serving.request_log.path}).items():
+        if path and not storage.can(path).reach_from_cloud:
+            yield f"{key}: an endpoint can reach only a gs:// URI; received {path}."
+        elif path and not vertex.service_account:
+            yield f"{key}: an endpoint's default account cannot reach it. Set vertex.service_account."
+    endpoint, journal = vertex.endpoint, serving.feedback.journal or ""
+    several = (endpoint.max_replicas or endpoint.min_replicas) > 1 or endpoint.canary_percent
+    if (journal or (config.counters.live and several)) and not journal.startswith("redis"):
         yield (
-            "serving.request_log.path: an endpoint's default account cannot reach your project. "
-            "Set vertex.service_account."
+            "serving.feedback.journal: an endpoint's replicas share no disk, and a click may reach another "
+            "one than its request did. Name a Redis that they can reach, or set counters.live to false."
         )
 
 
@@ -71,13 +77,16 @@ def container_spec(config: Config, number: int, known_columns: Sequence[str]) ->
 
 
 def _settings(config: Config, known_columns: Sequence[str]) -> dict[str, Any]:
-    # The export describes the inputs, of which there may be thousands. A config needs just one.
-    described = {column.name for column in config.data.inputs[1:]}
-    columns = [column for column in config.data.all_columns if column.name not in described]
+    data = config.data
+    # The export describes the inputs, of which there may be thousands. A valid config needs only these.
+    needed = {data.inputs[0].name, *(table.key for table in data.side_tables.values())}
+    described = {column.name for column in data.inputs} - needed
+    slim = data.model_copy(update={"columns": tuple(c for c in data.columns if c.name not in described)})
     ignored = sorted({*config.serving.ignored_columns, *known_columns})
     return {
         "name": config.name,
-        "data.columns": [column.model_dump(mode="json", exclude_defaults=True) for column in columns],
-        "serving": config.serving.model_dump(mode="json", exclude_defaults=True)
-        | {"ignored_columns": ignored},
+        "data": slim.model_dump(mode="json", exclude_defaults=True, exclude={"path", "query"}),
+        "window.label_delay": config.window.label_delay,
+        "serving": config.serving.model_dump(mode="json", exclude_defaults=True),
+        "serving.ignored_columns": ignored,
     }

@@ -145,11 +145,12 @@ def test_a_job_can_clear_the_day_and_the_override_it_was_compiled_with():
         (["--set", "serving.second.version=previous"], "serving.second: an endpoint's container has no"),
         (["--set", "serving.token_file=token"], "serving.token_file: on an endpoint"),
         (["--set", "serving={tls_certificate: a, tls_key: b}"], "serving.tls_certificate: on an endpoint"),
-        (["--set", "serving.request_log.path=requests"], "can write only to a gs:// URI"),
+        (["--set", "serving.request_log.path=requests"], "can reach only a gs:// URI"),
         (
             ["--set", "serving.request_log.path=gs://b/requests", "--set", "vertex.service_account=null"],
             "Set vertex.service_account",
         ),
+        (["--set", "serving.feedback.journal=/journal"], "replicas share no disk"),
         (["--out", "."], "--out: must name a file"),
     ],
 )

@@ -14,6 +14,7 @@ from clickrank.releases.ledger import Ledger, LiveChangedError
 from clickrank.releases.record import Release
 from clickrank.storage import store
 from pipeline.platforms import open_platform
+from pipeline.runners.vertex.readiness import check_services
 from tests.cloud.fixtures import ACCOUNT, IMAGE, KEY, WORKDIR
 from tests.cloud.vertex_server import expanded
 
@@ -95,6 +96,22 @@ def test_the_container_knows_the_columns_that_no_model_reads(vertex, ledger_with
     config = served_config(vertex.versions[0])
     assert {column.name for column in config.data.columns} >= kinds.keys() - {"price"}
     assert (config.name, config.serving.workers) == ("Ads_CTR", 3)
+
+
+def test_the_container_polls_the_side_tables_and_knows_how_late_a_click_may_be(vertex, ledger_with):
+    table = "{path: gs://bucket/items, key: C7, columns: [{name: brand, kind: categorical}]}"
+    release(ledger_with("{}", f"data.side_tables.items={table}", "window.label_delay=2h"), "a")
+    config = served_config(vertex.versions[0])
+    assert (config.data.side_tables["items"].path, config.window.label_delay) == ("gs://bucket/items", "2h")
+
+
+@pytest.mark.parametrize("replicas", ["{max_replicas: 2}", "{canary_percent: 10}"])
+def test_live_counts_on_several_replicas_need_a_redis(cloud_config, replicas):
+    live = ["data.columns.at.kind=time", "window.learn_newest=true", "counters={enabled: true, live: true}"]
+    check_services(cloud_config(*live, "vertex.endpoint={}"))
+    with pytest.raises(ClickrankError, match="Name a Redis"):
+        check_services(cloud_config(*live, f"vertex.endpoint={replicas}"))
+    check_services(cloud_config(*live, f"vertex.endpoint={replicas}", "serving.feedback.journal=rediss://r"))
 
 
 def test_a_restored_version_accepts_the_columns_that_came_after_it(vertex, ledger_with):
