@@ -22,7 +22,7 @@ def webhook_address(config: Sections) -> str:
         elif kind == "file":
             address = storage.read_bytes(name).decode("utf-8-sig")
         elif kind == "secret":
-            address = _from_secret_manager(name, config.vertex and config.vertex.api_endpoint)
+            address = from_secret_manager(name, config.vertex and config.vertex.api_endpoint)
         else:
             address = addresses.get(reference) or _in_users_file(config)
             address = address or storage.read_bytes(_private_file(config)).decode()
@@ -62,7 +62,7 @@ def _in_users_file(config: Sections) -> str | None:
     return None
 
 
-def _from_secret_manager(name: str, api_endpoint: str | None) -> str:
+def from_secret_manager(name: str, api_endpoint: str | None) -> str:
     import google.auth
     from google.auth.credentials import AnonymousCredentials
     from google.auth.exceptions import GoogleAuthError
@@ -81,6 +81,6 @@ def _from_secret_manager(name: str, api_endpoint: str | None) -> str:
     if not answer.ok:
         raise OSError(
             f"Secret Manager answered {answer.status_code} for {version}. "
-            "The run's account needs roles/secretmanager.secretAccessor on it"
+            "The account needs roles/secretmanager.secretAccessor on it"
         )
     return base64.b64decode(answer.json()["payload"]["data"]).decode()

@@ -50,6 +50,10 @@ class FeedbackConfig(Section):
 
     journal: str | None = None
     """A `redis://` or `rediss://` URL that machines share, or a local folder's full path."""
+    password_secret: str | None = Field(
+        None, pattern=r"^projects/[\w.:-]+/secrets/[\w-]+(/versions/[\w-]+)?$"
+    )
+    """Redis's password in Google Secret Manager, for a server that cannot have `CLICKRANK_REDIS_PASSWORD`."""
     max_bytes: int = Field(512 << 20, ge=1 << 20)
     """Most bytes of counts and recent requests in each worker, and of the journal."""
     clock: Literal["wall", "requests"] = "wall"

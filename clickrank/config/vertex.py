@@ -171,7 +171,7 @@ class VertexConfig(Section):
     allow_unpinned_image: bool = False
     """Accept an image named by a tag, which may hold other code tomorrow."""
     service_account: ServiceAccount | None = None
-    """Runs the steps, Dataflow and training. The default is the project's Compute Engine account."""
+    """Runs the steps, Dataflow, training and the endpoint. Without it, each has Google's default."""
     network: str | None = Field(None, pattern=r"^projects/[0-9]+/global/networks/[a-z0-9-]+$")
     """A peered VPC for the steps and training: `projects/NUMBER/global/networks/NAME`."""
     encryption_key: str | None = Field(

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import logging
 import multiprocessing
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -11,12 +12,14 @@ from dataclasses import dataclass
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.errors import InputError
+from clickrank.config.secrets import from_secret_manager
+from clickrank.errors import ConfigError, InputError
 from clickrank.logs import request_log
 from clickrank.releases.archive import Archive
 from clickrank.releases.ledger import Ledger
 from clickrank_app.server.access import Access
 from clickrank_app.server.addresses import Addresses
+from clickrank_app.server.feedback.journal import PASSWORD_VARIABLE
 from clickrank_app.server.follower import Follower, Load, wanted_releases
 from clickrank_app.server.lifecycle import Listening, running
 from clickrank_app.server.model import Model
@@ -57,6 +60,12 @@ def prepare(setup: ServerSetup) -> list[str]:
         wanted_releases(Ledger(config), config.serving.second)
     elif config.serving.second.version:
         raise InputError("A second version comes from the ledger. Pass --workdir instead of --model-dir.")
+    if secret := config.serving.feedback.password_secret:
+        try:
+            password = from_secret_manager(secret, config.vertex and config.vertex.api_endpoint)
+        except OSError as error:
+            raise ConfigError(f"serving.feedback.password_secret: {error}.") from None
+        os.environ[PASSWORD_VARIABLE] = password.strip()  # The workers inherit it.
     if folder := config.serving.request_log.path:
         if config.data.path and storage.contains(config.data.path, folder):
             raise InputError(

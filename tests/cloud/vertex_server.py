@@ -4,6 +4,7 @@ Each request is parsed, strictly, into the SDK's own type. A rule cites the fiel
 documentation states it, or a page under https://cloud.google.com/vertex-ai/docs/.
 """
 
+import base64
 import itertools
 import re
 import zoneinfo
@@ -72,6 +73,7 @@ class VertexServer(Loopback):
     """A route's fourth item is the request's field that the body fills; `*` is the whole request."""
 
     ROUTES = (
+        ("GET", r"/v1/(?P<name>projects/[^/]+/secrets/[^/]+)/versions/latest:access", "access_secret", None),
         ("POST", _IN + "pipelineJobs", "create_pipeline_job", "pipelineJob"),
         ("GET", _IN + "pipelineJobs", "list_pipeline_jobs", None),
         ("GET", _one("pipelineJobs"), "get_pipeline_job", None),
@@ -105,7 +107,7 @@ class VertexServer(Loopback):
     def __init__(self):
         super().__init__()
         self.pipeline_jobs, self.schedules, self.custom_jobs, self.endpoints = {}, {}, {}, {}
-        self.versions = []
+        self.versions, self.secrets = [], {}
         self.on_poll = lambda job: None
         """Moves a PipelineJob or a CustomJob along, each time that it is asked for."""
         self.failing_operations, self.stuck_operations = {}, set()
@@ -116,6 +118,9 @@ class VertexServer(Loopback):
         self._advance()
         if method == "get_operation":
             return json_reply(json_format.MessageToDict(self._operations[request.path["id"]][0]))
+        if method == "access_secret":  # Secret Manager, which shares `vertex.api_endpoint` on loopback.
+            secret = self._find(self.secrets, request.path["name"])
+            return json_reply({"payload": {"data": base64.b64encode(secret.encode()).decode()}})
         kind = getattr(sdk, method.title().replace("_", "") + "Request")
         message, body = kind.pb()(), next(route[3] for route in self.ROUTES if route[2] == method)
         if body:

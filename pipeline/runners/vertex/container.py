@@ -41,6 +41,8 @@ def _unsupported(config: Config) -> Iterator[str]:
             yield f"{key}: an endpoint can reach only a gs:// URI; received {path}."
         elif path and not vertex.service_account:
             yield f"{key}: an endpoint's default account cannot reach it. Set vertex.service_account."
+    if serving.feedback.password_secret and not vertex.service_account:
+        yield "serving.feedback.password_secret: an endpoint needs vertex.service_account to read it."
     endpoint, journal = vertex.endpoint, serving.feedback.journal or ""
     several = (endpoint.max_replicas or endpoint.min_replicas) > 1 or endpoint.canary_percent
     if (journal or (config.counters.live and several)) and not journal.startswith("redis"):
@@ -89,4 +91,5 @@ def _settings(config: Config, known_columns: Sequence[str]) -> dict[str, Any]:
         "window.label_delay": config.window.label_delay,
         "serving": config.serving.model_dump(mode="json", exclude_defaults=True),
         "serving.ignored_columns": ignored,
+        "vertex.api_endpoint": config.vertex and config.vertex.api_endpoint,
     }
