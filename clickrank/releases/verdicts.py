@@ -16,13 +16,14 @@ _RECORD = re.compile(r"(.+)\.(\d{4})\.(checks|user)\.json")
 
 
 class Overrule(Document, frozen=True):
-    """A user's word on a period, which wins over the checks."""
+    """A user's `accept` or `quarantine` of a period, which overrides the checks."""
 
     period: str
     fingerprint: str = ""
     """Of the rows that were accepted. A quarantine has none: it holds whatever becomes of the files."""
     trusted: bool
     reason: str
+    by_rollback: bool = False
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
     def holds_for(self, fingerprint: str) -> bool:

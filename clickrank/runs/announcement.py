@@ -1,4 +1,4 @@
-"""Tells of a run's verdict: as JSON, by the webhook and in the report."""
+"""Announces a run's verdict: as JSON, by the webhook and in the report."""
 
 import contextlib
 import logging
@@ -36,6 +36,7 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
         "quarantined": list(summary.quarantined),
         "served": [served.as_json() for served in summary.served],
         "alerts": summary.alerts,
+        **summary.ages.model_dump(),
         "baseline_version": summary.baseline_version,
         "warm_start": summary.warm_start,
         "carried_over": summary.training.carried_over if summary.training else None,

@@ -80,11 +80,13 @@ def record(config: Config, run_id: str, result: StepResult, now: datetime | None
 
 
 def conclude(summary: RunSummary, config: Config, now: datetime | None = None) -> bool:
-    """Tells of the verdict, and returns whether it was stored. Trouble with either never changes it."""
+    """Announces and stores the verdict, and returns whether it was stored. No fault here changes it."""
     summary.seconds = summary.seconds or round((datetime.now(UTC) - summary.started).total_seconds(), 2)
     with contextlib.suppress(OSError, ClickrankError):
-        earlier = [run for run in health.last_runs(Ledger(config)) if run.run_id != summary.run_id]
-        summary.alerts = health.alerts(config, Ledger(config), [*earlier, summary], now)
+        ledger = Ledger(config)
+        earlier = [run for run in health.last_runs(ledger) if run.run_id != summary.run_id]
+        summary.ages = health.live_ages(config, ledger, now)
+        summary.alerts = summary.alerts + health.alerts(config, ledger, [*earlier, summary], now)
     announcement.notify(summary, config)
     announcement.report(summary, config)
     try:

@@ -129,7 +129,9 @@ class Lineage:
             if must_learn and all(has_seen(baseline, period) for period in self.periods[:-1]):
                 return None, f"version {baseline.version} has seen every training day"
             return baseline, ""
-        if not (why := self._why_cannot_continue(baseline, must_learn)):
+        is_whole = self.ledger.archive(baseline).can_continue()
+        damaged = "" if is_whole else f"the files of version {baseline.version} are damaged"
+        if not (why := damaged or self._why_cannot_continue(baseline, must_learn)):
             return baseline, ""
         for release in candidates[1:]:
             usable = (
@@ -152,15 +154,14 @@ class Lineage:
 
     def _obstacle(self, parent: Release) -> str:
         archive = self.ledger.archive(parent)
-        if archive.can_continue() and (edited := code_changes(archive.config(), self.config)):
+        if not archive.can_continue():  # Those files have no second copy, but the log can replace them.
+            return f"the files of version {parent.version} in {archive.folder} are damaged"
+        if edited := code_changes(archive.config(), self.config):
             return edited[0]
-        if archive.can_continue():
-            conflicts = conflicts_with(archive.config(), self.config)
-        else:
-            conflicts = [f"its files in {archive.folder} are damaged"]
+        conflicts = conflicts_with(archive.config(), self.config)
         if parent.decided_by:
             return f"version {parent.version} leans on the column {parent.decided_by}"
-        dropped = dropped_inputs(archive.config(), self.config) if archive.can_continue() else []
+        dropped = dropped_inputs(archive.config(), self.config)
         if leaned := [name for name in dropped if name in parent.leans_on]:
             return f"version {parent.version} leans on the column {leaned[0]}, which is gone"
         # So high an AUC may show a leak, and a dropped input be the cure.

@@ -23,7 +23,7 @@ def overrule(
         raise InputError(f"A period is named like day_4, 2026-03-01 or 2026-03-01T05; received {period!r}.")
     hours = config.window.hours if stamp.has_hour else 24
     first, live, verdicts = stamp.start // hours * hours, ledger.live(), Verdicts(ledger.workdir)
-    # The export that is meant is the one judged or learnt last, and failing that the one in the logs.
+    # The user means the rows that were judged or learnt last, or else those in the logs.
     known: dict[str | None, str] = {}
     with contextlib.suppress(InputError):
         known |= _in_the_logs(config, ledger, range(first, first + hours))
@@ -36,7 +36,13 @@ def overrule(
         newest = ", ".join(sorted(filter(None, known), key=start_of)[-5:]) or "none"
         raise InputError(f"There is no period {period} in the logs or the ledger. Some that are: {newest}.")
     records = [
-        Overrule(period=name, fingerprint=known[name] * trusted, trusted=trusted, reason=reason)
+        Overrule(
+            period=name,
+            fingerprint=known[name] * trusted,
+            trusted=trusted,
+            reason=reason,
+            created=ledger.clock(),
+        )
         for name in names
     ]
     before = verdicts.recent(24, until=first + hours - 1)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from clickrank.errors import EXIT_HELD
 from clickrank.judging.results import Check, Evaluation, Scores, Served
 from clickrank.logs.reader.parsed import BadRow
+from clickrank.releases.ages import Ages
 from clickrank.runs.training_job import TrainingResult
 from clickrank.storage.documents import Document
 
@@ -116,6 +117,8 @@ class RunSummary(_Findings):
     steps: dict[str, float] = {}
     reused: list[str] = []
     config: dict[str, Any] = {}
+    ages: Ages = Ages()
+    """Of the model that is live when the run ends."""
 
     def _repr_html_(self) -> str:
         """For notebooks."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clickrank import progress
-from clickrank.errors import ClickrankError, InputError
+from clickrank.errors import InputError
 from clickrank_app.terminal import options
 
 if TYPE_CHECKING:
@@ -69,6 +69,9 @@ def rollback(
         int | None, typer.Argument(help="The default is the release before the live one.")
     ] = None,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Recorded in the ledger.")] = None,
+    keep_data: Annotated[
+        bool, typer.Option("--keep-data", help="Quarantine nothing: the fault was not in the data.")
+    ] = False,
     config_file: options.ConfigOption = None,
     workdir: options.Workdir = None,
     sets: options.Sets = None,
@@ -77,18 +80,21 @@ def rollback(
 ) -> None:
     """Make an earlier model live at once, under a new, highest version number.
 
-    Later runs train with that model's recipe again.
+    Later runs train with that model's settings again. The periods that only the withdrawn releases have
+    learnt are quarantined, until you `accept` them.
     """
+    from clickrank.runs.rollback import roll_back
     from clickrank.storage.locks import holding_archives
 
     config, ledger = open_work_folder(config_file, workdir, sets)
     with holding_archives(config.workdir), progress.listening(progress.Printer()):
-        live = ledger.rollback(version, reason)
-        notes = _restore_settings(ledger, live, config_file)
+        live, quarantined, notes = roll_back(
+            ledger, version, reason, keep_data=keep_data, config_file=config_file
+        )
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     if as_json:
-        options.print_json(_describe(live, ledger, True) | {"notes": notes})
+        options.print_json(_describe(live, ledger, True) | {"quarantined": quarantined, "notes": notes})
     else:
         print(
             f"The model of version {live.origin} is live as version {live.version}: {ledger.model_dir(live)}"
@@ -106,7 +112,7 @@ def prune(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Free old models, artifacts and parsed days; never what is live or kept for rollback."""
+    """Remove old models and cached data, as each run does. What a rollback needs stays."""
     from clickrank.runs import pruning
     from clickrank.storage.locks import exclusive, holding_archives
 
@@ -136,28 +142,6 @@ def open_work_folder(
         raise InputError(f"{config.workdir} is no work folder: nothing has run there. Pass --workdir DIR.")
     ledger.workdir.require_own()
     return config, ledger
-
-
-def _restore_settings(ledger: "Ledger", live: "Release", config_file: str | None) -> list[str]:
-    """Records the live model's training config for later runs, and returns a note on what that changed.
-
-    The rollback has happened by now, so trouble here is only a note.
-    """
-    from clickrank.config.recipes import with_recipe
-    from clickrank.config.remembered import record_changes, remembered_config
-
-    try:
-        if not (now := remembered_config(ledger.workdir.root)):
-            return []
-        restored = with_recipe(now, ledger.archive(live).config())
-        changes = record_changes(now, restored, f"the rollback to version {live.origin}", config_file)
-    except (ClickrankError, OSError) as error:
-        return [f"The settings of version {live.origin} could not be restored: {error}"]
-    note = (
-        f"Later runs train with the settings of version {live.origin}: {'; '.join(map(str, changes))}. "
-        "Each overrides your config file until you change that key there."
-    )
-    return [note] if changes else []
 
 
 def _describe(release: "Release", ledger: "Ledger", live: bool) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def status(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Say what is live, how it has scored, and what is quarantined. Exit 3 if it needs a person."""
+    """Show the live model, its age, its scores and any alerts. Exit 3 if there is an alert."""
     found = _status(*open_work_folder(config_file, workdir, sets))
     if as_json:
         options.print_json(found)
@@ -47,7 +47,7 @@ def accept(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Trust a period, whatever the checks say. The next run learns from it."""
+    """Train on a period although the checks, you or a rollback have quarantined it."""
     _overrule(*open_work_folder(config_file, workdir, sets), period, True, reason, as_json)
 
 
@@ -60,7 +60,10 @@ def quarantine(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Distrust a period. If the live model has learnt from it, the next run goes on from before it."""
+    """Keep a period out of training.
+
+    If the live model has learnt from it, the next run continues the last release before it.
+    """
     _overrule(*open_work_folder(config_file, workdir, sets), period, False, reason, as_json)
 
 
@@ -80,7 +83,7 @@ def _overrule(
         (True, True): "The live model has learnt from it already.",
         (True, False): "The next `clickrank run` learns from it.",
         (False, True): "The live model has learnt from it, so the next run goes on from before it.",
-        (False, False): "No run will learn from it. A corrected export is judged anew.",
+        (False, False): "No run will learn from it until you accept it, whatever becomes of its files.",
     }[trusted, learnt]
     span = " to ".join(dict.fromkeys([names[0], names[-1]]))
     return print(f"{span} is {'accepted' if trusted else 'quarantined'}. {then}")
