@@ -21,6 +21,7 @@ from clickrank.schema.counters import COUNTS
 from clickrank.schema.task import Task
 from clickrank_steps import counters
 from clickrank_steps.env import Env, Stop
+from clickrank_steps.item_rates import item_rates
 from clickrank_steps.learner import Model
 from clickrank_steps.scoring import AS_SERVED, Scoring, Work, load_fault
 from clickrank_steps.train import Candidate
@@ -77,6 +78,8 @@ def _measure(dataset: Dataset, scoring: Scoring, counts_dir: str, env: Env) -> t
             samples.append(_with_counts(segment.rows.sample, (segment.period.start, counts_dir), scoring))
     sample = pa.concat_tables(reversed(samples))
     scoring = replace(scoring, slices={name: commonest_values(sample[name]) for name in config.gate.slices})
+    learnt = [(s.period.start, s.rows) for s in dataset.segments if s.role in ("seen", "train")]
+    scoring = replace(scoring, item_rates=item_rates(learnt, config, env, "gate"))
     is_large = any(map(env.learner.is_large, scoring.models.values()))
     with ThreadPoolExecutor(1) as pool:  # The runner's start and its last items leave cores idle.
         found = scoring.run(works, env) if is_large else None

@@ -1,6 +1,7 @@
 """Review: scores each new period with the live model, trusts or quarantines it, and assigns the roles."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from clickrank import storage
 from clickrank.judging.data_checks import Norm, check_period
@@ -18,6 +19,7 @@ from clickrank.runs.plan import RunPlan, judged_by, standing_verdicts
 from clickrank.runs.roles import assign_roles, without_holdouts
 from clickrank.runs.summary import StepResult
 from clickrank_steps.env import Env, Stop
+from clickrank_steps.item_rates import item_rates
 from clickrank_steps.scoring import Scoring, Work, load_fault
 
 
@@ -145,6 +147,12 @@ def _serve(plan: RunPlan, unjudged: list[Period], env: Env) -> tuple[dict[str, S
     scoring = Scoring.of(
         plan, env, models, storage.join(env.scores, "served"), {"candidate": live, "live": older}
     )
+    learnt = [
+        (period.start, Rows(log=period.log))
+        for period in plan.periods
+        if has_seen(live, period) and period.day not in plan.refused
+    ]
+    scoring = replace(scoring, item_rates=item_rates(learnt, plan.config, env, "served"))
     works = [Work(piece, (str(period.day),)) for period in periods for piece in period.log.pieces]
     found, label = scoring.run(works, env), plan.config.task.label.name
     served = {
@@ -155,6 +163,8 @@ def _serve(plan: RunPlan, unjudged: list[Period], env: Env) -> tuple[dict[str, S
             overall=found[name].overall,
             older_version=older.version if older and "live" in models else None,
             tokens=found[name].tokens,
+            baselines=found[name].baselines,
+            off_policy=found[name].off_policy,
             labels=found[name].by_label(label),
         )
         for period in periods

@@ -11,10 +11,11 @@ from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError
 from clickrank.judging.metrics import comparison
+from clickrank.judging.metrics.baselines import add_baselines
 from clickrank.judging.metrics.score_files import ScoreFile, compare_sets
-from clickrank.judging.metrics.scored import scored_columns
+from clickrank.judging.metrics.scored import BASELINE, scored_columns
 from clickrank.judging.own_code import add_own_metrics
-from clickrank.judging.results import Evaluation
+from clickrank.judging.results import CLICK_RATE, Evaluation
 from clickrank.logs.periods.holdout import group_numbers
 from clickrank.logs.periods.pieces import Piece
 from clickrank.logs.periods.sketch import row_hashes
@@ -26,6 +27,7 @@ from clickrank.runs.plan import RunPlan
 from clickrank.schema.counters import NEW
 from clickrank.storage.parquet import read_table, write_table
 from clickrank_steps.env import Env
+from clickrank_steps.item_rates import ItemRates
 from clickrank_steps.learner import Model
 from transforms.counting.counters import KeysOf, KnownCounts
 
@@ -58,6 +60,7 @@ class Scoring:
     slices: dict[str, list[str]] = field(default_factory=dict)
     by_novelty: tuple[str, ...] = ()
     """Counted columns, each of which slices the rows by whether the candidate knew their id."""
+    item_rates: ItemRates | None = None
     live_scores: str | None = None
     """A folder with the live model's scores, where it has had a pass of its own."""
 
@@ -123,6 +126,8 @@ class Scoring:
             f"\0{name}": NOVELTY for name in self.by_novelty
         }  # No column's name holds a NUL.
         found = compare_sets(files, slices, self.config.gate, env.map, storage.join(env.scratch, "groups"))
+        compared = [file for file in files if file.is_sliced]
+        add_baselines(found, compared, self.config, env.map, storage.join(env.scratch, "baselines"))
         for name, own in found.items() if self.config.code.metrics else ():
             add_own_metrics(
                 own.overall, (read_table(f.uri) for f in files if name in f.sets), self.config.code
@@ -203,6 +208,8 @@ def _score(item: tuple[int, Work], scoring: Scoring) -> ScoreFile:
     elif is_compared and "live" in scoring.models:
         by_model["live"] = scoring.predict("live", rows, given)
     columns = scored_columns(config.task, table, by_model)
+    if scoring.item_rates:
+        columns.setdefault(BASELINE + CLICK_RATE, scoring.item_rates(table))
     if config.task.group:
         columns["group"] = group_numbers(table, config.task.group.name)
     if is_compared:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import ValidationError
 
-from clickrank.config.retraining import BOUNDS, DROPS
+from clickrank.config.retraining import BOUNDS, DROPS, GateConfig
 from clickrank.config.sections import Sections
 from clickrank.schema.formula import names_in
 
@@ -55,6 +55,9 @@ def _check_limits(config: Sections) -> None:
             fault = error.errors()[0]
             raise ValueError(f"{key}.{fault['loc'][0]}: {fault['msg']}") from None
         for limit in _GROUPED:
-            if getattr(own, limit) is not None and not config.group_by:
+            if (
+                getattr(own, limit) not in (None, GateConfig.model_fields[limit].default)
+                and not config.group_by
+            ):
                 where = key if limit in gate.labels.get(label.name, ()) else "gate"
                 raise ValueError(f"{where}.{limit}: needs a column of kind group, or gate.group_by")

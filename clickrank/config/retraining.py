@@ -134,8 +134,8 @@ class GateConfig(Section):
     """Held if its normalized entropy is significantly above this."""
     max_pr_auc_drop: float | None = Field(None, ge=0)
     """Held if PR-AUC is significantly lower than the live model's by more than this."""
-    max_group_auc_drop: float | None = Field(None, ge=0)
-    """The same for AUC within groups."""
+    max_group_auc_drop: float | None = Field(0.005, ge=0)
+    """The same for AUC within groups, where the log has any. It guards the order within a request."""
     max_ndcg_drop: float | None = Field(None, ge=0)
     """The same for NDCG."""
     group_by: str | None = None

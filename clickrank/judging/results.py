@@ -21,6 +21,8 @@ FIGURE_NAMES = {
     "r2": "R²",
 }
 """The figures of `Scores`, for people."""
+CLICK_RATE = "click_rate"
+"""The name of the baseline that every log has: each item's trailing click rate."""
 
 
 class Estimate(BaseModel):
@@ -117,7 +119,37 @@ class Curves(BaseModel):
     """Predicted and observed click rate."""
 
 
-class Evaluation(BaseModel):
+class OffPolicy(BaseModel):
+    """The click rate that the model's top pick in each request would get."""
+
+    click_rate: Estimate | None = None
+    requests: int = 0
+    effective_sample_size: float = 0
+    doubt: str | None = None
+    """Why the log cannot support the estimate, if it cannot."""
+
+
+class AgainstBaselines(BaseModel):
+    baselines: dict[str, Comparison] = {}
+    """By name: the model as `candidate` and the baseline as `live`, on the rows that have both scores."""
+    off_policy: OffPolicy | None = None
+
+    def baselines_json(self) -> dict[str, object]:
+        """`baselines` and `off_policy` of the JSON outputs. A `difference` is our figure less theirs."""
+        baselines = {
+            name: {
+                **piece.live.all_figures(),
+                "rows": piece.rows,
+                "intervals": {key: [it.low, it.high] for key, it in piece.live.estimates().items()},
+                "difference": {key: it.model_dump() for key in FIGURE_NAMES if (it := piece.change(key))},
+            }
+            for name, piece in self.baselines.items()
+            if piece.live
+        }
+        return {"baselines": baselines, "off_policy": self.off_policy and self.off_policy.model_dump()}
+
+
+class Evaluation(AgainstBaselines):
     overall: Comparison
     slices: list[Comparison] = []
     tokens: list[Comparison] = []
@@ -143,7 +175,7 @@ class Evaluation(BaseModel):
         return {first: self.overall} | {name: found.overall for name, found in self.labels.items()}
 
 
-class Served(BaseModel):
+class Served(AgainstBaselines):
     """How the model that was live scored a period, before anything learnt from it."""
 
     period: str
@@ -166,7 +198,11 @@ class Served(BaseModel):
                 **piece.candidate.figures(),
             }
         counts = {"rows": self.overall.rows, "clicks": self.overall.clicks}
-        figures = {"metrics": self.overall.candidate.all_figures(), "labels": label_figures(self.labels)}
+        figures: dict[str, object] = {
+            "metrics": self.overall.candidate.all_figures(),
+            "labels": label_figures(self.labels),
+        }
+        figures |= self.baselines_json()
         return {"name": self.period, "version": self.version, **counts, **figures, "tokens": tokens}
 
 

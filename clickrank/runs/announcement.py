@@ -7,7 +7,7 @@ from typing import Any
 from clickrank.config import Config
 from clickrank.config.secrets import webhook_address
 from clickrank.errors import ClickrankError, ConfigError
-from clickrank.judging.results import Scores, label_figures
+from clickrank.judging.results import AgainstBaselines, Scores, label_figures
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import webhook
 from clickrank.runs.health import served_history
@@ -32,6 +32,7 @@ def result_of(summary: RunSummary, config: Config) -> dict[str, Any]:
         "rows": summary.rows,
         "metrics": summary.metrics,
         "labels": _labels(summary, config),
+        **(summary.evaluation or AgainstBaselines()).baselines_json(),
         "trained_through": summary.trained_through,
         "quarantined": list(summary.quarantined),
         "served": [served.as_json() for served in summary.served],

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Rows: TypeAlias = "pa.Table | pa.RecordBatch"
 POSITION_SLOTS, _NUMBERED_SLOTS = 1024, 256
 
-_ROLES: tuple[Kind, ...] = ("weight", "group", "time", "position", "sampling_rate")
+_ROLES: tuple[Kind, ...] = ("weight", "group", "time", "position", "sampling_rate", "propensity")
 
 
 class Outcome(NamedTuple):
@@ -45,14 +45,18 @@ class Task:
     """The slot in which a row was shown. It trains a bias that serving leaves out."""
     sampling_rate: Column | None = None
     """The chance that a row was kept when the log was sampled."""
+    propensity: Column | None = None
+    """The chance that a row was shown."""
+    baselines: tuple[Column, ...] = ()
 
     @classmethod
     def of(cls, columns: Iterable[Column]) -> Self:
         columns = list(columns)
         by_kind = {column.kind: column for column in columns}
         first, *further = labels_among(columns)
-        weight, group, time, position, sampling_rate = (by_kind.get(kind) for kind in _ROLES)
-        return cls(first, weight, group, time, tuple(further), position, sampling_rate)
+        weight, group, time, position, rate, propensity = (by_kind.get(kind) for kind in _ROLES)
+        baselines = tuple(column for column in columns if column.kind == "baseline")
+        return cls(first, weight, group, time, tuple(further), position, rate, propensity, baselines)
 
     @property
     def labels(self) -> tuple[Column, ...]:
@@ -82,14 +86,14 @@ class Task:
     def traffic(self, rows: Rows) -> np.ndarray:
         """How many rows of the whole traffic each row of a sampled log stands for: float32 [rows]."""
         if self.sampling_rate:
-            return 1 / np.nan_to_num(_numbers(rows, self.sampling_rate), nan=1)
-        rates = np.where(_numbers(rows, self.label) == 0, self.label.negative_sampling_rate, 1)
+            return 1 / np.nan_to_num(numbers_of(rows, self.sampling_rate), nan=1)
+        rates = np.where(numbers_of(rows, self.label) == 0, self.label.negative_sampling_rate, 1)
         return 1 / rates.astype(np.float32)
 
     def outcome(self, rows: Rows, label: Column) -> Outcome:
         """A label of parsed rows. A blank one is unknown: its row has no weight."""
         values, known = self._values(rows, label)
-        weights = _numbers(rows, self.weight) if self.weight else np.ones(len(rows), np.float32)
+        weights = numbers_of(rows, self.weight) if self.weight else np.ones(len(rows), np.float32)
         weights = np.nan_to_num(weights, nan=0 if label.out_of else 1)
         in_traffic = known * weights * self.traffic(rows)
         if not label.out_of:
@@ -124,7 +128,7 @@ class Task:
         even before any purchase is in. Either way those rows say nothing themselves, so they count as far
         as the clicked rows are known. Counting them in full would add negatives without their positives.
         """
-        values = _numbers(rows, label)
+        values = numbers_of(rows, label)
         known = (~np.isnan(values)).astype(np.float32)
         if label.given:
             had, had_known = self._values(rows, next(it for it in self.labels if it.name == label.given))
@@ -146,7 +150,7 @@ def _slot(token: str) -> int:
     return _NUMBERED_SLOTS + zlib.crc32(token.encode()) % (POSITION_SLOTS - _NUMBERED_SLOTS)
 
 
-def _numbers(rows: Rows, column: Column) -> np.ndarray:
+def numbers_of(rows: Rows, column: Column) -> np.ndarray:
     """NaN where a value is missing, or the rows lack the column, as those that are only scored may."""
     if column.name not in rows.schema.names:
         return np.full(len(rows), np.nan, np.float32)

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Table
 
+from clickrank.judging import standing
 from clickrank.judging.results import Comparison
 from clickrank.runs.report import charts
 from clickrank.runs.report.page import template
@@ -38,6 +39,9 @@ def progress_display() -> Iterator[Callable[[int, int, str], None]]:
 
 
 def print_table(result: Backtest) -> None:
+    compared = result.compared
+    for line in filter(None, [standing.who_wins(compared.baselines), standing.top_pick(compared.off_policy)]):
+        print(line)
     table = Table("period", "rows", "AUC", "log loss", "calibration", "served by", "then", box=None)
     for period in result.periods:
         served = period.served
@@ -48,6 +52,8 @@ def print_table(result: Backtest) -> None:
             period.status,
         )
     table.add_row("all", *_cells(result.pooled))
+    for name, piece in compared.baselines.items():
+        table.add_row(f"  baseline {name}", *_cells(piece.model_copy(update={"candidate": piece.live})))
     for piece in result.tokens:
         if piece.value == "new" or any(t.column == piece.column and t.value == "new" for t in result.tokens):
             table.add_row(f"  {piece.value} {piece.column}", *_cells(piece))

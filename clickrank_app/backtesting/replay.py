@@ -9,8 +9,11 @@ from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError, InputError
 from clickrank.judging.metrics import comparison
+from clickrank.judging.metrics.baselines import add_baselines
+from clickrank.judging.metrics.score_files import ScoreFile
 from clickrank.judging.own_code import add_own_metrics
-from clickrank.judging.results import Evaluation
+from clickrank.judging.results import AgainstBaselines, Evaluation
+from clickrank.mapping import inline
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle
 from clickrank.storage.parquet import read_table
@@ -87,7 +90,10 @@ def replay(
     pooled = _pooled(config, [uri for uris in scores.values() for uri in uris])
     overall, tokens = (pooled.overall, pooled.slices) if pooled else (None, [])
     labels = pooled.by_label(config.task.label.name) if pooled else {}
-    return Replayed(Backtest(config.name, replayed[0], replayed[1:], overall, tokens, labels), scores, costs)
+    result = Backtest(
+        config.name, replayed[0], replayed[1:], overall, tokens, labels, pooled or AgainstBaselines()
+    )
+    return Replayed(result, scores, costs)
 
 
 def _keep_scores(env: Env) -> list[str]:
@@ -108,4 +114,6 @@ def _pooled(config: Config, uris: list[str]) -> Evaluation | None:
         return None
     pooled = comparison.compare(tables, slices, config.gate)
     add_own_metrics(pooled.overall, tables(), config.code)
+    files = [ScoreFile(uri, len(read_table(uri, ["label"])), ("all",)) for uri in uris]
+    add_baselines({"all": pooled}, files, config, inline, storage.join(config.workdir, "served", "groups"))
     return pooled

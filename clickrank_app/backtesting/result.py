@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from clickrank.judging.results import Comparison, Scores, Served
+from clickrank.judging.results import AgainstBaselines, Comparison, Scores, Served
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Backtest:
     """The same rows, by whether each counted column's token was new."""
     labels: dict[str, Comparison] = field(default_factory=dict)
     """The same rows, for each label."""
+    compared: AgainstBaselines = field(default_factory=AgainstBaselines)
 
     def as_json(self) -> dict[str, Any]:
         pooled = (
@@ -50,6 +51,7 @@ class Backtest:
         return {
             "metrics": Scores().figures(),
             **{key: pooled[key] for key in ("metrics", "labels", "rows", "clicks", "tokens") if pooled},
+            **self.compared.baselines_json(),
             "start": {"name": self.start.name, "status": self.start.status, "reasons": self.start.reasons},
             "periods": [period.as_json() for period in self.periods],
         }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 from scipy import special
 
 from clickrank.schema.columns import Column
@@ -19,6 +20,7 @@ _CHANCE = 1e-6
 _PURE, _NEARLY_PURE = 0.02, 0.15
 """How often a set of rows has the other label, as a share of how often the whole log has it."""
 _FEW_TOKENS = 50
+_FLAGS = (0, 1, "0", "1", "true", "false", "yes", "no")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class _Evidence:
     cells: np.ndarray
     clicks: np.ndarray
     periods: np.ndarray
+    is_flag: bool
+    """Whether it holds only 0 and 1, or true and false."""
 
     @property
     def unusual(self) -> np.ndarray:
@@ -81,7 +85,11 @@ def find_outcomes(sample: SampledRows, label: str, features: Sequence[Column]) -
         return {}
     outcomes = {}
     for column in features:
-        evidence = _Evidence(column, cells_of(sample.column(column.name)), clicks, sample.periods)
+        values = sample.column(column.name)
+        is_flag = not pa.types.is_nested(values.type) and all(
+            it in _FLAGS for it in values.unique()[:3].to_pylist()
+        )
+        evidence = _Evidence(column, cells_of(values), clicks, sample.periods, is_flag)
         score = held_out_score(evidence.cells, clicks)
         if found := list(_findings(evidence, score)):
             outcomes[column.name] = replace(max(found, key=lambda outcome: outcome.sure), auc=score.auc)
@@ -115,7 +123,7 @@ def _only_after_clicks(it: _Evidence) -> Iterator[Suspicion]:
 
 def _only_without_clicks(it: _Evidence) -> Iterator[Suspicion]:
     """A flag that is raised only on rows without a click, as a dismissal is."""
-    if it.is_binary and it.cells.all() and it.agree(it.unusual, 0, _PURE):
+    if it.is_flag and it.agree(it.unusual, 0, _PURE):
         evidence = f"{_counted(it, it.unusual, 0)} that hold its rarer value are not clicks"
         yield Suspicion(evidence, sure=not it.in_few_periods(it.unusual), could_be_label=True)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from clickrank.config import Config
+from clickrank.judging import standing
 from clickrank.judging.results import Scores
 from clickrank.runs import announcement
 from clickrank.runs.summary import RunSummary
@@ -71,6 +72,9 @@ def _details(summary: RunSummary, result: dict[str, Any]) -> Iterator[tuple[str,
                     "against live",
                     text if change.low > 0 or change.high < 0 else "no significant change in AUC",
                 )
+        if summary.evaluation:
+            yield "baselines", standing.who_wins(summary.evaluation.baselines)
+            yield "off-policy", standing.top_pick(summary.evaluation.off_policy)
         for served in summary.served[-1:]:
             figures = _figures(served.overall.candidate)
             yield "served", figures and f"{served.period} by version {served.version}: {figures}"

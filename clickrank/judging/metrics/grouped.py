@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from clickrank.judging.metrics.scored import LabelScores, labels_of
+from clickrank.judging.metrics.scored import BASELINE, LabelScores, labels_of
 
 FIGURES = ("group_auc", "ndcg")
 PARTITION_ROWS = 1_000_000
@@ -29,7 +29,7 @@ def partitions(scored: pa.Table, count: int) -> Iterator[tuple[int, pa.Table]]:
         return
     hashes = scored["within"].to_numpy()
     numbers = np.where(hashes == 0, -1, (hashes % np.uint64(count)).astype(np.int64))
-    unread = ("slice_",) if "live" in scored.column_names else ("slice_", "live:")
+    unread = ("slice_", BASELINE, *["live:"] * ("live" not in scored.column_names))
     needed = scored.drop_columns([name for name in scored.column_names if name.startswith(unread)])
     for number in np.unique(numbers[numbers >= 0]).tolist():
         yield number, needed.filter(numbers == number)

@@ -29,6 +29,21 @@ class ScoreFile(NamedTuple):
     sets: tuple[str, ...]
     """The sets of rows whose figures it counts towards. Only the first is sliced, and has groups."""
     is_sliced: bool = True
+    baseline: str | None = None
+    """The column that takes the live model's place. Only the first label, and rows with a score, are read."""
+    ranks_only: bool = False
+    """Whether that column holds no probabilities, and is squeezed between 0 and 1."""
+
+    def read(self) -> pa.Table:
+        scored = read_table(self.uri)
+        if not self.baseline:
+            return scored
+        own = scored.select([name for name in scored.column_names if ":" not in name and name != "live"])
+        if self.baseline not in scored.column_names:
+            return own[:0]
+        scores = scored[self.baseline].to_numpy().astype(np.float64)
+        scores = 0.5 + np.tanh(np.arcsinh(scores) / 8) / 2 if self.ranks_only else scores
+        return own.append_column("live", [scores.astype(np.float32)]).filter(~np.isnan(scores))
 
 
 def compare_sets(
@@ -62,8 +77,8 @@ def _by_set(
     share: Sequence[ScoreFile], slices: dict[str, list[str]]
 ) -> Iterator[tuple[str, pa.Table, dict[str, list[str]]]]:
     for file in share:
-        scored = read_table(file.uri)
-        for at, name in enumerate(file.sets):
+        scored = file.read()
+        for at, name in enumerate(file.sets if len(scored) else ()):
             own = scored.drop_columns([column for column in scored.column_names if at and column == "within"])
             yield name, own, slices if file.is_sliced and not at else {}
 

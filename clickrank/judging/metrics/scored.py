@@ -5,6 +5,8 @@
     candidate, live   each model's prediction; `live` may be absent
     group             numbers the requests within this table, if the log has any
     within            a hash of the row's group for grouped AUC and NDCG, or 0 if it has none
+    baseline:NAME     a baseline's score for the first label; NaN where it has none
+    propensity        the chance that the row was shown, if the log has that
     slice_N           the row's place among the values of the Nth sliced column
 
 A further label has the first five again, as `label:NAME` and so on. A numeric one has `number:NAME`.
@@ -16,9 +18,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from clickrank.schema.task import Rows, Task
+from clickrank.schema.task import Rows, Task, numbers_of
 
 MODELS = ("candidate", "live")
+BASELINE = "baseline:"
 
 
 class LabelScores(NamedTuple):
@@ -52,9 +55,10 @@ def scored_columns(
         if "candidate" in scores:
             values, weights, known = task.outcome(rows, label)
             own = {"number" if label.numeric else "label": values, "weight": weights, **scores}
-            own |= {"impressions": known} if task.further or label.out_of else {}
+            own |= {"impressions": known} if task.further or label.out_of or task.propensity else {}
             columns |= {f"{name}:{label.name}" if at else name: array for name, array in own.items()}
-    return columns
+    columns |= {BASELINE + column.name: numbers_of(rows, column) for column in task.baselines}
+    return columns | ({"propensity": numbers_of(rows, task.propensity)} if task.propensity else {})
 
 
 def labels_of(scored: pa.Table) -> Iterator[LabelScores]:

@@ -41,6 +41,8 @@ class Manifest(Document):
     parts: list[Part]
     unhashed: tuple[str, ...] = ()
     """Columns that do not count towards the rows' content or their sketch."""
+    good_rows: int = 0
+    """As the files have them: a request that unfolds into several rows counts once, as a bad one does."""
     bad_rows: int = 0
     bad_examples: list[BadRow] = []
     warnings: dict[str, int] = {}

@@ -40,6 +40,7 @@ class ChunkResult(Document):
     uri: str
     parts: list[Part] = []
     lines: int = 0
+    good_rows: int = 0
     bad_rows: int = 0
     bad_files: list[str] = []
     warnings: dict[str, int] = {}
@@ -71,6 +72,7 @@ def store_chunk(
                 bad = pa.table({"line": lines, "reason": parsed.bad["reason"], "text": parsed.bad["text"]})
                 write_table(bad, result.bad_files[-1])
             result.bad_rows += len(parsed.bad)
+            result.good_rows += parsed.records
             result.lines += parsed.lines
             warnings.update(parsed.warnings)
             waiting.append(parsed.rows)
@@ -91,6 +93,7 @@ def assemble(writer: PartWriter, results: Sequence[ChunkResult], data: DataConfi
     manifest = Manifest(
         parts=[part for result in results for part in result.parts],
         unhashed=writer.unhashed,
+        good_rows=sum(result.good_rows for result in results),
         bad_rows=sum(result.bad_rows for result in results),
         warnings=sum((Counter(result.warnings) for result in results), Counter()),
     )
@@ -110,5 +113,4 @@ def assemble(writer: PartWriter, results: Sequence[ChunkResult], data: DataConfi
 
 
 def require_within_budget(manifest: Manifest, data: DataConfig) -> None:
-    good = sum(part.rows for part in manifest.parts)
-    check_budget(data, good, manifest.bad_rows, next(iter(manifest.bad_examples), None))
+    check_budget(data, manifest.good_rows, manifest.bad_rows, next(iter(manifest.bad_examples), None))

@@ -43,7 +43,9 @@ def check_outcomes(rows: pa.RecordBatch, chunk: Chunk, faults: Faults) -> None:
     missing = f"{labels[0].name} is missing, and a label is 0 or 1"
     if len(labels) > 1 or labels[0].out_of:
         missing = f"the row has no label: {', '.join(values)} {'are' if len(labels) > 1 else 'is'} missing"
-    faults.add(np.logical_and.reduce([np.isnan(own) for own in values.values()]), missing)
+    # A log with propensities may hold the candidates that were not shown, for the off-policy estimate.
+    if not chunk.data.of_kind("propensity"):
+        faults.add(np.logical_and.reduce([np.isnan(own) for own in values.values()]), missing)
     for label in labels:
         own = values[label.name]
         if label.out_of in rows.schema.names and not label.numeric:

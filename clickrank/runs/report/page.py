@@ -9,6 +9,7 @@ import jinja2
 import yaml
 
 from clickrank import storage
+from clickrank.judging import standing
 from clickrank.judging.results import Check, Served
 from clickrank.releases.record import Release
 from clickrank.runs.report import charts, figures
@@ -102,6 +103,9 @@ def template(name: str) -> jinja2.Template:
         moment=figures.moment,
         bar_length=figures.bar_length,
         metric_name=figures.metric_name,
+        baseline_name=standing.baseline_name,
+        who_wins=standing.who_wins,
+        top_pick=standing.top_pick,
     )
     return environment.get_template(name)
 
