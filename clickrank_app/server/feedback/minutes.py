@@ -50,6 +50,8 @@ class Minutes:
         self._totals: dict[_Slot, tuple[float, int]] = {}
         """The sum of the scores and the clicks, for a day."""
         self._staged_ids, self._closed_before, self._alive_before = 0, 0, False
+        self._recent_slots, self._recent = set[_Slot](), (NO_BUCKETS, NO_CLICKS)
+        """The open slots that the last view merged, and the result. As a rule the next only adds a minute."""
         self.columns: list[str] = []
         self.first = _NEVER
         """The first minute that the server has counted itself."""
@@ -99,10 +101,13 @@ class Minutes:
         if cutoff - self._closed_before > 2 * _HOUR:
             self._close(cutoff - _HOUR)
         counted, alive = self._judge(cutoff)
-        self.changed = _NEVER
+        slots = self._open.keys() & counted
+        if not self._recent_slots <= slots or any(minute >= self.changed for minute, _ in self._recent_slots):
+            self._recent_slots, self._recent = set(), (NO_BUCKETS, NO_CLICKS)
+        self._recent = buckets, clicks = self._merged(slots - self._recent_slots, *self._recent)
+        self._recent_slots, self.changed = slots, _NEVER
         if not (alive or (self.first == _NEVER and self._continues_shipped(cutoff))):
             return None
-        buckets, clicks = self._merged(slot for slot in self._open if slot in counted)
         return View(cutoff, [self._buckets, buckets], [self._clicks, clicks])
 
     def _continues_shipped(self, minute: int) -> bool:
@@ -125,10 +130,10 @@ class Minutes:
         """Merges the open minutes before this one for good, and drops what no window reaches any more."""
         counted, _ = self._judge(before)
         closing = [slot for slot in self._open if slot[0] < before]
-        buckets, clicks = self._merged(slot for slot in closing if slot in counted)
         reach = max((own.history.minutes for own in self._layouts if own.history), default=0)
-        self._buckets = merge([self._buckets.since(before - DAY), buckets]).trimmed(self._most_buckets)
-        self._clicks = merge_clicks([self._clicks.since(before - reach), clicks]).trimmed(self._most_clicks)
+        kept = self._buckets.since(before - DAY), self._clicks.since(before - reach)
+        buckets, clicks = self._merged(counted.intersection(closing), *kept)
+        self._buckets, self._clicks = buckets.trimmed(self._most_buckets), clicks.trimmed(self._most_clicks)
         for slot in closing:
             del self._open[slot]
         _, self._alive_before = self._judge(before - DAY)
@@ -148,13 +153,13 @@ class Minutes:
                 own.buckets = [merge(own.buckets).trimmed(self._most_buckets // 2 // len(self._open))]
                 own.clicks = [merge_clicks(own.clicks).trimmed(self._most_clicks // 2 // len(self._open))]
 
-    def _merged(self, slots: Iterable[_Slot]) -> tuple[Buckets, Clicks]:
+    def _merged(self, slots: Iterable[_Slot], buckets: Buckets, clicks: Clicks) -> tuple[Buckets, Clicks]:
         chosen = [self._open[slot] for slot in slots]
         for own in chosen:  # Each late click would otherwise stay a part of its own.
             own.buckets = [merge(own.buckets)] if own.buckets[1:] else own.buckets
             own.clicks = [merge_clicks(own.clicks)] if own.clicks[1:] else own.clicks
-        buckets = merge([part for own in chosen for part in own.buckets])
-        return buckets, merge_clicks([part for own in chosen for part in own.clicks])
+        buckets = merge([buckets, *(part for own in chosen for part in own.buckets)])
+        return buckets, merge_clicks([clicks, *(part for own in chosen for part in own.clicks)])
 
     def _tally(self) -> None:
         """Hashes the staged rows. That is quick only for many at once."""

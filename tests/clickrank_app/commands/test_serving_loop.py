@@ -131,7 +131,7 @@ def test_round_the_loop(tmp_path):
     assert float(shares['clickrank_training_unknown_share{column="item"}']) == 0
 
     shown = clickrank("status", work, expect=3).stdout
-    assert f"{today}, 0 hours ago" in shown and f"{today} by version 1: AUC 0." in shown
+    assert f"{today}, 0 minutes ago" in shown and f"{today} by version 1: AUC 0." in shown
     alerts = [line for line in shown.splitlines() if "needs you" in line]
     assert [line.split("'")[1] for line in alerts] == ["item", "price"]
     assert "spelt like 'SKU" in alerts[0] and "far outside" in alerts[1]
