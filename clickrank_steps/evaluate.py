@@ -46,8 +46,10 @@ def evaluate(dataset: Dataset, features: Features, candidate: Candidate, env: En
         dataset, scoring, storage.join(features.folder(env.workdir), counters.FOLDER), env
     )
     for column in (column for column in config.task.further if not column.numeric):
-        evaluation.labels[column.name].column_aucs = column_aucs(sample, config.data, column)
-    checks = gate_checks(dataset, env.ledger, evaluation, column_aucs(sample, config.data), live_fault)
+        evaluation.labels[column.name].column_aucs = column_aucs(
+            sample, config.data.inputs, config.task.outcome(sample, column)
+        )
+    checks = gate_checks(dataset, env.ledger, evaluation, sample, live_fault)
     env.report(evaluation=evaluation, gate=checks)
     env.report(remark=f"{sum(check.passed for check in checks)} of {len(checks)} gate checks passed")
     if failed := gate.blocking(checks, config.gate.override):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from clickrank import storage
 from clickrank.judging.data_checks import Norm, check_period
 from clickrank.judging.figures import measure
-from clickrank.judging.period_verdicts import Arrival, Judge
+from clickrank.judging.period_verdicts import LASTING_HOURS, Arrival, Judge
 from clickrank.judging.results import Served, Verdict
 from clickrank.logs.periods.names import start_of
 from clickrank.logs.periods.rows import Rows
@@ -196,6 +196,7 @@ def _nothing_to_learn(
     name = newest if newest in quarantined else [*quarantined][-1]
     advice = f"{name} is quarantined, and the next good period releases by itself."
     if history[name].may_last and (needed := plan.config.checks.new_normal_after):
-        advice += f" If {needed} periods in a row agree with it, that is the new normal."
+        lasting = f"{LASTING_HOURS} hours" if needed == "auto" else f"{needed} periods"
+        advice += f" If the change lasts {lasting}, it is the new normal."
     advice += f" To learn from it now: clickrank accept {name} --reason TEXT" * bool(history[name].figures)
     return Stop("held", *quarantined[name], advice)

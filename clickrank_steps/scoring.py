@@ -21,7 +21,7 @@ from clickrank.logs.periods.pieces import Piece
 from clickrank.logs.periods.sketch import row_hashes
 from clickrank.mapping import Stage
 from clickrank.releases.record import Release
-from clickrank.runs.live_inputs import as_model_reads
+from clickrank.runs.live_inputs import as_model_reads, leaking_inputs
 from clickrank.runs.periods import Period
 from clickrank.runs.plan import RunPlan
 from clickrank.schema.counters import NEW
@@ -75,14 +75,8 @@ class Scoring:
     ) -> Self:
         """`releases` has the record of each of the models that has been released."""
         config, load = plan.config, env.learner.load
-        inputs, limit = {column.name for column in config.data.inputs}, config.gate.max_column_auc or 1
         withheld = {
-            name: [
-                column.name
-                for column in load(models[name]).columns
-                if column.name not in inputs and column.kind != "time"
-                if column.name == release.decided_by or (release.metrics.get("auc") or 0) >= limit
-            ]
+            name: leaking_inputs(release, load(models[name]).columns, plan)
             for name, release in releases.items()
             if release and name in models
         }

@@ -85,8 +85,8 @@ class ChecksConfig(Section):
     """Largest rise in the AUC of one column alone, or of whether it is missing."""
     max_repeated_share: Annotated[float, Field(gt=0, le=1)] | Auto | None = "auto"
     """Largest share of duplicated rows, beyond what is usual for the log."""
-    new_normal_after: int | None = Field(3, ge=2)
-    """A change that this many periods in a row agree on is the new normal."""
+    new_normal_after: Annotated[int, Field(ge=2)] | Auto | None = "auto"
+    """A change is the new normal once this many periods agree on it. `auto`: once it has lasted 48 hours."""
     ignore: tuple[str, ...] = ()
     """Columns that change by nature, such as a date. Only their missing share is checked."""
 
@@ -111,7 +111,7 @@ class GateConfig(Section):
     """Lowest AUC, for the lower end of its interval. The default also passes an estimate that reaches it
     and is significantly above chance."""
     max_column_auc: float | None = Field(0.95, gt=0.5, le=1)
-    """Held as a leak if AUC reaches this, or jumps, because of one column. `null` allows such a column."""
+    """Held if one column alone reaches this AUC, or more on a rare label. `null` allows any leak."""
     calibration: tuple[float, float] = (0.9, 1.1)
     """Band for predicted over observed clicks. Held if the whole interval lies outside."""
     max_possible_miscalibration: float = Field(2, gt=1)

@@ -1,10 +1,10 @@
 """Compares a period's figures with what is normal for this log, or with the limits that the user has set."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from clickrank.config.retraining import ChecksConfig
 from clickrank.judging.figures import TURNS_OVER
@@ -14,6 +14,8 @@ SETTLED = 7
 """With this many periods behind it a norm is known well, and the narrower limits apply."""
 DECIDING_AUC = 0.95
 _SPREADS, _ERRORS = 5, 3
+_DEAD = math.log(8)
+"""A label whose rate has fallen by this factor has gone dead, and never becomes normal by itself."""
 
 
 class _Rule(NamedTuple):
@@ -39,18 +41,29 @@ _RULES = {
     "repeated": _Rule("max_repeated_share", (1,), 0.3, 0.2, False),
 }
 _ZERO_IF_UNKNOWN = ("unknown", "drift", "doubled", "repeated")
+Likeness = Literal["recent", "season", "before"]
+
+
+class Season(NamedTuple):
+    """What the trusted periods say of a daily or weekly rhythm."""
+
+    same: Sequence[Figures]
+    """The last ones at the same time of day or week as the period that is judged."""
+    pairs: Sequence[tuple[Figures, Figures]]
+    """All that lie one day or week apart, which show how far the rhythm repeats."""
 
 
 @dataclass(frozen=True)
 class Norm:
-    """What a period is compared with."""
+    """What a period is compared with. It is normal in a figure if it is like any of the three."""
 
     recent: Sequence[Figures]
     """The trusted periods since the last lasting change."""
-    alike: Sequence[Sequence[Figures]] = ()
-    """Other sets that it may be like: the same hour, the same weekday, the time before that change."""
+    seasons: Sequence[Season] = ()
+    before: Sequence[Figures] = ()
+    """The trusted periods before that change, to which the traffic may return."""
     volume_counts: bool = True
-    """False for hours, which may be quiet, and for a period that the files cover only in part."""
+    """False for a period that the files cover only in part, and for an hour of the day not seen before."""
     after_a_gap: bool = False
     """Whether ids have had longer than usual to turn over, and the live model to age."""
     repeated_from: str = ""
@@ -64,8 +77,15 @@ class Finding(NamedTuple):
     check: Check
     may_last: bool
     """Whether it could become the new normal, if it failed."""
-    like_before: bool
-    """Whether it passed only by being like one of `Norm.alike`."""
+    like: Likeness = "recent"
+    """What it passed by being like."""
+
+
+class _Compared(NamedTuple):
+    change: float
+    limit: float
+    usual: float
+    like: Likeness
 
 
 def check_period(period: str, figures: Figures, norm: Norm, config: ChecksConfig) -> list[Finding]:
@@ -78,13 +98,14 @@ def check_period(period: str, figures: Figures, norm: Norm, config: ChecksConfig
             continue
         if limit == "auto" and not _applies(kind, column, figures, norm):
             continue
-        histories = [norm.recent, *(norm.alike if limit == "auto" else ())]
-        if tries := [
-            found for history in histories for found in _compare(name, figures, history, norm, limit)
-        ]:
-            best = next((found for found in tries if found[0] <= found[1]), tries[0])
-            check = _as_check(period, name, figures, norm, limit, *best)
-            findings.append(Finding(check, rule.may_last and limit == "auto", best is not tries[0]))
+        if (
+            found := _with_normal(name, figures, norm)
+            if limit == "auto"
+            else _with_limit(name, figures, norm, limit)
+        ):
+            is_dead = kind == "click_rate" and _is_dead(*figures[name], found.usual)
+            check = _as_check(period, name, figures, norm, limit, found)
+            findings.append(Finding(check, rule.may_last and limit == "auto" and not is_dead, found.like))
     changed = any(not f.check.passed and f.may_last and f.check.subject != period for f in findings)
     strongest, error = figures.get("best", (0.5, 0))
     # A column that is lost or respelt takes its signal along, and may last. Labels with no signal may not.
@@ -117,75 +138,114 @@ def _applies(kind: str, column: str, figures: Figures, norm: Norm) -> bool:
     return kind != "rows" or norm.volume_counts
 
 
-def _compare(
-    name: str, figures: Figures, history: Sequence[Figures], norm: Norm, limit: float | str
-) -> Iterator[tuple[float, float, float]]:
-    """The change beyond noise, its limit and the usual value, if `history` has this figure."""
-    kind, _, column = name.partition("/")
-    rule, (value, error) = _RULES[kind], figures[name]
-    known = [earlier[name] for earlier in history if name in earlier]
-    if not known and not (kind in _ZERO_IF_UNKNOWN and history is norm.recent):
-        return
-    usual = median(past for past, _ in known) if known else 0.0
-    noise = _ERRORS * math.sqrt(error**2 + (median(e for _, e in known) ** 2 / len(known) if known else 0))
-    if kind == "missing" and value == 1 and (1 - usual) * math.exp(figures["rows"][0]) >= 50:
-        yield 1.0, 0.25 if isinstance(limit, str) else limit, usual  # It has lost all that it had.
-    elif isinstance(limit, str):
-        floor = rule.narrow if len(known) >= SETTLED else rule.wide
-        # Another set may span a lasting change, and that step is no spread.
-        spread = min(_spread(name, history), _spread(name, norm.recent))
-        allowed = max(floor, _SPREADS * spread - noise)
-        if rule.key == "max_auc_fall":
-            # A weak signal leaves little room to fall, so the noise is not added to the share of the lift.
-            lost = (usual - 0.5) * (max(floor, 0.7) if norm.after_a_gap else floor)
-            allowed = max(lost, _SPREADS * spread, 1.4 * noise) - noise
-        yield max(max(way * (value - usual) for way in rule.directions) - noise, 0), allowed, usual
-    elif kind in ("rows", "click_rate"):
-        yield max(abs(value - usual) - noise, 0), math.log(limit), usual
-    elif kind in _ZERO_IF_UNKNOWN:
+def _with_normal(name: str, figures: Figures, norm: Norm) -> _Compared | None:
+    """Compares with the first part of the norm that the figure is like, or else with the recent periods."""
+    kind, (value, _) = name.partition("/")[0], figures[name]
+    references: list[tuple[Likeness, Sequence[Figures], int]] = [("recent", norm.recent, 0)]
+    references += [("season", season.same, len(season.pairs)) for season in norm.seasons]
+    rule, tries = _RULES[kind], []
+    for like, history, pairs in [*references, ("before", norm.before, 0)]:
+        if not (found := _usual(name, figures, history, kind in _ZERO_IF_UNKNOWN and like == "recent")):
+            continue
+        (usual, noise, known), change = found, max(way * (value - found[0]) for way in rule.directions)
+        floor = rule.narrow if max(known, pairs) >= SETTLED else rule.wide
+        if kind == "rows":
+            noise = (
+                2 * _ERRORS * math.exp(-usual / 2)
+            )  # Rows come in requests, so a Poisson count's is too small.
+        if rule.key == "max_auc_fall":  # A weak signal leaves little room to fall.
+            limit = max((usual - 0.5) * (max(floor, 0.7) if norm.after_a_gap else floor), 1.4 * noise)
+        else:
+            limit = math.hypot(floor, noise)
+        if _is_emptied(name, figures, usual):
+            change, limit = 1.0, rule.wide
+        elif change > limit:
+            limit = max(limit, _SPREADS * _spread(name, norm))
+        tries.append(_Compared(max(change, 0), limit, usual, like))
+        if change <= limit:
+            return tries[-1]
+    return next(iter(tries), None)
+
+
+def _with_limit(name: str, figures: Figures, norm: Norm, limit: float) -> _Compared | None:
+    """The comparison with the recent periods, by a limit that the user has set, and beyond noise."""
+    (kind, _, column), value = name.partition("/"), figures[name][0]
+    if not (found := _usual(name, figures, norm.recent, kind in _ZERO_IF_UNKNOWN)):
+        return None
+    usual, noise, known = found
+    if _is_emptied(name, figures, usual):
+        return _Compared(1.0, limit, usual, "recent")
+    if kind in ("rows", "click_rate"):
+        return _Compared(max(abs(value - usual) - noise, 0), math.log(limit), usual, "recent")
+    if kind in _ZERO_IF_UNKNOWN:
         base = usual if known else figures.get(f"turnover/{column}", (0, 0))[0]
-        yield value - base * (kind == "unknown"), limit, base
-    else:
-        yield max(max(way * (value - usual) for way in rule.directions) - noise, 0), limit, usual
+        return _Compared(value - base * (kind == "unknown"), limit, base, "recent")
+    change = max(way * (value - usual) for way in _RULES[kind].directions)
+    return _Compared(max(change - noise, 0), limit, usual, "recent")
 
 
-def _spread(name: str, history: Sequence[Figures]) -> float:
-    """A standard deviation that a few odd periods do not move. Fewer than three have none."""
-    values = [figures[name][0] for figures in history if name in figures]
-    if len(values) < 3:
-        return 0
-    middle = median(values)
-    return 1.48 * median(abs(value - middle) for value in values)
+def _usual(
+    name: str, figures: Figures, history: Sequence[Figures], or_zero: bool
+) -> tuple[float, float, int] | None:
+    """The figure's median in `history`, the difference's sampling noise, and how many periods have it."""
+    known, error = [earlier[name] for earlier in history if name in earlier], figures[name][1]
+    if not known:
+        return (0.0, _ERRORS * error, 0) if or_zero else None
+    values, errors = zip(*known, strict=True)
+    if name.startswith("click_rate"):  # If the rate is the usual one, so are the clicks and their noise.
+        error *= math.exp(min(figures[name][0] - median(values), 0) / 4)
+    return median(values), _ERRORS * math.sqrt(error**2 + median(errors) ** 2 / len(known)), len(known)
+
+
+def _is_dead(log_rate: float, error: float, usual: float) -> bool:
+    """Whether a label has all but no positives. Only a count of none has an error above 1."""
+    return error > 1 or log_rate < usual - _DEAD
+
+
+def _is_emptied(name: str, figures: Figures, usual: float) -> bool:
+    """Whether a column has lost all that it had."""
+    return (
+        name.startswith("missing/")
+        and figures[name][0] == 1
+        and (1 - usual) * math.exp(figures["rows"][0]) >= 50
+    )
+
+
+def _spread(name: str, norm: Norm) -> float:
+    """How far the figure varies by nature, once its rhythm is known. A few odd periods do not move this."""
+    values = [figures[name][0] for figures in norm.recent if name in figures]
+    middle = median(values or [0])
+    spreads = [1.48 * median(abs(value - middle) for value in values)] if len(values) >= 3 else []
+    for season in (season for season in norm.seasons if any(name in figures for figures in season.same)):
+        steps = [abs(a[name][0] - b[name][0]) for a, b in season.pairs if name in a and name in b]
+        spreads += [1.05 * median(steps)] if len(steps) >= SETTLED else []
+    return min(spreads, default=0)
 
 
 def _as_check(
-    period: str,
-    name: str,
-    figures: Figures,
-    norm: Norm,
-    setting: float | str,
-    change: float,
-    limit: float,
-    usual: float,
+    period: str, name: str, figures: Figures, norm: Norm, setting: float | str, found: _Compared
 ) -> Check:
+    change, limit, usual, _ = found
     kind, _, column = name.partition("/")
     value, key = figures[name][0], _RULES[kind].key
     if kind in ("rows", "click_rate"):
         value, usual, change, limit = map(math.exp, (value, usual, change, limit))
-    now, beyond = "it is empty," if value == 1 else f"{value:.1%} missing", f"of {change:.3f} beyond noise"
+    now, beyond = "it is empty," if value == 1 else f"{value:.1%} missing", f"of {change:.3f}"
     aucs = f"{value:.3f} against {usual:.3f}"
     text = {
         "rows": f"{value:,.0f} rows against {usual:,.0f}, a factor of {change:.2f}",
-        "click_rate": f"click rate {value:.3%} against {usual:.3%}, a factor of {change:.2f} beyond noise",
+        "click_rate": f"click rate {value:.3%} against {usual:.3%}, a factor of {change:.2f}",
         "missing": f"{now} against {usual:.1%} missing, a change of {change:.3f}",
-        "unknown": f"{value:.1%} of its tokens are unknown against {usual:.1%}, a rise of {change:.3f}",
+        "unknown": f"{value:.1%} of its values are unknown against {usual:.1%}, a rise of {change:.3f}",
         "drift": f"its values drifted by {value:.3f}",
         "served": f"the live model's AUC on it is {aucs}, a fall {beyond}",
         "best": f"the strongest column alone has AUC {aucs}, a fall {beyond}",
         "strength": f"alone it has AUC {aucs}, a rise {beyond}",
         "missing_strength": f"whether it is missing gives AUC {aucs}, a rise {beyond}",
         "doubled": f"{value:.0%} of its rows are there twice",
-        "repeated": f"it repeats {norm.repeated_from}: their rows overlap by {value:.0%}",
+        "repeated": f"it repeats {norm.repeated_from}: their rows overlap by {value:.0%}"
+        if value
+        else "it repeats no earlier period",
     }[kind]
     hint = {
         "max_auc_fall": " Its labels or columns may be mixed up.",

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clickrank.config.data import DataConfig
+from clickrank.judging.bins import BINS, bin_numbers, cells, jensen_shannon, quantile_edges
 from clickrank.judging.metrics import ScoreHistogram
 from clickrank.judging.results import Figures
 from clickrank.logs.periods.rows import Rows
@@ -18,9 +19,8 @@ from clickrank.schema.task import Outcome, Task
 _MIN_VALUES = 100
 """With fewer independent values on either side, a share says more about chance than about the period."""
 TURNS_OVER = 0.02
-"""With more of its tokens new within one period, a column holds ids that come and go."""
+"""With more of its ids new within one period, a column holds ids that come and go."""
 _MIN_CLICKS = 10
-_BINS = 20
 
 
 def measure(
@@ -32,15 +32,16 @@ def measure(
     with_labels: bool = True,
 ) -> Figures:
     """The period's figures. Drift and unknown tokens are measured against the others, nearest first."""
-    outcome = Task.of(data.columns).outcome(log.sample, data.label)
+    task = Task.of(data.columns)
+    outcome, traffic = task.outcome(log.sample, data.label), task.traffic(log.sample)
     figures = {
-        "rows": (math.log(log.rows), 0.0),
-        **dict(_label_figures(log, data)),
+        "rows": (math.log(log.rows * traffic.mean()), 0.0),
+        **dict(_label_figures(log, data, traffic)),
         "doubled": (log.sketch.doubled(), 0.0),
     }
     for column in data.inputs:
         found = {"missing": _missing(column, log)}
-        found |= _strengths(column, log.sample[column.name], outcome) if with_labels else {}
+        found |= _strengths(log.sample[column.name], outcome) if with_labels else {}
         found |= _distribution(column, log, [*earlier, *later])
         # Later periods would know the period's new ids, and the next run has no later periods.
         if later and found.get("turnover", (0, 0))[0] > TURNS_OVER:
@@ -53,21 +54,27 @@ def measure(
     return {name: (round(value, 5), round(error, 5)) for name, (value, error) in figures.items()}
 
 
-def column_aucs(sample: pa.Table, data: DataConfig, label: Column | None = None) -> dict[str, float]:
-    """The AUC of each input column alone, for `label` or else the first."""
-    outcome = Task.of(data.columns).outcome(sample, label or data.label)
-    found = {column.name: _strengths(column, sample[column.name], outcome) for column in data.inputs}
+def column_aucs(sample: pa.Table, columns: Sequence[Column], outcome: Outcome) -> dict[str, float]:
+    """The AUC of each column alone."""
+    found = {column.name: _strengths(sample[column.name], outcome) for column in columns}
     return {name: figures["strength"][0] for name, figures in found.items() if figures}
 
 
-def _label_figures(log: Rows, data: DataConfig) -> Iterator[tuple[str, tuple[float, float]]]:
-    """The rate of each label of clicks and, where there are several, how often each is missing."""
+def _label_figures(
+    log: Rows, data: DataConfig, traffic: np.ndarray
+) -> Iterator[tuple[str, tuple[float, float]]]:
+    """The rate of each label of clicks and, where there are several, how often each is missing.
+
+    `traffic` says how many rows of the whole traffic each row of the sample stands for.
+    """
     for label in data.labels:
         present = log.statistics[label.name].present
         if present and not label.numeric:
             # Half a click keeps the logarithm finite. The noise is that of a Poisson count.
             clicks = log.clicks(label.name) + 0.5
-            rate = math.log(clicks / max(log.impressions(label), 1)), clicks**-0.5
+            clicked = log.sample[label.name].fill_null(0).to_numpy() > 0
+            kept = traffic[clicked].mean() / traffic.mean() if clicked.any() else 1 / traffic.mean()
+            rate = math.log(kept * clicks / max(log.impressions(label), 1)), clicks**-0.5
             yield "click_rate" if label == data.label else f"click_rate/{label.name}", rate
         if len(data.labels) > 1 and (present or label == data.label):
             yield f"missing/{label.name}", (1 - present / log.rows, 0.5 * log.rows**-0.5)
@@ -89,7 +96,7 @@ def _run_length(values: pa.ChunkedArray) -> float:
     return max(float(by_chance * len(values) / (changes + 1)), 1.0)
 
 
-def _strengths(column: Column, values: pa.ChunkedArray, outcome: Outcome) -> Figures:
+def _strengths(values: pa.ChunkedArray, outcome: Outcome) -> Figures:
     """The AUC of the column alone, with each half of the rows scored by the other's click rates."""
     labels, shown = outcome.values.astype(np.float64), outcome.known.astype(np.float64)
     clicks, others = labels * shown, (1 - labels) * shown
@@ -98,7 +105,7 @@ def _strengths(column: Column, values: pa.ChunkedArray, outcome: Outcome) -> Fig
     # The impressions of one row share its value, so they count as one observation.
     with_click, without = np.count_nonzero(clicks), np.count_nonzero(others)
     error = math.sqrt((with_click + without) / (12 * with_click * without))
-    codes = _codes(column, values.combine_chunks())
+    codes = _codes(values.combine_chunks())
     if not codes.any():
         return {}
     missing, scores = codes == 0, np.empty(len(labels), np.float32)
@@ -113,24 +120,12 @@ def _strengths(column: Column, values: pa.ChunkedArray, outcome: Outcome) -> Fig
     return {"strength": (strength, error), "missing_strength": (0.5 + float(gap) / 2, error)}
 
 
-def _codes(column: Column, values: pa.Array) -> np.ndarray:
-    """A number for each row's token or bin, and 0 where it is missing. A list goes by its first item."""
+def _codes(values: pa.Array) -> np.ndarray:
+    """A number for each row's id or bin, and 0 where it is missing. A list goes by its first item."""
     if pa.types.is_nested(values.type):
         lengths = pc.list_value_length(values).fill_null(0).to_numpy()
         values = values.flatten().take(pa.array(np.cumsum(lengths) - lengths, mask=lengths == 0))
-    if column.kind != "dense":
-        return values.dictionary_encode().indices.fill_null(-1).to_numpy() + 1
-    numbers = values.to_numpy(zero_copy_only=False)
-    known = np.isfinite(numbers)
-    return (
-        np.where(known, _binned(numbers, numbers[known]) + 1, 0) if known.any() else np.zeros(len(known), int)
-    )
-
-
-def _binned(numbers: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Each edge gets a bin of its own, so that a constant column shows a move in either direction."""
-    edges = np.unique(np.quantile(usual, np.linspace(0, 1, _BINS + 1), method="nearest"))
-    return np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
+    return cells(values)
 
 
 def _distribution(column: Column, log: Rows, others: Sequence[Rows]) -> Figures:
@@ -144,7 +139,7 @@ def _distribution(column: Column, log: Rows, others: Sequence[Rows]) -> Figures:
     )
     is_dense = column.kind == "dense"
     codes = (
-        _binned(joined.to_numpy(), joined.to_numpy()[len(now) :])
+        bin_numbers(joined.to_numpy(), quantile_edges(joined.to_numpy()[len(now) :]))
         if is_dense
         else joined.dictionary_encode().indices.to_numpy()
     )
@@ -155,17 +150,8 @@ def _distribution(column: Column, log: Rows, others: Sequence[Rows]) -> Figures:
         # What the nearest period alone suggests: the share of its later half that its first half lacks.
         first, second = np.array_split(codes[ends[0] : ends[1]], 2)
         figures["turnover"] = 1 - np.isin(second, first).mean(), 0.0
-        top = np.argsort(-(today / len(now) + pooled / pooled.sum()), kind="stable")[:_BINS]
+        top = np.argsort(-(today / len(now) + pooled / pooled.sum()), kind="stable")[:BINS]
         today, *earlier = (np.append(side[top], side.sum() - side[top].sum()) for side in (today, *earlier))
     # It is enough to be like one of the others: a night is not like a noon.
-    figures["drift"] = min(_jensen_shannon(today, side) for side in earlier), 2 / independent
+    figures["drift"] = min(jensen_shannon(today, side) for side in earlier), 2 / independent
     return {name: (float(value), error) for name, (value, error) in figures.items()}
-
-
-def _jensen_shannon(first: np.ndarray, second: np.ndarray) -> float:
-    def entropy(shares: np.ndarray) -> float:
-        shares = shares[shares > 0]
-        return float(-np.sum(shares * np.log2(shares)))
-
-    p, q = first / first.sum(), second / second.sum()
-    return max(entropy((p + q) / 2) - (entropy(p) + entropy(q)) / 2, 0)

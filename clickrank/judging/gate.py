@@ -1,10 +1,11 @@
 """The gate's rules. Whatever cannot be shown to be good is held."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clickrank.config.retraining import GateConfig
+from clickrank.judging.leaks import Signature, deciding_auc
 from clickrank.judging.metrics.comparison import is_gated
 from clickrank.judging.results import Check, Comparison, Estimate, Evaluation
 
@@ -19,6 +20,8 @@ _BEYOND_CHANCE = 3 / 1.96
 _SUDDEN_GAIN = {True: 0.07, False: 0.15}
 """Of AUC over the baseline's at its own gate, by whether the update is routine."""
 _SAME_CLICK_RATE = 1.25
+_EXPLAINED = 0.1
+"""A model whose normalized entropy is below this explains nearly all of the label."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Circumstances:
     """The lower end of the AUC with which recent releases have served, pooled over their periods."""
     column_aucs: Mapping[str, float] = field(default_factory=dict)
     """Of each input column alone."""
+    signatures: Sequence[Signature] = ()
+    """Of a leak, in a log without periods. The data checks look for them in each period."""
+    allowed_column: str | None = None
+    """One whose signature a person has overridden before."""
     changed_recipe: bool = False
     """Whether the live model is known to have had other settings."""
 
@@ -156,7 +163,7 @@ def _floor(auc: Estimate, change: Estimate | None, facts: Circumstances, config:
     # A floor up to the default only keeps noise out, so a weak signal need only be proved better than chance.
     beats_chance = auc.value - _BEYOND_CHANCE * (auc.value - auc.low) > 0.5
     if low < config.min_auc <= min(GateConfig().min_auc, auc.value) and beats_chance:
-        what, low = "it is surely better than chance, and its estimate counts", auc.value
+        what, low = "it is significantly better than chance, and its estimate counts", auc.value
     undecided = auc.high >= config.min_auc
     return _at_least("min_auc", f"AUC is {show(auc)}; {what}", low, config.min_auc, "", undecided)
 
@@ -198,7 +205,7 @@ def _worse_recipe(overall: Comparison, config: GateConfig) -> Iterator[Check]:
     for name, text, harm in _harms(overall):
         key, least = f"max_{name}", harm.value - _CHANGED_RECIPE * (harm.value - harm.low)
         if 0 < least <= getattr(config, key) <= getattr(GateConfig(), key):
-            message = f"{text}: the changed recipe is surely worse. Judge it with `clickrank experiment`."
+            message = f"{text}: the changed config is significantly worse. Try `clickrank experiment`."
             yield Check(name="worse_recipe", passed=False, value=least, limit=0, message=message)
 
 
@@ -221,8 +228,13 @@ def _as_served(piece: Comparison, config: GateConfig) -> Iterator[Check]:
         name="finite_scores", subject=subject, passed=not broken, value=broken, limit=0, message=message
     )
     if (auc := piece.candidate.auc) and is_gated(piece.rows, piece.clicks, config):
-        what = f"With the export's own counters AUC is {show(auc)}; its upper end"
+        what = f"AUC is {show(auc)}; its upper end"
         yield _at_least("min_auc", what, auc.high, config.min_auc, subject)
+    # The export's counters have gone on past these rows, so the band is twice as wide as in their own time.
+    low, high = config.calibration
+    yield from _calibration(
+        piece, config.model_copy(update={"calibration": (low**2, high**2)}), subject, ROUTINE
+    )
 
 
 def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> Iterator[Check]:
@@ -232,8 +244,33 @@ def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> It
         return
     remedy = "If a server does not know it before the click, give it the kind `ignore`. "
     remedy += "If it does, set gate.max_column_auc to null."
+    for signature in facts.signatures:
+        allowed = facts.allowed_column in signature.columns
+        subject = str(facts.allowed_column) if allowed else signature.columns[-1]
+        message = f"Column {signature.subject}: {signature.evidence}. "
+        message += "That was allowed before." if allowed else remedy
+        yield Check(
+            name="max_column_auc", subject=subject, passed=allowed, value=signature.share, message=message
+        )
     name, alone = max(facts.column_aucs.items(), key=lambda item: item[1])
-    passed = min(alone, auc.value) < limit
+    passed = min(alone, auc.value) < deciding_auc(limit, overall.clicks / overall.rows)
+    if (
+        passed
+        and (entropy := overall.candidate.normalized_entropy)
+        and entropy.high < _EXPLAINED
+        and len(without) > 1
+    ):
+        leaned_on = min((column for column in without if column), key=lambda column: without[column])
+        message = f"The model explains {1 - entropy.value:.0%} of the label's entropy, "
+        message += f"and leans most on the column {leaned_on}. {remedy}"
+        yield Check(
+            name="max_column_auc",
+            subject=leaned_on,
+            passed=False,
+            value=entropy.value,
+            limit=_EXPLAINED,
+            message=message,
+        )
     message = f"The strongest column, {name}, has AUC {alone:.4f} alone; gate.max_column_auc is {limit:g}."
     message += "" if passed else f" It all but decides the label. {remedy}"
     yield Check(
@@ -280,11 +317,11 @@ def _at_most(key: str, text: str, harm: Estimate, value: float, config: GateConf
     """`value` is the end of `harm` that the limit applies to."""
     limit = getattr(config, key)
     if value > limit:
-        verdict = f"{'surely' if harm.low > limit else 'possibly'} worse by more than"
+        verdict = f"{'significantly' if harm.low > limit else 'possibly'} worse by more than"
     elif harm.high <= limit:
         verdict = "worse, but by less than" if harm.low > 0 else "within"
     else:
-        verdict = f"{'worse' if harm.low > 0 else 'perhaps worse'}, but not surely by more than"
+        verdict = "worse, but not significantly beyond" if harm.low > 0 else "not significantly worse than"
     message = f"{_lead(subject)}{text}: {verdict} gate.{key}, {limit:g}."
     undecided = key.startswith("max_possible") and harm.low <= 0
     return Check(
@@ -299,7 +336,11 @@ def _at_most(key: str, text: str, harm: Estimate, value: float, config: GateConf
 
 
 def _lead(subject: str) -> str:
-    return {"": "", "reserve": "On the reserve: ", "as served": ""}.get(subject, f"Slice {subject}: ")
+    return {
+        "": "",
+        "reserve": "On the validation set: ",
+        "as served": "With the export's own counters: ",
+    }.get(subject, f"Slice {subject}: ")
 
 
 def show(estimate: Estimate) -> str:

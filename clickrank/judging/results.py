@@ -234,5 +234,9 @@ class Verdict(Document, frozen=True):
     repeats: bool = False
     new_normal: bool = False
     """Whether a lasting change begins with it."""
+    leaks: list[str] = []
+    """The columns, or pairs of them, that show a leak's signature in it."""
+    asks: bool = False
+    """Whether it is quarantined for one of those, until a person accepts a period that has it."""
     figures: Figures = {}
     served: Served | None = None

@@ -4,9 +4,13 @@ import math
 from collections.abc import Mapping
 from datetime import datetime
 
+import pyarrow as pa
+
 from clickrank import storage
 from clickrank.judging import gate
+from clickrank.judging.figures import column_aucs
 from clickrank.judging.label_gate import judge_labels
+from clickrank.judging.leaks import find_signatures
 from clickrank.judging.own_code import own_checks
 from clickrank.judging.results import Check, Evaluation
 from clickrank.logs.periods.names import start_of
@@ -38,7 +42,7 @@ class Approval(Document):
     def of(cls, evaluation: Evaluation, checks: list[Check]) -> "Approval":
         return cls(
             metrics=evaluation.overall.candidate.all_figures(),
-            decided_by=next((c.subject for c in checks if c.name == "max_column_auc" and not c.passed), None),
+            decided_by=next((c.subject for c in checks if c.name == "max_column_auc" and c.subject), None),
             leans_on=leaning_on(evaluation.auc_without),
         )
 
@@ -47,11 +51,12 @@ def gate_checks(
     dataset: Dataset,
     ledger: Ledger,
     evaluation: Evaluation,
-    column_aucs: Mapping[str, float],
+    sample: pa.Table,
     live_fault: str | None = None,
 ) -> list[Check]:
     plan, config, baseline = dataset.plan, dataset.plan.config, dataset.plan.baseline
     candidate_saw, live_saw = _saw_rows(dataset, ledger)
+    outcome = config.task.outcome(sample, config.task.label)
     facts = gate.Circumstances(
         live_version=baseline.version if baseline else None,
         live_fault=live_fault,
@@ -61,7 +66,9 @@ def gate_checks(
         routine=bool(plan.parent and plan.keeps_recipe),
         live_auc=baseline.metrics.get("auc") if baseline else None,
         served_auc=_served_auc(dataset) if baseline and plan.split.has_periods else None,
-        column_aucs=column_aucs,
+        column_aucs=column_aucs(sample, config.data.inputs, outcome),
+        signatures=[] if plan.split.has_periods else find_signatures(sample, config.data.inputs, outcome),
+        allowed_column=baseline.decided_by if baseline else None,
         changed_recipe=bool(baseline and not plan.keeps_recipe),
     )
     return judge_labels(evaluation, facts, config.task, config.gate) + own_checks(evaluation, config.code)

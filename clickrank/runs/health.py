@@ -23,6 +23,7 @@ _HOLDS = 3
 _RELEASES_BACK = 4
 _DECLINE = 0.01
 """The least fall in AUC that raises an alert."""
+_MISCALIBRATED = 1.25
 _FADE, _FADE_IN_FIRST_WEEK = 0.8, 0.65
 """The share of a label's earlier rate below which it has faded. A first week may lack its usual low."""
 
@@ -53,14 +54,14 @@ def alerts(
     config: Config, ledger: Ledger, last_runs: Sequence[RunSummary], now: datetime | None = None
 ) -> list[str]:
     """`last_runs` is oldest first, and `now` is the wall clock unless it is given."""
-    found = [_no_releases(config, last_runs)]
+    found = [_no_releases(config, last_runs) or _newly_quarantined(ledger)]
     if live := ledger.live():
         found += [_damaged(ledger, live), _stale(live, live_ages(config, ledger, now))]
     if live and live.eval_day:
         verdicts = Verdicts(ledger.workdir).recent(3 * history_length(config)).values()
         trusted = [verdict for verdict in verdicts if verdict.trusted]
         served = [verdict.served for verdict in trusted if verdict.served]
-        found += [_beaten(served), _declining(served), *_fading(config, trusted)]
+        found += [_beaten(served), _declining(served), _miscalibrated(served), *_fading(config, trusted)]
     return [alert for alert in found if alert]
 
 
@@ -97,6 +98,15 @@ def _no_releases(config: Config, runs: Sequence[RunSummary]) -> str | None:
     elif last.status == "held":
         remedy += ", and clickrank run --override REASON if the model is right"
     return f"The last {len(stuck)} runs released nothing. {cause} Use: {remedy}."
+
+
+def _newly_quarantined(ledger: Ledger) -> str | None:
+    """A change raises an alert as it begins, and not only once it has held run after run."""
+    for name, verdict in Verdicts(ledger.workdir).recent(1).items():
+        if not verdict.trusted and not verdict.by_user:
+            remedy = f"If that is right: clickrank accept {name} --reason TEXT" if verdict.figures else ""
+            return f"The newest period is quarantined. {verdict.reasons[0]} {remedy}".strip()
+    return None
 
 
 def _distinct_data(runs: Sequence[RunSummary]) -> int:
@@ -184,6 +194,19 @@ def _beaten(history: Sequence[Served]) -> str | None:
         f"The live model is in decline: version {version} scores {tried[-1].period} better, by "
         f"{-changes[-1].value:.4f} AUC, as an older release did on {tried[0].period}. "
         f"Use: clickrank rollback {version}."
+    )
+
+
+def _miscalibrated(history: Sequence[Served]) -> str | None:
+    """The gate judges an export before it serves. The periods that it then scores judge it again."""
+    last = [found for served in history[-_HOLDS:] if (found := served.overall.candidate.calibration)]
+    low, high = max((c.high for c in last), default=1), min((c.low for c in last), default=1)
+    if len(last) < _HOLDS or not (low < 1 / _MISCALIBRATED or high > _MISCALIBRATED):
+        return None
+    return (
+        f"The live model is miscalibrated: it predicted {last[-1].value:.2f} times the clicks of "
+        f"{history[-1].period}, and was as far off before. "
+        "To try a fresh start: clickrank backtest --periods 3."
     )
 
 

@@ -10,12 +10,16 @@ import pyarrow as pa
 
 from clickrank.config.data import DataConfig
 from clickrank.errors import DataError
+from clickrank.judging.figures import column_aucs
+from clickrank.judging.leaks import deciding_auc, find_signatures
 from clickrank.logs.reader import sniff
 from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.numbers import as_numbers
 from clickrank.logs.reader.parsed import arrow_fields, missing_values
 from clickrank.logs.reader.tokens import as_tokens
 from clickrank.releases.ledger import Ledger
+from clickrank.releases.record import Release
+from clickrank.runs.plan import RunPlan
 from clickrank.schema.columns import Column
 
 
@@ -42,6 +46,25 @@ def with_live_inputs(
             columns += unnamed if sniff(newest_file, data).header is not None else []
     extra = arrow_fields(column for column in columns if column.name in dropped)
     return data.model_copy(update={"columns": tuple(columns)}), tuple(field.name for field in extra)
+
+
+def leaking_inputs(release: Release, columns: Sequence[Column], plan: RunPlan) -> list[str]:
+    """The model's inputs that the config has dropped, and that leak the label in the logs."""
+    data, task, limit = plan.config.data, plan.config.task, plan.config.gate.max_column_auc or 1
+    inputs = {column.name for column in plan.config.graph_inputs.columns}
+    if not (dropped := [column.name for column in columns if column.name not in inputs]):
+        return []
+    sample = (
+        [period.log for period in plan.periods if period.log.rows][-1].sample.combine_chunks().to_batches()[0]
+    )
+    rows, outcome = pa.table(as_model_reads(sample, columns, data)), task.outcome(sample, task.label)
+    limit = deciding_auc(limit, float(outcome.values.mean()))
+    if (release.metrics.get("auc") or 0) >= limit:
+        return dropped
+    features = [column for column in columns if column.kind != "time"]
+    leaking = {name for signature in find_signatures(rows, features, outcome) for name in signature.columns}
+    leaking |= {name for name, auc in column_aucs(rows, features, outcome).items() if auc >= limit}
+    return [name for name in dropped if name in leaking or name == release.decided_by]
 
 
 def as_model_reads(

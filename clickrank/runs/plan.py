@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from clickrank.config import Config
-from clickrank.judging.period_verdicts import history_length
+from clickrank.judging.period_verdicts import allowed_leaks, history_length
 from clickrank.judging.results import Verdict
 from clickrank.releases.ledger import Ledger
 from clickrank.releases.record import Release
@@ -74,9 +74,11 @@ def standing_verdicts(
 ) -> dict[str, Verdict]:
     """The recent verdicts that still hold, by period."""
     found = verdicts.recent(history_length(config), until=periods[-1].start)
+    allowed = allowed_leaks(found.values())
     for period in periods:
         if verdict := found.get(str(period.day)):
-            settled = verdict.by_user or verdict.settings == judged_by(period, config)
+            answered = verdict.asks and allowed.issuperset(verdict.leaks)
+            settled = verdict.by_user or (verdict.settings == judged_by(period, config) and not answered)
             passed = bool(live and verdict.trusted and has_seen(live, period))  # New limits do not oust it.
             if verdict.fingerprint != period.fingerprint or not (settled or passed):
                 del found[verdict.period]

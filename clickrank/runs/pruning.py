@@ -98,7 +98,9 @@ def _remove(paths: list[str], ledger: Ledger) -> None:
 
 
 def _last_runs(ledger: Ledger) -> list[RunSummary]:
-    return [lifecycle.open_summary(ledger.workdir, run.run_id) for run in health.last_runs(ledger)]
+    return [
+        lifecycle.open_summary(ledger.workdir, run.run_id) for run in health.last_runs(ledger, _CATCH_UP_RUNS)
+    ]
 
 
 def _is_busy(workdir: Workdir, last_runs: list[RunSummary]) -> bool:

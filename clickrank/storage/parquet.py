@@ -14,7 +14,7 @@ def read_table(uri: str, columns: list[str] | None = None, group: int | None = N
         file = pq.ParquetFile(stream)
         groups = range(file.num_row_groups) if group is None else [group]
         # `columns` would take a dot in a name for a path into a nested column.
-        leaves = None if columns is None else [file.schema_arrow.names.index(name) for name in columns]
+        leaves = None if columns is None else list(map(file.schema_arrow.names.index, columns))
         return file.reader.read_row_groups(groups, column_indices=leaves, use_threads=False)
 
 

@@ -5,11 +5,8 @@ from dataclasses import replace
 
 from clickrank.schema.columns import Column
 from clickrank_app.profile.guess import FEATURE_KINDS, Guess
-from clickrank_app.profile.outcomes import Suspicion, find_outcomes
+from clickrank_app.profile.outcomes import SUSPECT_AUC, Suspicion, find_outcomes
 from clickrank_app.profile.survey import Survey
-
-_NEAR_THE_GATE = 0.94
-"""With the other features, a column this strong may reach the default of `gate.max_column_auc`."""
 
 
 def without_outcomes(survey: Survey) -> Survey:
@@ -31,7 +28,7 @@ def _judged(guess: Guess, outcome: Suspicion, label: str) -> Guess:
     if guess.told or not outcome.sure:
         why = f"may be an outcome: {outcome.evidence}"
         remedy = f"If a server cannot know it before the click, add --kind {shlex.quote(f'{name}=ignore')}"
-        if outcome.auc >= _NEAR_THE_GATE:
+        if outcome.auc >= SUSPECT_AUC:
             remedy += ". If it can, set gate.max_column_auc to null, or a run may refuse the model"
         return replace(guess, why=why, warning=f"kept, but it {why}. {remedy}")
     why = f"left out as an outcome: {outcome.evidence}"

@@ -7,13 +7,15 @@ import numpy as np
 import pyarrow as pa
 from scipy import special
 
+from clickrank.judging.leaks import deciding_auc
 from clickrank.schema.columns import Column
 from clickrank_app.profile import names
 from clickrank_app.profile.label_rates import HeldOutScore, cells_of, held_out_counts, held_out_score
 from clickrank_app.profile.row_sample import SampledRows
 
 DECIDES_AUC = 0.97
-SUSPECT_AUC = 0.9
+SUSPECT_AUC = 0.94
+"""With the other features, a column this strong may reach the default of `gate.max_column_auc`."""
 _NAMED_AUC = 0.6
 _CHANCE = 1e-6
 """A pattern counts if chance would give it less often than this."""
@@ -99,14 +101,14 @@ def find_outcomes(sample: SampledRows, label: str, features: Sequence[Column]) -
 def _findings(it: _Evidence, score: HeldOutScore) -> Iterator[Suspicion]:
     """The clearest explanations first."""
     alone = f"alone it predicts the label with AUC {score.auc:.3f} on held-out rows"
-    if score.at_least >= DECIDES_AUC:
+    if score.at_least >= deciding_auc(DECIDES_AUC, it.clicks.mean()):
         yield Suspicion(alone, sure=True)
     yield from _only_after_clicks(it)
     yield from _only_without_clicks(it)
     yield from _missing_tells(it)
     yield from _values_imply(it)
     yield from _named(it, score.at_least)
-    if score.at_least >= SUSPECT_AUC:
+    if score.at_least >= deciding_auc(SUSPECT_AUC, it.clicks.mean()):
         yield Suspicion(alone, sure=False)
 
 

@@ -165,7 +165,7 @@ def test_accept_and_quarantine_overrule_a_verdict(life):
         return json.loads(clickrank(*words, "--workdir", life.config.workdir, "--json", expect=expect).stdout)
 
     assert spoil(life, "price in cents").status == "held"
-    assert command("status")["quarantined"] == ["day_4"]
+    assert command("status", expect=3)["quarantined"] == ["day_4"]
     assert command("accept", "4", "--reason", "prices are in cents now")["periods"] == ["day_4"]
     assert (life.run().status, learnt(life)) == ("released", [0, 1, 2, 3, 4])
 

@@ -1,5 +1,6 @@
 """Periods and their names. One is known by its first hour, counted from year 1 or from `day_0`."""
 
+import functools
 import re
 from collections.abc import Iterable
 from datetime import date
@@ -62,6 +63,7 @@ def stamp_of(text: str) -> Stamp | None:
     return Stamp(int(hour[1]), True) if hour else None
 
 
+@functools.lru_cache(maxsize=4096)
 def start_of(name: str | None) -> int:
     """Of a period with this name, and -1 for a log without periods."""
     stamp = stamp_of(name or "")

@@ -112,14 +112,19 @@ class ParsedLog:
         if piece.filter:
             return Sketch.of(self._hashes(piece.read()))
         with storage.open_read(piece.uri) as stream:
-            return Sketch.from_bytes(base64.b64decode(pq.read_schema(stream).metadata[_SKETCH]))
+            return Sketch.from_bytes(base64.b64decode(pq.read_metadata(stream).metadata[_SKETCH]))
 
     def write_part(self, name: str, rows: pa.Table, unhashed: Collection[str] = ()) -> Part:
         hashes = row_hashes(rows.drop_columns(list(unhashed)))
-        rows = rows.replace_schema_metadata({_SKETCH: base64.b64encode(Sketch.of(hashes).to_bytes())})
         # Parquet's dictionaries already shrink the rows to a third. Compression would save a seventh of
         # the rest, and double the time to write and read them.
-        write_table(rows, storage.join(self.folder, name), row_group_size=GROUP_ROWS, compression="none")
+        with (
+            storage.open_write(storage.join(self.folder, name)) as stream,
+            pq.ParquetWriter(stream, rows.schema, compression="none", write_statistics=False) as writer,
+        ):
+            writer.write_table(rows, GROUP_ROWS)
+            # In the schema's own metadata it would be decoded each time that the part is opened.
+            writer.add_key_value_metadata({_SKETCH: base64.b64encode(Sketch.of(hashes).to_bytes())})
         statistics = {column: describe(rows[column]) for column in rows.column_names}
         return Part(name=name, rows=len(rows), statistics=statistics, content=in_order(hashes))
 

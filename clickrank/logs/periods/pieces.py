@@ -1,5 +1,6 @@
 """A piece is the unit of work: one stored part, perhaps with a filter on its rows. It holds no rows."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,18 +36,13 @@ class Piece(NamedTuple):
 
     def mask(self) -> np.ndarray:
         """Whether each of the part's rows belongs to this piece."""
-        numbers, keep = np.arange(self.part_rows), self.filter
-        if not keep:
-            return (
-                np.ones(self.part_rows, bool) if self.group is None else numbers // GROUP_ROWS == self.group
-            )
-        numbers += self.first_row
-        kept = (numbers >= keep.start) & (numbers < (np.inf if keep.stop is None else keep.stop))
-        if keep.holdout and kept.any():
-            names = [name for name in (keep.holdout.group, keep.holdout.time) if name]
-            rows = read_table(self.uri, names) if names else pa.table({})
-            kept &= keep.holdout(rows, self.first_row, self.part_rows) == keep.held
-        return kept
+        if self.filter:
+            return _passing(self, self.filter)
+        return (
+            np.ones(self.part_rows, bool)
+            if self.group is None
+            else np.arange(self.part_rows) // GROUP_ROWS == self.group
+        )
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
         rows = read_table(self.uri, columns, self.group).replace_schema_metadata()
@@ -57,6 +53,19 @@ class Piece(NamedTuple):
         if self.filter:
             return [self]
         return [self._replace(group=group) for group in range(-(-self.part_rows // GROUP_ROWS))]
+
+
+@functools.lru_cache(maxsize=64)
+def _passing(piece: Piece, keep: RowFilter) -> np.ndarray:
+    """Several steps read the same piece, and a process need hash its request ids only once."""
+    numbers = piece.first_row + np.arange(piece.part_rows)
+    kept = (numbers >= keep.start) & (numbers < (np.inf if keep.stop is None else keep.stop))
+    if keep.holdout and kept.any():
+        names = [name for name in (keep.holdout.group, keep.holdout.time) if name]
+        rows = read_table(piece.uri, names) if names else pa.table({})
+        kept &= keep.holdout(rows, piece.first_row, piece.part_rows) == keep.held
+    kept.flags.writeable = False
+    return kept
 
 
 def draw_sample(pieces: Sequence[Piece]) -> pa.Table:

@@ -50,7 +50,7 @@ def test_a_lasting_change_among_like_periods_does_not_widen_the_limit(rate, pass
     def days(*rates):
         return [{"click_rate": (math.log(rate), 0.03)} for rate in rates]
 
-    norm = Norm(days(0.3, 0.29, 0.3, 0.31), alike=[days(0.14, 0.14, 0.3, 0.3)])
+    norm = Norm(days(0.3, 0.29, 0.3, 0.31), before=days(0.14, 0.14, 0.3, 0.3))
     [found] = check_period("day_9", days(rate)[0], norm, ChecksConfig())
     assert found.check.passed == passes
 

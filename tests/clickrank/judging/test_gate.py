@@ -199,4 +199,4 @@ def test_a_model_that_wins_only_on_its_own_period_is_caught_by_the_reserve():
         evaluate(LABELS, sigmoid(LOGITS - 1.2), GOOD).overall,
     )
     [check] = blocking(judge(evaluation, Circumstances(1, routine=True), GateConfig()), None)
-    assert check.message.startswith("On the reserve: Log loss")
+    assert check.message.startswith("On the validation set: Log loss")
