@@ -44,8 +44,8 @@ lint: $(READY) ## Check style, types and the order of imports
 faults: $(READY) ## Run the whole fault suite
 	$(BIN)/pytest tests/faults --all-faults
 
-soak: $(READY) ## Live through years of periods with mishaps (half an hour)
-	$(BIN)/python -m tests.soak $(ARGS)
+soak: $(READY) ## Simulate 10,000 mishaps and check the invariants (hours; ARGS="--quick 300 --real 0")
+	$(BIN)/python -m tests.simulation $(ARGS)
 
 fuzz: $(READY) ## Fuzz the log reader for an hour (ARGS="--seconds 60 --seed 7")
 	$(BIN)/python -m tests.clickrank.logs.reader.fuzz $(ARGS)

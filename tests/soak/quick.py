@@ -29,7 +29,7 @@ _PRIOR, _MEMORY, _PASSES = 4.0, 0.85, 4
 
 
 def quick_env(config, **settings):
-    return Env(lifecycle.new_run_id(), Ledger(config), inline, QuickLearner(), **settings)
+    return Env(lifecycle.new_run_id(), Ledger(config, **settings), inline, QuickLearner())
 
 
 @mock.patch.object(announcement, "report", lambda *_: None)
