@@ -80,7 +80,9 @@ class RecentRequests:
                 return "ambiguous"
             if events.times[at] - request.time > self._delay:
                 return "late"
-            return self._count(request, record, rows[0], events)
+            # An item may stand twice in a request, and then takes two events.
+            row = next((row for row in rows if not request.has(events.label, row)), rows[0])
+            return self._count(request, record, row, events)
         return "unknown"
 
     def _count(self, request: _Request, record: Impressions, row: int, events: Events) -> Outcome:

@@ -254,3 +254,9 @@ def test_precomputed_answers_are_those_that_a_replay_computes_for_each_request()
         first, second = (model.pack(request._replace(counts=own)) for own in (view, quick))
         assert np.array_equal(first.live, second.live) and first.others == second.others
         assert first.live.any() and first.columns()["item_history"][0].as_py()
+
+
+def test_an_item_that_stands_twice_in_a_request_takes_two_clicks_as_in_a_log(server):
+    ask(server, "r", "aab", 0)
+    tell(server, *[event("r", "a")] * 3)
+    assert ask(server, "next", "a", 70) == [[2, 2]]
