@@ -39,7 +39,7 @@ def export_periods(config: Config, beam_args: list[str]) -> None:
         from components.big_query import export_queries
 
         files = {f"{name}.parquet": bounds for name, bounds in periods.items()}
-        export_queries(config.data.query, files, config.vertex and config.vertex.project)
+        export_queries(config.data.query, files, config.vertex.project if config.vertex else None)
         return
     for name, bounds in periods.items():
         with _scratch(config) as folder:

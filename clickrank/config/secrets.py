@@ -22,7 +22,7 @@ def webhook_address(config: Sections) -> str:
         elif kind == "file":
             address = storage.read_bytes(name).decode("utf-8-sig")
         elif kind == "secret":
-            address = from_secret_manager(name, config.vertex and config.vertex.api_endpoint)
+            address = from_secret_manager(name, config)
         else:
             address = addresses.get(reference) or _in_users_file(config)
             address = address or storage.read_bytes(_private_file(config)).decode()
@@ -62,12 +62,13 @@ def _in_users_file(config: Sections) -> str | None:
     return None
 
 
-def from_secret_manager(name: str, api_endpoint: str | None) -> str:
+def from_secret_manager(name: str, config: Sections) -> str:
     import google.auth
     from google.auth.credentials import AnonymousCredentials
     from google.auth.exceptions import GoogleAuthError
     from google.auth.transport.requests import AuthorizedSession
 
+    api_endpoint = config.vertex.api_endpoint if config.vertex else None
     version = name if "/versions/" in name else f"{name}/versions/latest"
     try:
         if api_endpoint and api_endpoint.startswith("http://"):  # Loopback, which gets no credentials.

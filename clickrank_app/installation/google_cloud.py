@@ -128,7 +128,7 @@ class _Project:
             yield Finding("roles", "ok", f"{self._account} has each role that a run needs")
 
     def image(self) -> Iterator[Finding]:
-        training = self._vertex.training and self._vertex.training.image
+        training = self._vertex.training.image if self._vertex.training else None
         for image in filter(None, (self._vertex.image, training)):
             if not (parts := _IMAGE.fullmatch(image)):
                 yield Finding("image", "warning", f"not checked: {image} is no digest in Artifact Registry")

@@ -62,7 +62,7 @@ def prepare(setup: ServerSetup) -> list[str]:
         raise InputError("A second version comes from the ledger. Pass --workdir instead of --model-dir.")
     if secret := config.serving.feedback.password_secret:
         try:
-            password = from_secret_manager(secret, config.vertex and config.vertex.api_endpoint)
+            password = from_secret_manager(secret, config)
         except OSError as error:
             raise ConfigError(f"serving.feedback.password_secret: {error}.") from None
         os.environ[PASSWORD_VARIABLE] = password.strip()  # The workers inherit it.
