@@ -57,14 +57,14 @@ def _counted(plan: RunPlan, segments: list[Segment], whole: bool) -> CountedPeri
         if whole or segment.role != "seen"
         for piece in segment.rows.pieces
     ]
-    return CountedPeriod(period.start, _end(plan, period) if parts else 0, parts, is_read)
+    return CountedPeriod(period.start, end_of(plan, period) if parts else 0, parts, is_read)
 
 
 def _is_held(segment: Segment) -> bool:
     return segment.role in ("eval", "reserve")
 
 
-def _end(plan: RunPlan, period: Period) -> float:
+def end_of(plan: RunPlan, period: Period) -> float:
     """The hour since 1970 at which the period's rows end. Rows with a wrong clock do not move it."""
     if not (time := plan.config.task.time):
         return period.start - EPOCH_HOUR * (period.start >= EPOCH_HOUR) + plan.config.window.hours

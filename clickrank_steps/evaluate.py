@@ -23,7 +23,7 @@ from clickrank_steps import counters
 from clickrank_steps.env import Env, Stop
 from clickrank_steps.item_rates import item_rates
 from clickrank_steps.learner import Model
-from clickrank_steps.scoring import AS_SERVED, Scoring, Work, load_fault
+from clickrank_steps.scoring import AS_SERVED, WITHOUT_LIVE, Scoring, Work, load_fault
 from clickrank_steps.train import Candidate
 from clickrank_steps.transform import Features
 
@@ -73,6 +73,9 @@ def _measure(dataset: Dataset, scoring: Scoring, counts_dir: str, env: Env) -> t
         works += [
             Work(piece, ("all", *part), (segment.period.start, counts_dir)) for piece in segment.rows.pieces
         ]
+    scoring = scoring.with_live_counts(dataset.plan, dataset.trusted, [s.period for s in dataset.judged], env)
+    if config.live_layout:
+        works += [work._replace(sets=(WITHOUT_LIVE,)) for work in works if "reserve" not in work.sets]
     if config.counter_layout:
         works += [Work(piece, (AS_SERVED,)) for piece in dataset.judged[-1].rows.pieces]
     for segment in reversed(dataset.judged):
@@ -88,7 +91,7 @@ def _measure(dataset: Dataset, scoring: Scoring, counts_dir: str, env: Env) -> t
         importance = pool.submit(_importance, scoring.load(scoring.models["candidate"]), sample, config.task)
         found = found or scoring.run(works, env)
     evaluation = found["all"]
-    for name in {"holdout", "reserve", AS_SERVED} & set(found):
+    for name in {"holdout", "reserve", AS_SERVED, WITHOUT_LIVE} & set(found):
         setattr(evaluation, name, found[name].overall)
         for label, own in evaluation.labels.items():
             setattr(own, name, found[name].labels[label].overall)
@@ -105,7 +108,7 @@ def _with_counts(rows: pa.Table, when: tuple[int, str], scoring: Scoring) -> pa.
 
 def _importance(model: Model, sample: pa.Table, task: Task) -> tuple[dict[str, float], dict[str, float]]:
     def score(rows: pa.RecordBatch, shuffled: Sequence[str], order: np.ndarray) -> np.ndarray:
-        """A column's counts are shuffled along with it."""
+        """A column's counts are shuffled along with it. The sample has no live counts."""
         if not (layout := model.counters):
             return model.predict(rows)[0]
         counts = rows[COUNTS].flatten().to_numpy().reshape(len(rows), -1).copy()

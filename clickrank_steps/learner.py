@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.config import Config
+from clickrank.live.rows import LiveRows
 from clickrank.logs.periods.pieces import Piece
 from clickrank.mapping import Map
 from clickrank.runs.dataset import Dataset
@@ -14,6 +15,7 @@ from clickrank.runs.summary import TableReport
 from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.columns import Column
 from clickrank.schema.counters import CounterLayout
+from clickrank.schema.live import LiveLayout
 from clickrank.schema.signature import ModelOutputs
 from transforms.counting.counters import KeysOf
 
@@ -25,6 +27,7 @@ class Model(Protocol):
 
     columns: list[Column]
     counters: CounterLayout | None
+    live: LiveLayout | None
     outputs: ModelOutputs
 
     def predict(self, rows: pa.RecordBatch) -> np.ndarray:
@@ -33,8 +36,10 @@ class Model(Protocol):
     def counts(self, rows: pa.RecordBatch) -> np.ndarray:
         """What the export's own counters know of the rows' ids."""
 
-    def predict_with_counts(self, rows: pa.RecordBatch, counts: np.ndarray) -> np.ndarray:
-        """`predict`, with these counts in place of the export's own."""
+    def predict_with_counts(
+        self, rows: pa.RecordBatch, counts: np.ndarray, block: np.ndarray | None = None
+    ) -> np.ndarray:
+        """`predict`, with these counts in place of the export's own, and perhaps with a live block."""
 
 
 class Learner(Protocol):
@@ -48,7 +53,7 @@ class Learner(Protocol):
         """Loads the export in a folder, or raises `ClickrankError`."""
 
     @property
-    def encode(self) -> Callable[[str, Piece, str, Config, CountsOf | None], None]:
+    def encode(self) -> Callable[[str, Piece, str, Config, CountsOf | None, LiveRows | None], None]:
         """Writes a piece's rows to a file as training reads them, given the `folder`."""
 
     def is_large(self, model_dir: str) -> bool:

@@ -20,7 +20,7 @@ from clickrank.runs.roles import assign_roles, without_holdouts
 from clickrank.runs.summary import StepResult
 from clickrank_steps.env import Env, Stop
 from clickrank_steps.item_rates import item_rates
-from clickrank_steps.scoring import Scoring, Work, load_fault
+from clickrank_steps.scoring import WITHOUT_LIVE, Scoring, Work, load_fault
 
 
 def review(plan: RunPlan, env: Env) -> Dataset:
@@ -79,7 +79,7 @@ def _review_periods(plan: RunPlan, env: Env) -> Dataset:
 def _judge(plan: RunPlan, standing: Mapping[str, Verdict], verdicts: Verdicts, env: Env) -> list[Verdict]:
     """Gives a verdict to each period that has none, and stores it."""
     config, live, periods = plan.config, plan.live, [period for period in plan.periods if period.log.rows]
-    served, is_comparable = _serve(plan, [period for period in periods if period.day not in standing], env)
+    served, is_comparable = _serve(plan, periods, standing, env)
     arrivals = [
         Arrival(
             str(period.day),
@@ -132,13 +132,17 @@ def _served_before(period: Period, verdicts: Verdicts) -> Served | None:
     return known.served if known and known.fingerprint == period.fingerprint else None
 
 
-def _serve(plan: RunPlan, unjudged: list[Period], env: Env) -> tuple[dict[str, Served], bool]:
+def _serve(
+    plan: RunPlan, window: list[Period], standing: Mapping[str, Verdict], env: Env
+) -> tuple[dict[str, Served], bool]:
     """How the live model scores the periods after those it has learnt, and whether it had all inputs."""
     ledger, live = env.ledger, plan.live
     learnt_until = (
         live and max((start_of(item.day) for item in live.trained_on), default=-1) + live.period_hours
     )
-    periods = [period for period in unjudged if period.start >= (learnt_until or 0)]
+    periods = [
+        period for period in window if period.day not in standing and period.start >= (learnt_until or 0)
+    ]
     if not (live and periods) or load_fault(ledger.model_dir(live), env):  # The gate tells of such a fault.
         return {}, True
     models, older = {"candidate": ledger.model_dir(live)}, older_release(ledger, live, periods[-1].start)
@@ -154,6 +158,10 @@ def _serve(plan: RunPlan, unjudged: list[Period], env: Env) -> tuple[dict[str, S
     ]
     scoring = replace(scoring, item_rates=item_rates(learnt, plan.config, env, "served"))
     works = [Work(piece, (str(period.day),)) for period in periods for piece in period.log.pieces]
+    counted = [period for period in window if period.day not in standing or standing[period.day].trusted]
+    scoring = scoring.with_live_counts(plan, counted, periods, env)
+    if "candidate" in scoring.live_counts:
+        works += [work._replace(sets=(work.sets[0] + WITHOUT_LIVE,)) for work in works]
     found, label = scoring.run(works, env), plan.config.task.label.name
     served = {
         name: Served(
@@ -162,6 +170,7 @@ def _serve(plan: RunPlan, unjudged: list[Period], env: Env) -> tuple[dict[str, S
             fresh=period.start - start_of(live.eval_day) <= max(plan.config.window.hours, 3),
             overall=found[name].overall,
             older_version=older.version if older and "live" in models else None,
+            without_live=own.overall if (own := found.get(name + WITHOUT_LIVE)) else None,
             tokens=found[name].tokens,
             baselines=found[name].baselines,
             off_policy=found[name].off_policy,

@@ -16,6 +16,7 @@ from clickrank.judging.metrics.score_files import ScoreFile, compare_sets
 from clickrank.judging.metrics.scored import BASELINE, scored_columns
 from clickrank.judging.own_code import add_own_metrics
 from clickrank.judging.results import CLICK_RATE, Evaluation
+from clickrank.live.rows import LiveRows
 from clickrank.logs.periods.holdout import group_numbers
 from clickrank.logs.periods.pieces import Piece
 from clickrank.logs.periods.sketch import row_hashes
@@ -29,11 +30,15 @@ from clickrank.storage.parquet import read_table, write_table
 from clickrank_steps.env import Env
 from clickrank_steps.item_rates import ItemRates
 from clickrank_steps.learner import Model
+from clickrank_steps.live_counts import live_rows
 from transforms.counting.counters import KeysOf, KnownCounts
 
 NOVELTY = ["known", "new"]
+PREDICTIONS = "predictions"
 AS_SERVED = "as_served"
 """The set of rows that the candidate alone scores, with the export's own counts."""
+WITHOUT_LIVE = "without_live"
+"""The set of rows that are scored once more without live counts, as when no feedback comes."""
 _Scores = list[np.ndarray | None]
 """For each of the config's labels: a model's scores, if it predicts that label."""
 
@@ -44,6 +49,11 @@ class Work(NamedTuple):
     """The sets of rows whose figures it counts towards. Only the first is sliced."""
     counts: tuple[int, str] | None = None
     """The start of its period, and the folder with that time's counts. Otherwise a model uses its own."""
+
+    @property
+    def mode(self) -> str:
+        """The folder of its scores."""
+        return next((name for name in (AS_SERVED, WITHOUT_LIVE) if self.sets[0].endswith(name)), PREDICTIONS)
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,8 @@ class Scoring:
     item_rates: ItemRates | None = None
     live_scores: str | None = None
     """A folder with the live model's scores, where it has had a pass of its own."""
+    live_counts: dict[str, LiveRows] = field(default_factory=dict)
+    """For each of the models that takes them."""
 
     @classmethod
     def of(
@@ -91,6 +103,18 @@ class Scoring:
             {},
             layout.single_columns if layout else (),
         )
+
+    def with_live_counts(
+        self, plan: RunPlan, trusted: Sequence[Period], scored: Sequence[Period], env: Env
+    ) -> Self:
+        """Each model gets those of its own layout, unless the log no longer has the ids for that."""
+        fields, found = scored[-1].log.sample.schema, {}
+        ids = {own.name for own in fields if own.type == pa.string()}
+        for name, model_dir in self.models.items():
+            if (layout := self.load(model_dir).live) and plan.config.task.time and ids >= set(layout.columns):
+                found[name] = live_rows(layout, plan, trusted, scored, env)
+                env.report(store_keys=found[name].store_keys)
+        return replace(self, live_counts=found)
 
     def missing_inputs(self, model: str, period: Period) -> list[str]:
         """The model's inputs that the config has dropped, and that it is scored without."""
@@ -140,21 +164,24 @@ class Scoring:
         layout = self.config.counter_layout
         return KnownCounts.before(*when, layout, self.keys_of)(rows) if when and layout else None
 
-    def predict(self, name: str, rows: pa.RecordBatch, counts: np.ndarray | None) -> _Scores:
+    def predict(self, name: str, work: Work, rows: pa.RecordBatch, counts: np.ndarray | None) -> _Scores:
         """`counts` replace the export's own."""
         model, rows, layout = (
             self.load(self.models[name]),
             self._inputs(name, rows),
             self.config.counter_layout,
         )
+        live = self.live_counts.get(name) if work.mode == PREDICTIONS else None
+        rows, block = live.read(work.piece, rows) if live else (rows, None)
         if counts is None or not (model.counters and layout):
-            outputs = model.predict(rows)
-        elif model.counters == layout:
-            outputs = model.predict_with_counts(rows, counts)
-        else:
-            outputs = model.predict_with_counts(
-                rows, model.counters.take_from(counts, layout, model.counts(rows))
+            outputs = (
+                model.predict_with_counts(rows, model.counts(rows), block) if live else model.predict(rows)
             )
+        elif model.counters == layout:
+            outputs = model.predict_with_counts(rows, counts, block)
+        else:
+            counts = model.counters.take_from(counts, layout, model.counts(rows))
+            outputs = model.predict_with_counts(rows, counts, block)
         return [None if at is None else outputs[at] for at in model.outputs.places(self.config.data.labels)]
 
     def novelty(self, rows: pa.RecordBatch, counts: np.ndarray | None) -> list[np.ndarray]:
@@ -183,7 +210,7 @@ def load_fault(model_dir: str, env: Env) -> str | None:
 def _score_live(item: tuple[int, Work], scoring: Scoring) -> None:
     (number, work), rows = item, item[1].piece.read().to_batches()[0]
     if AS_SERVED not in work.sets:
-        scores = scoring.predict("live", rows, scoring.counts_at(work.counts, rows))
+        scores = scoring.predict("live", work, rows, scoring.counts_at(work.counts, rows))
         columns = {str(at): column for at, column in enumerate(scores) if column is not None}
         write_table(pa.table(columns), f"{scoring.live_scores}/{number}.parquet")
 
@@ -192,7 +219,7 @@ def _score(item: tuple[int, Work], scoring: Scoring) -> ScoreFile:
     (number, work), config, table = item, scoring.config, item[1].piece.read()
     rows, is_compared = table.to_batches()[0], AS_SERVED not in work.sets
     given = scoring.counts_at(work.counts, rows)
-    scores = scoring.predict("candidate", rows, given)
+    scores = scoring.predict("candidate", work, rows, given)
     by_model = {"candidate": scores}
     if is_compared and scoring.live_scores:
         live = read_table(f"{scoring.live_scores}/{number}.parquet")
@@ -200,21 +227,19 @@ def _score(item: tuple[int, Work], scoring: Scoring) -> ScoreFile:
             live[str(at)].to_numpy() if str(at) in live.column_names else None for at in range(len(scores))
         ]
     elif is_compared and "live" in scoring.models:
-        by_model["live"] = scoring.predict("live", rows, given)
+        by_model["live"] = scoring.predict("live", work, rows, given)
     columns = scored_columns(config.task, table, by_model)
     if scoring.item_rates:
         columns.setdefault(BASELINE + CLICK_RATE, scoring.item_rates(table))
     if config.task.group:
         columns["group"] = group_numbers(table, config.task.group.name)
-    if is_compared:
+    if work.mode == PREDICTIONS:
         if name := config.group_by:
             columns["within"] = row_hashes(table.select([name])) * table[name].is_valid().to_numpy()
         codes = [comparison.slice_codes(table[name], values) for name, values in scoring.slices.items()]
         codes += scoring.novelty(rows, given)
         columns |= {f"slice_{at}": code for at, code in enumerate(codes)}
-    uri = storage.join(
-        scoring.folder, "predictions" if is_compared else AS_SERVED, f"part-{number:06d}.parquet"
-    )
+    uri = storage.join(scoring.folder, work.mode, f"part-{number:06d}.parquet")
     write_table(pa.table(columns), uri, use_dictionary=False)
     progress.meter.add(1)
-    return ScoreFile(uri, len(table), work.sets, is_sliced=is_compared)
+    return ScoreFile(uri, len(table), work.sets, is_sliced=work.mode == PREDICTIONS)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from clickrank import progress, storage
 from clickrank.config import Config
+from clickrank.live.rows import LiveRows
 from clickrank.logs.periods.pieces import Piece
 from clickrank.releases.archive import SKETCH_FILE
 from clickrank.runs import keys
@@ -14,7 +15,7 @@ from clickrank.runs.training_job import Shard
 from clickrank.storage import store
 from clickrank.storage.documents import Document
 from clickrank.storage.workdir import Workdir
-from clickrank_steps import counters
+from clickrank_steps import counters, live_counts
 from clickrank_steps.env import Env
 from transforms.counting.counters import KeysOf, KnownCounts
 
@@ -41,6 +42,7 @@ class _Encoding(NamedTuple):
     keys_of: KeysOf
     folder: str
     config: Config
+    live: LiveRows | None
 
 
 def transform(dataset: Dataset, env: Env) -> Features:
@@ -57,7 +59,8 @@ def transform(dataset: Dataset, env: Env) -> Features:
         if not plan.split.has_periods:  # The next run's gate looks for copies of these rows among its own.
             sketch = dataset.rows("train")[0].sketch.to_bytes()
             storage.write_bytes(storage.join(folder, "features", SKETCH_FILE), sketch)
-        shards = _encode(dataset, folder, env)
+        live = _count_live(dataset, folder, env)
+        shards, used = _encode(dataset, folder, live, env), used + (live.store_keys if live else [])
         Features(key=key, shards=shards, tables=tables, used=used).save(storage.join(folder, _MANIFEST))
         store.seal(folder)
     features = Features.load(storage.join(folder, _MANIFEST))
@@ -66,7 +69,16 @@ def transform(dataset: Dataset, env: Env) -> Features:
     return features
 
 
-def _encode(dataset: Dataset, folder: str, env: Env) -> list[Shard]:
+def _count_live(dataset: Dataset, folder: str, env: Env) -> LiveRows | None:
+    if not (layout := dataset.plan.config.live_layout):
+        return None
+    read = [segment.period for segment in dataset.segments if segment.role == "train" or segment.judges]
+    live = live_counts.live_rows(layout, dataset.plan, dataset.trusted, read, env)
+    live_counts.ship(layout, dataset.plan, dataset.trusted, storage.join(folder, live_counts.FOLDER), env)
+    return live
+
+
+def _encode(dataset: Dataset, folder: str, live: LiveRows | None, env: Env) -> list[Shard]:
     shards, items = list[Shard](), []
     for segment in (segment for segment in dataset.segments if segment.role == "train"):
         sizes = [size for size in segment.rows.sizes if size] or [p.part_rows for p in segment.rows.pieces]
@@ -75,14 +87,16 @@ def _encode(dataset: Dataset, folder: str, env: Env) -> list[Shard]:
             items.append((piece, segment.period.start, shards[-1]))
     progress.meter.begin(sum(shard.rows for shard in shards), "transforming")
     env.map(
-        _encode_piece, items, _Encoding(env.learner.encode, env.learner.keys_of, folder, dataset.plan.config)
+        _encode_piece,
+        items,
+        _Encoding(env.learner.encode, env.learner.keys_of, folder, dataset.plan.config, live),
     )
     return shards
 
 
 def _encode_piece(item: tuple[Piece, int, Shard], encoding: _Encoding) -> None:
-    (piece, start, shard), (encode, keys_of, folder, config) = item, encoding
+    (piece, start, shard), (encode, keys_of, folder, config, live) = item, encoding
     layout, stored = config.counter_layout, storage.join(folder, counters.FOLDER)
     counts = KnownCounts.before(start, stored, layout, keys_of) if layout else None
-    encode(folder, piece, storage.join(folder, shard.uri), config, counts)
+    encode(folder, piece, storage.join(folder, shard.uri), config, counts, live)
     progress.meter.add(shard.rows)

@@ -65,6 +65,8 @@ def judge(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> l
         checks += _worse_recipe(overall, config)
     if holdout and reserve:
         checks += _on_the_reserve(holdout, reserve, config)
+    if evaluation.without_live:
+        checks += _without_live(evaluation.without_live, config, facts.routine)
     if evaluation.as_served:
         checks += _as_served(evaluation.as_served, config)
     for piece in evaluation.slices:
@@ -221,15 +223,29 @@ def _on_the_reserve(holdout: Comparison, reserve: Comparison, config: GateConfig
             yield _at_most(f"max_possible_{name}", text, harm, harm.low, config, "reserve")
 
 
-def _as_served(piece: Comparison, config: GateConfig) -> Iterator[Check]:
-    broken, subject = piece.candidate.not_finite, "as served"
-    message = f"With the export's own counters, {broken:,} of {piece.rows:,} scores are no probability."
+def _sound(piece: Comparison, config: GateConfig, subject: str) -> Iterator[Check]:
+    """The least that every way of serving the model must show."""
+    broken = piece.candidate.not_finite
+    message = f"{_lead(subject)}{broken:,} of {piece.rows:,} scores are no probability."
     yield Check(
         name="finite_scores", subject=subject, passed=not broken, value=broken, limit=0, message=message
     )
     if (auc := piece.candidate.auc) and is_gated(piece.rows, piece.clicks, config):
-        what = f"AUC is {show(auc)}; its upper end"
-        yield _at_least("min_auc", what, auc.high, config.min_auc, subject)
+        yield _at_least("min_auc", f"AUC is {show(auc)}; its upper end", auc.high, config.min_auc, subject)
+
+
+def _without_live(piece: Comparison, config: GateConfig, routine: bool) -> Iterator[Check]:
+    """Turning live counts on may cost a little in this mode, which was the live model's only one."""
+    subject = "without live counts"
+    yield from (*_sound(piece, config, subject), *_calibration(piece, config, subject, ROUTINE))
+    if routine and is_gated(piece.rows, piece.clicks, config):
+        yield from _harm(piece, config, subject, ROUTINE)
+    for name, text, harm in () if routine else _harms(piece):
+        yield _at_most(f"max_possible_{name}", text, harm, harm.low, config, subject)
+
+
+def _as_served(piece: Comparison, config: GateConfig) -> Iterator[Check]:
+    yield from _sound(piece, config, subject := "as served")
     # The export's counters have gone on past these rows, so the band is twice as wide as in their own time.
     low, high = config.calibration
     yield from _calibration(
@@ -338,6 +354,7 @@ def _at_most(key: str, text: str, harm: Estimate, value: float, config: GateConf
 def _lead(subject: str) -> str:
     return {
         "": "",
+        "without live counts": "Without live counts: ",
         "reserve": "On the validation set: ",
         "as served": "With the export's own counters: ",
     }.get(subject, f"Slice {subject}: ")

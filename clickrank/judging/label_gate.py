@@ -35,7 +35,8 @@ def _of_label(check: Check, name: str) -> Check:
 
 
 def _finite(found: Evaluation) -> Check:
-    broken = max(piece.candidate.not_finite for piece in (found.overall, found.as_served) if piece)
+    pieces = found.overall, found.as_served, found.without_live
+    broken = max(piece.candidate.not_finite for piece in pieces if piece)
     message = f"{broken:,} of its predictions are NaN or out of range; none may be."
     return Check(name="finite_scores", passed=not broken, value=broken, limit=0, message=message)
 

@@ -167,6 +167,8 @@ class Evaluation(AgainstBaselines):
     """Those of earlier periods. `overall` pools the two."""
     as_served: Comparison | None = None
     """The newest holdout, with the export's own counters. Elsewhere rows have the counts of their time."""
+    without_live: Comparison | None = None
+    """With `counters.live`: the holdout again, as it is scored when no feedback comes."""
     labels: dict[str, "Evaluation"] = {}
     """The same for each further label. All else here describes the first."""
 
@@ -184,6 +186,8 @@ class Served(AgainstBaselines):
     """Whether that model was as young as a schedule can make it."""
     overall: Comparison
     """`candidate` is the served model. `live` is an older release, where one was tried."""
+    without_live: Comparison | None = None
+    """For a model with live counts: the same rows, as they are scored when no feedback comes."""
     older_version: int | None = None
     tokens: list[Comparison] = []
     """For each counted column: the rows whose token was `new` to the model, and the `known` ones."""
@@ -203,6 +207,7 @@ class Served(AgainstBaselines):
             "labels": label_figures(self.labels),
         }
         figures |= self.baselines_json()
+        figures |= {"without_live": self.without_live.candidate.all_figures()} if self.without_live else {}
         return {"name": self.period, "version": self.version, **counts, **figures, "tokens": tokens}
 
 

@@ -51,6 +51,10 @@ class Dataset(Document, frozen=True):
                 periods.setdefault(segment.period.day, []).append(segment)
         return list(periods.values())
 
+    @property
+    def trusted(self) -> list[Period]:
+        return [segments[0].period for segments in self.by_period()]
+
     def trained_on(self) -> list[TrainedOn]:
         """All that the candidate learns from, with the model that it continues."""
         plan = self.plan

@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 _WRITERS = {
     "days": ("clickrank_steps.parsing",),
     "counts": ("clickrank_steps.network.vocabularies",),
+    "live": ("clickrank.live.periods",),
     "transforms": ("clickrank_steps.transform", "clickrank_steps.network.features"),
     "models": ("clickrank_steps.train", "clickrank_steps.network.learner"),
 }
@@ -89,6 +90,7 @@ def feature_settings(config: Config) -> list[Any]:
     counting = config.counter_layout, config.counters.max_keys, config.counters.mark_new, config.window.hours
     settings += [*config.features.crosses, *config.data.of_kind("time", "position")]
     settings += filter(None, [config.code.fingerprint("preprocessing")])
+    settings += filter(None, [config.live_layout])
     return settings + ([counting] if config.counter_layout else [])
 
 

@@ -52,6 +52,8 @@ def print_table(result: Backtest) -> None:
             period.status,
         )
     table.add_row("all", *_cells(result.pooled))
+    if result.without_live:
+        table.add_row("  without live counts", *_cells(result.without_live))
     for name, piece in compared.baselines.items():
         table.add_row(f"  baseline {name}", *_cells(piece.model_copy(update={"candidate": piece.live})))
     for piece in result.tokens:

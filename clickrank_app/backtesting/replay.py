@@ -24,7 +24,7 @@ from clickrank_app.experiments.trial_run import cost_of
 from clickrank_steps.env import Env
 from clickrank_steps.periods import Logs
 from clickrank_steps.run import run_steps
-from clickrank_steps.scoring import NOVELTY
+from clickrank_steps.scoring import NOVELTY, PREDICTIONS, WITHOUT_LIVE
 from components.exports import export_periods
 from components.platform import Platform
 from pipeline.runners.local.run import run_locked
@@ -71,6 +71,7 @@ def replay(
             f"the first model it takes {needed}. Ask for fewer, or name a log with periods or times."
         )
     replayed, scores, costs, ledger = [], {}, [], Ledger(config)
+    without_live = list[str]()
     for done, name in enumerate(names[-count - 1 :]):
         on_period(done, count + 1, name)
         scratch.link_store("days", "counts")  # Again, since each run frees what it has not used.
@@ -84,36 +85,48 @@ def replay(
         period = served.period if served else name
         replayed.append(ReplayedPeriod(period, summary.status, summary.reasons, summary.seconds, served))
         if served:
-            scores[period] = _keep_scores(env)
+            scores[period] = _keep_scores(env, PREDICTIONS)
+            without_live += _keep_scores(env, WITHOUT_LIVE)
         if summary.status == "released" and summary.version and summary.training:
             costs.append(cost_of(summary.training, ledger.serving.path(summary.version)))
     pooled = _pooled(config, [uri for uris in scores.values() for uri in uris])
     overall, tokens = (pooled.overall, pooled.slices) if pooled else (None, [])
+    fallback = (
+        comparison.compare(lambda: _tables(without_live), {}, config.gate).overall if without_live else None
+    )
     labels = pooled.by_label(config.task.label.name) if pooled else {}
     result = Backtest(
-        config.name, replayed[0], replayed[1:], overall, tokens, labels, pooled or AgainstBaselines()
+        config.name,
+        replayed[0],
+        replayed[1:],
+        overall,
+        tokens,
+        labels,
+        fallback,
+        pooled or AgainstBaselines(),
     )
     return Replayed(result, scores, costs)
 
 
-def _keep_scores(env: Env) -> list[str]:
+def _keep_scores(env: Env, mode: str) -> list[str]:
     """Keeps each row's served score on disk, since a pooled AUC cannot be had from the periods' figures."""
-    folder, kept = storage.join(env.scores, "served", "predictions"), storage.join(env.workdir.root, "served")
+    folder, kept = storage.join(env.scores, "served", mode), storage.join(env.workdir.root, "served")
     targets = {storage.join(folder, name): f"{kept}/{env.run_id}-{name}" for name in storage.children(folder)}
     storage.copy_files(targets, link=True)
     return list(targets.values())
 
 
 def _pooled(config: Config, uris: list[str]) -> Evaluation | None:
-    def tables() -> Iterator[pa.Table]:
-        for table in map(read_table, uris):
-            yield table.drop_columns([name for name in table.column_names if name == "live"])
-
     slices = dict.fromkeys(config.counter_layout.single_columns if config.counter_layout else (), NOVELTY)
     if not uris:
         return None
-    pooled = comparison.compare(tables, slices, config.gate)
-    add_own_metrics(pooled.overall, tables(), config.code)
+    pooled = comparison.compare(lambda: _tables(uris), slices, config.gate)
+    add_own_metrics(pooled.overall, _tables(uris), config.code)
     files = [ScoreFile(uri, len(read_table(uri, ["label"])), ("all",)) for uri in uris]
     add_baselines({"all": pooled}, files, config, inline, storage.join(config.workdir, "served", "groups"))
     return pooled
+
+
+def _tables(uris: list[str]) -> Iterator[pa.Table]:
+    for table in map(read_table, uris):
+        yield table.drop_columns([name for name in table.column_names if name == "live"])

@@ -39,6 +39,8 @@ class Backtest:
     """The same rows, by whether each counted column's token was new."""
     labels: dict[str, Comparison] = field(default_factory=dict)
     """The same rows, for each label."""
+    without_live: Comparison | None = None
+    """The same rows, as a model with live counts scores them when no feedback comes."""
     compared: AgainstBaselines = field(default_factory=AgainstBaselines)
 
     def as_json(self) -> dict[str, Any]:
@@ -52,6 +54,7 @@ class Backtest:
             "metrics": Scores().figures(),
             **{key: pooled[key] for key in ("metrics", "labels", "rows", "clicks", "tokens") if pooled},
             **self.compared.baselines_json(),
+            **({"without_live": self.without_live.candidate.all_figures()} if self.without_live else {}),
             "start": {"name": self.start.name, "status": self.start.status, "reasons": self.start.reasons},
             "periods": [period.as_json() for period in self.periods],
         }

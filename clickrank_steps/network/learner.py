@@ -1,17 +1,19 @@
 """The `Learner` of a real run."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from clickrank import storage
 from clickrank.config import Config
+from clickrank.live.rows import LiveRows
 from clickrank.logs.periods.pieces import Piece
 from clickrank.mapping import Map
 from clickrank.runs.dataset import Dataset
 from clickrank.runs.summary import TableReport
 from clickrank.runs.training_job import TrainingJob
 from clickrank.storage.parquet import read_table
-from clickrank_steps import counters
+from clickrank_steps import counters, live_counts
 from clickrank_steps.learner import CountsOf
 from clickrank_steps.network.derivation import Analysis
 from clickrank_steps.network.features import fit_features
@@ -37,8 +39,11 @@ class NetworkLearner:
         return Scorer(model_dir, shared=True)
 
     @staticmethod
-    def encode(folder: str, piece: Piece, target: str, config: Config, counts: CountsOf | None) -> None:
-        transform_part(storage.join(folder, "graph"), piece, target, config, counts)
+    def encode(
+        folder: str, piece: Piece, target: str, config: Config, counts: CountsOf | None, live: LiveRows | None
+    ) -> None:
+        with_live = live and functools.partial(live.read, piece, training=True)
+        transform_part(storage.join(folder, "graph"), piece, target, config, counts, with_live)
 
     def fit_features(
         self, dataset: Dataset, folder: str, parent_features: str | None, map: Map, scratch: str
@@ -54,7 +59,8 @@ class NetworkLearner:
             )
             for snapshot in plan.exported_side_tables
         ]
+        shipped = storage.join(folder, live_counts.FOLDER) if job.config.live_layout else None
         # Saving copies the graph's vocabulary file, and says nothing if a download has gone by then.
         with storage.downloaded(storage.join(folder, "graph", "transform_fn")) as graph:
-            export(job, loaded.load_shared(graph), model_dir, served, tables)
+            export(job, loaded.load_shared(graph), model_dir, served, tables, shipped)
         loaded.release_shared()  # Nothing after this needs the transform graph.

@@ -17,6 +17,7 @@ from clickrank.runs import announcement, lifecycle
 from clickrank.runs.training_job import RESULT_FILE, STATE_DIR, TrainingJob, TrainingResult
 from clickrank.schema import feature_spec
 from clickrank.schema.counters import NO_HISTORY
+from clickrank.schema.live import VALUES
 from clickrank.schema.signature import INPUTS_FILE, OUTPUTS_FILE, ModelInputs, ModelOutputs
 from clickrank.storage import store
 from clickrank_steps import counters
@@ -44,7 +45,7 @@ def keys_of(rows, layout):
     return (np.stack(hashes, axis=1) >> np.uint64(1)).astype(np.int64)
 
 
-def _places(rows, inputs, counts):
+def _places(rows, inputs, counts, block=None):
     """[features, rows]: the weight that each feature of each row selects. Weight 0 is the intercept."""
     codes = {}
     for column in (column for column in inputs.columns if column.kind != "time"):
@@ -62,6 +63,12 @@ def _places(rows, inputs, counts):
         own = counts[:, inputs.counters.place(counter)]
         bucket = np.where(own[:, -1] < 0, 100 - own[:, -1], np.round(3 * own[:, -2]))
         codes[str(counter)] = np.where(own[:, -1] == NO_HISTORY, 0, bucket).astype(np.int64).view(np.uint64)
+    if inputs.live:
+        block = np.zeros((len(rows), inputs.live.width)) if block is None else block
+        shown, clicked = block[:, 2::VALUES], block[:, 3::VALUES]  # Of the last hour.
+        lifts = np.log((clicked + 1) / (shown * clicked[:, :1] / np.maximum(shown[:, :1], 1) + 1))
+        for counter, lift in list(zip(inputs.live.counters, lifts.T, strict=True))[1:]:
+            codes[f"live {counter}"] = np.round(3 * lift).astype(np.int64).view(np.uint64)
     salted = [mix(code + np.uint64(zlib.crc32(name.encode()))) for name, code in codes.items()]
     return 1 + (np.stack(salted) % np.uint64(_WIDTH - 1)).astype(np.int32)
 
@@ -107,6 +114,7 @@ class QuickModel:
             self._inputs.counters,
             _load(f"{folder}/weights.npy"),
         )
+        self.live = self._inputs.live
         if self.counters:
             tables = [load_table(served_uri(folder, at)) for at in range(len(self.counters.counters))]
             self.counts = KnownCounts(self.counters, keys_of, tables)
@@ -114,8 +122,10 @@ class QuickModel:
     def predict(self, rows):
         return self.predict_with_counts(rows, self.counts(rows) if self.counters else None)
 
-    def predict_with_counts(self, rows, counts):
-        logits = self._weights[:, :1] + self._weights[:, _places(rows, self._inputs, counts)].sum(axis=1)
+    def predict_with_counts(self, rows, counts, block=None):
+        logits = self._weights[:, :1] + self._weights[:, _places(rows, self._inputs, counts, block)].sum(
+            axis=1
+        )
         return (1 / (1 + np.exp(-logits))).astype(np.float32)
 
 
@@ -142,11 +152,14 @@ class QuickLearner:
         )
         return [], []
 
-    def encode(self, folder, piece, target, config, counts):
+    def encode(self, folder, piece, target, config, counts, live):
         rows = piece.read().to_batches()[0]
+        rows, block = live.read(piece, rows, training=True) if live else (rows, None)
         outcomes = [config.task.outcome(rows, label)[:2] for label in config.task.labels]
         with storage.open_write(target) as stream:
-            np.savez(stream, places=_places(rows, config.inputs, counts and counts(rows)), outcomes=outcomes)
+            np.savez(
+                stream, places=_places(rows, config.inputs, counts and counts(rows), block), outcomes=outcomes
+            )
 
     def train(self, job_uri):
         job = TrainingJob.load(job_uri)

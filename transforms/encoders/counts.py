@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from clickrank.config import Config
 from clickrank.schema.counters import COUNTS, NEW, NO_HISTORY, CounterLayout
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from transforms.encoders.encoder import Encoded, Encoder
@@ -59,7 +60,7 @@ class CountsEncoder(Encoder):
         )
         counts = tf.reshape(raw[COUNTS][:, 1:], [-1, len(layout.counters), layout.values])
         age = counts[..., -1:]
-        since = self._hours_since_counted(raw)[:, None, None]
+        since = hours_since_counted(raw, self.config)[:, None, None]
         values = tf.concat([counts[..., :-1], tf.math.log1p(tf.maximum(age, 0) + since)], axis=2)
         dense = tf.concat(
             [tf.where(age >= 0, (values - centre) * scale, 0.0), tf.cast(tf.equal(age, NEW), tf.float32)],
@@ -73,14 +74,6 @@ class CountsEncoder(Encoder):
             [(features, tf.reshape(rows, [-1, len(features)]))],
         )
 
-    def _hours_since_counted(self, raw: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        """A row without a time is taken to lie in the middle of the next period."""
-        counted_at, middle = raw[COUNTS][:, 0], self.config.window.hours / 2
-        if not (time := self.config.task.time):
-            return tf.fill(tf.shape(counted_at), middle)
-        hours = tf.cast(raw[time.name] - tf.cast(counted_at, tf.float64), tf.float32)
-        return tf.where(tf.math.is_nan(hours), middle, tf.maximum(hours, 0))
-
     def _names(self, counter: tuple[str, ...]) -> list[str]:
         spans = [
             f"{what} over {hours:g} h"
@@ -88,3 +81,12 @@ class CountsEncoder(Encoder):
             for hours in self.layout.half_lives
         ]
         return [f"{' x '.join(counter)}: {what}" for what in (*spans, "age")]
+
+
+def hours_since_counted(raw: Mapping[str, tf.Tensor], config: Config) -> tf.Tensor:
+    """A row without a time is taken to lie in the middle of the next period."""
+    counted_at, middle = raw[COUNTS][:, 0], config.window.hours / 2
+    if not (time := config.task.time):
+        return tf.fill(tf.shape(counted_at), middle)
+    hours = tf.cast(raw[time.name] - tf.cast(counted_at, tf.float64), tf.float32)
+    return tf.where(tf.math.is_nan(hours), middle, tf.maximum(hours, 0))

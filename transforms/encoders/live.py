@@ -1,49 +1,106 @@
-"""The live block as dense values and buckets."""
+"""The live block as dense values and buckets, alone and added to the counters of the export."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 
+from clickrank.schema.counters import COUNTS, CounterLayout
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from clickrank.schema.live import DAY, LIVE, VALUES, WINDOWS, LiveLayout
+from transforms.encoders.counts import hours_since_counted
 from transforms.encoders.encoder import Encoded, Encoder
 
 _PRIOR_CLICKS = 2.0
-_BUCKETS = 32
+_RESERVED = 2
+"""A bucket for rows without live counts, and one for ids without a recent impression."""
+_BUCKETS = {"click rate in all": 32, "age": 32, f"impressions and click rate in {WINDOWS[0]} min": 10 * 16}
 
 
 @dataclass(frozen=True)
 class LiveEncoder(Encoder):
-    """Click rates are relative to that of all rows in the same window, so lost clicks do not lower scores."""
+    """Click rates are relative to that of all rows in the same window, so lost clicks do not lower scores.
+
+    Without live counts all its dense values are zero.
+    """
 
     layout: LiveLayout
+    exported: CounterLayout
 
     @property
     def dense_names(self) -> list[str]:
-        spans = [f"{what} in {minutes} min" for what in ("impressions", "click rate") for minutes in WINDOWS]
-        values = [*spans, "first impression", "last impression"]
+        spans = [*(f"{minutes} min" for minutes in WINDOWS), "all"]
+        values = [f"{what} in {span}" for what in ("impressions", "click rate") for span in spans]
+        values += ["first impression", "last impression", "age"]
         return ["has live counts", *(_name(ids, what) for ids in self.layout.counters[1:] for what in values)]
 
     def features(self) -> Iterator[tuple[Feature, Table]]:
         for ids in self.layout.counters[1:]:
-            name = _name(ids, "click rate")
-            table = Table(name=name, kind="buckets", rows=2 + _BUCKETS, reserved=2)
-            yield Feature(name=name, sources=ids, encoder="live", table=name), table
+            for what, buckets in _BUCKETS.items():
+                table = Table(
+                    name=_name(ids, what), kind="buckets", rows=_RESERVED + buckets, reserved=_RESERVED
+                )
+                yield Feature(name=table.name, sources=ids, encoder="live", table=table.name), table
 
     def encode(self, raw: Mapping[str, tf.Tensor], spec: FeatureSpec) -> Encoded:
         block = tf.reshape(raw[LIVE], [-1, len(self.layout.counters), VALUES])
-        shown, clicked = block[..., 0:-2:2], block[..., 1:-2:2]
-        rate = tf.math.divide_no_nan(clicked[:, :1], shown[:, :1])
-        lift = tf.math.log((clicked[:, 1:] + _PRIOR_CLICKS) / (shown[:, 1:] * rate + _PRIOR_CLICKS))
-        first, last = block[:, 1:, -2:-1], block[:, 1:, -1:]
-        ages = tf.where(first > 0, tf.math.log((DAY + 1) / tf.concat([first, DAY + 1 - last], 2)), 0.0)
-        values = tf.concat([tf.math.log1p(shown[:, 1:]) / 3, 2 * lift, ages / 4], axis=2)
-        is_live = tf.cast(shown[:, 0, -1:] > 0, tf.float32)
-        buckets = tf.cast(tf.clip_by_value(lift[..., -1] / 0.1 + _BUCKETS / 2, 0, _BUCKETS - 1), tf.int64)
-        rows = tf.where(first[..., 0] > 0, 2 + buckets, tf.cast(is_live, tf.int64))
-        dense = tf.concat([is_live, tf.reshape(values, [-1, len(self.dense_names) - 1])], axis=1)
-        return Encoded(dense, [(spec.encoded_by("live"), rows)])
+        overall, own = block[:, :1], block[:, 1:]
+        rates = tf.math.divide_no_nan(overall[..., 1:-2:2], overall[..., 0:-2:2])
+        shown, clicked, first, last = own[..., 0:-2:2], own[..., 1:-2:2], own[..., -2:-1], own[..., -1:]
+        all_shown, all_clicked, hours = self._in_all(raw, shown, clicked, first, rates[..., -1:])
+        expected = tf.concat([shown * rates, all_shown * rates[..., -1:]], 2)
+        lifts = tf.math.log(
+            (tf.concat([clicked, all_clicked], 2) + _PRIOR_CLICKS) / (expected + _PRIOR_CLICKS)
+        )
+        sizes = tf.math.log1p(tf.concat([shown, all_shown], 2))
+        recency = tf.where(first > 0, tf.math.log((DAY + 1) / tf.concat([first, DAY + 1 - last], 2)), 0.0)
+        is_live = tf.cast(overall[..., -2:-1] > 0, tf.float32)
+        values = tf.concat([sizes / 3, 2 * lifts, recency / 4, tf.math.log1p(hours) / 2], 2) * is_live
+        buckets = [
+            _bucket(lifts[..., -1:] / 0.1 + 16, 32),
+            _bucket(3 * tf.math.log1p(6 * hours), 32),
+            16 * _bucket(sizes[..., :1] / np.log(2), 10) + _bucket(lifts[..., :1] / 0.2 + 8, 16),
+        ]
+        rows = tf.where(first > 0, _RESERVED + tf.concat(buckets, 2), tf.cast(is_live, tf.int64))
+        features = spec.encoded_by("live")
+        dense = tf.concat([is_live[:, 0], tf.reshape(values, [-1, len(self.dense_names) - 1])], 1)
+        return Encoded(dense, [(features, tf.reshape(rows, [-1, len(features)]))])
+
+    def _in_all(
+        self,
+        raw: Mapping[str, tf.Tensor],
+        shown: tf.Tensor,
+        clicked: tf.Tensor,
+        first: tf.Tensor,
+        rate: tf.Tensor,
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Each id's impressions, clicks and age in hours: the export's longest memory, plus later ones."""
+        exported, prior = self.exported, self.exported.smoothing
+        counts = tf.pad(raw[COUNTS], [[0, 0], [0, 1]])  # A counter that the export lacks reads these zeros.
+        lives = len(exported.half_lives)
+        places = [
+            exported.place(ids).start + np.array([lives - 1, 2 * lives - 1, 2 * lives])
+            if lives and ids in exported.counters
+            else [exported.width] * 3
+            for ids in self.layout.counters[1:]
+        ]
+        size, lift, age = tf.split(tf.gather(counts, np.array(places), axis=1), 3, axis=2)
+        old_shown = tf.math.expm1(size)
+        old_clicked = tf.maximum(tf.exp(lift) * (old_shown * rate + prior) - prior, 0)
+        # The counts since then are interpolated between the two nearest windows.
+        since, ends = (
+            hours_since_counted(raw, self.config)[:, None, None],
+            np.array([0, *WINDOWS], np.float32),
+        )
+        shares = tf.clip_by_value((60 * since - ends[:-1]) / np.diff(ends), 0, 1)
+        weights = shares - tf.pad(shares[..., 1:], [[0, 0], [0, 0], [0, 1]])
+        new_shown, new_clicked = (tf.reduce_sum(x * weights, 2, keepdims=True) for x in (shown, clicked))
+        return old_shown + new_shown, old_clicked + new_clicked, tf.where(age > 0, age + since, first / 60)
+
+
+def _bucket(values: tf.Tensor, count: int) -> tf.Tensor:
+    return tf.cast(tf.clip_by_value(values, 0, count - 1), tf.int64)
 
 
 def _name(ids: tuple[str, ...], what: str) -> str:

@@ -40,8 +40,8 @@ class Preprocessing:
         ]
         if config.counter_layout:
             self._encoders.append(CountsEncoder(config, config.counter_layout))
-        if config.live_layout:
-            self._encoders.append(LiveEncoder(config, config.live_layout))
+            if config.live_layout:
+                self._encoders.append(LiveEncoder(config, config.live_layout, config.counter_layout))
         self._encoders.append(CrossEncoder(config, scaling))
         self.spec = _lay_out(self._encoders)
 

@@ -72,18 +72,19 @@ def transform_part(
     target: str,
     config: Config,
     count: Callable[[pa.RecordBatch], np.ndarray] | None = None,
+    with_live: Callable[[pa.RecordBatch], tuple[pa.RecordBatch, np.ndarray]] | None = None,
 ) -> None:
     """Writes parsed rows as the Trainer reads them."""
     fields = arrow_fields(
         config.data.of_kind("label", "weight", "sampling_rate", "position", "time") + config.data.inputs
     )
-    rows = source.read([field.name for field in fields])
+    rows = source.read([field.name for field in fields]).to_batches()[0]
+    rows, block = with_live(rows) if with_live else (rows, None)
     batches, task = [], config.task
-    for batch in rows.to_batches(_BATCH_ROWS):
-        columns = {
-            name: as_lists(matrix)
-            for name, matrix in apply_graph(graph_dir, batch, config, count(batch) if count else None).items()
-        }
+    for own in (slice(at, at + _BATCH_ROWS) for at in range(0, len(rows), _BATCH_ROWS)):
+        batch = rows[own]
+        counts = count(batch) if count else None, None if block is None else block[own]
+        columns = {name: as_lists(x) for name, x in apply_graph(graph_dir, batch, config, *counts).items()}
         columns |= {name: as_lists(matrix) for name, matrix in task.further_targets(batch).items()}
         batches.append(pa.record_batch(columns | task.targets(batch) | task.slots(batch)))
     table = pa.Table.from_batches(batches)

@@ -78,6 +78,7 @@ def served_plots(history: Sequence[Served], *, by_version: bool = True) -> list[
             pieces = {"all rows": served.overall} | {
                 f"{t.value} {column}": t for t in served.tokens if t.column == column
             }
+            pieces |= {"without live counts": served.without_live} if served.without_live else {}
             for line, piece in pieces.items():
                 if (value := piece.candidate.figures()[name]) is not None:
                     lines[line].append((served.version if by_version else at + 1, value))
