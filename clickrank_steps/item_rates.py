@@ -76,7 +76,7 @@ def _item_column(rows: Rows, config: Config) -> str | None:
     columns = config.data.of_kind("categorical")
     if named := next((column.name for column in columns if _ITEM.fullmatch(column.name)), None):
         return named
-    aucs = column_aucs(rows.sample, config.data)
+    aucs = column_aucs(rows.sample, columns, config.task.outcome(rows.sample, config.task.label))
     return max((column.name for column in columns), key=lambda name: aucs.get(name, 0), default=None)
 
 
