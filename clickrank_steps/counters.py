@@ -26,7 +26,7 @@ def advance(
     # The parent's counters stand before the first period that it had not added whole.
     learnt = plan.parent.trained_on if plan.parent else []
     through = max((start_of(item.day) for item in learnt), default=-math.inf) + 1
-    through = min((start_of(item.day) for item in learnt if item.held_out), default=through)
+    through = min((start_of(item.day) for item in learnt if item.held_out or item.waits_for), default=through)
     resume = sum(own[0].period.start < through for own in periods)
     bases = (base_uri(parent_features or "", layout, at) for at in range(len(layout.counters)))
     first = resume if parent_features and all(map(storage.is_file, bases)) else 0
@@ -39,7 +39,10 @@ def advance(
         keys_of=env.learner.keys_of,
         resume=resume,
         earlier_dir=parent_features,
-        settled=next((at for at, own in enumerate(periods) if any(map(_is_held, own))), len(periods)),
+        settled=next(
+            (at for at, own in enumerate(periods) if any(map(_is_held, own)) or own[0].period.immature),
+            len(periods),
+        ),
         folder=storage.join(folder, FOLDER),
         base_dir=storage.join(folder, "features"),
         scratch=storage.join(env.scratch, FOLDER),

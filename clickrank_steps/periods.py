@@ -101,8 +101,19 @@ class Logs:
         groups: Mapping[Any, list[str]] = self._window.days or {None: self._window.undated}
         files = [self._once([found[uri] for uri in uris]) for uris in groups.values()]
         lacking = lacking_columns(files, self._config)
+        if self._config.slow_labels and not self.split.has_periods:
+            raise ConfigError(
+                f"data.columns: a label's delay needs periods, and {self._path} has none. Name its files by "
+                "day, or give it a time column and set window.learn_newest."
+            )
+        end = start_of([*groups][-1]) + self._config.window.hours
         sources = [
-            self._source(own, lacks, self._side_tables(start_of(name) if name else math.inf))
+            self._source(
+                own,
+                lacks,
+                self._side_tables(start_of(name) if name else math.inf),
+                self._immature(start_of(name), end),
+            )
             for name, own, lacks in zip(groups, files, lacking, strict=True)
         ]
         parsed = self._parser.parse(sources, tolerant=self.split.outlives_bad_files)
@@ -115,6 +126,7 @@ class Logs:
                 files=[log],
                 parsed=log.folder in parsed,
                 lacks=lacks,
+                immature=source.writer.immature,
             )
             for name, source, lacks in zip(groups, sources, lacking, strict=True)
             for log, digest in [
@@ -125,7 +137,7 @@ class Logs:
     def _index(self) -> _Index:
         files = self._once(list(self._identify().values()))
         settings, lacking = self._config.window, lacking_columns([[file] for file in files], self._config)
-        sources = [self._source([file], lacks, []) for file, lacks in zip(files, lacking, strict=True)]
+        sources = [self._source([file], lacks, [], ()) for file, lacks in zip(files, lacking, strict=True)]
         self._parser.parse(sources, tolerant=True)
         logs, shares = [ParsedLog(source.writer.folder) for source in sources], defaultdict(list)
         for at, (log, index) in enumerate(zip(logs, self._parser.index(logs), strict=True)):
@@ -140,11 +152,14 @@ class Logs:
 
     def _cut_by_time(self) -> list[Period]:
         settings, (logs, lacking, shares, starts, latest, future_rows) = self._config.window, self._index()
+        # The newest period may have only just begun.
+        is_whole = latest + settings.label_delay_seconds / 3600 >= starts[-1] + 0.9 * settings.hours
+        end = starts[-1] + settings.hours * is_whole
         cuts = [
             Cut(
                 start,
                 [logs[at].pieces[share.part] for at, share in shares[start]],
-                self._cut_writer(start, shares[start]),
+                self._cut_writer(start, shares[start], self._immature(start, end)),
             )
             for start in starts
         ]
@@ -165,6 +180,7 @@ class Logs:
                     parsed=writer.folder in made,
                     partial=start == min(shares) or ends_early,
                     lacks=tuple(dict.fromkeys(column for at in places for column in lacking[at])),
+                    immature=writer.immature,
                     future_rows=future_rows * (start == cuts[-1].start),
                 )
             )
@@ -209,23 +225,42 @@ class Logs:
         self.used |= {snapshot.key for snapshot in snapshots}
         return snapshots
 
-    def _source(self, files: list[LogFile], lacks: tuple[str, ...], snapshots: list[Snapshot]) -> Source:
+    def _immature(self, start: int, logs_end: int) -> tuple[str, ...]:
+        """The labels that may still arrive for the period at `start`, when the logs reach `logs_end`."""
+        age = logs_end - start - self._config.window.hours
+        return tuple(name for name, hours in self._config.slow_labels.items() if age < hours)
+
+    def _source(
+        self,
+        files: list[LogFile],
+        lacks: tuple[str, ...],
+        snapshots: list[Snapshot],
+        immature: tuple[str, ...],
+    ) -> Source:
         may_lack = sorted({*self._extra, *(may_join(self._config) if lacks else ())})
-        writer = self._writer([keys.parsed_key(files, self._parser.data), may_lack], snapshots)
+        writer = self._writer([keys.parsed_key(files, self._parser.data), may_lack], snapshots, immature)
         return Source(files, writer, frozenset(may_lack))
 
-    def _cut_writer(self, start: int, shares: list[tuple[int, Share]]) -> PartWriter:
+    def _cut_writer(
+        self, start: int, shares: list[tuple[int, Share]], immature: tuple[str, ...]
+    ) -> PartWriter:
         content = sum(share.content for _, share in shares) % 2**64
         return self._writer(
-            [start, content, keys.parsed_key([], self._parser.data)], self._side_tables(start)
+            [start, content, keys.parsed_key([], self._parser.data)], self._side_tables(start), immature
         )
 
-    def _writer(self, made_from: list[object], snapshots: list[Snapshot]) -> PartWriter:
+    def _writer(
+        self, made_from: list[object], snapshots: list[Snapshot], immature: tuple[str, ...]
+    ) -> PartWriter:
+        # An export that only adds slow labels leaves a period's content, and so its fingerprint, as it was.
+        unhashed = (*self._extra, *self._config.slow_labels)
         tables = [self._config.data.side_tables[snapshot.table] for snapshot in snapshots]
-        key = store.digest(made_from, self._extra, snapshots, [(t.key, t.max_unmatched) for t in tables])
+        key = store.digest(
+            made_from, unhashed, immature, snapshots, [(t.key, t.max_unmatched) for t in tables]
+        )
         self.used.add(key)
         joins = (Join(s.table, t.key, s.uri(self._workdir)) for s, t in zip(snapshots, tables, strict=True))
-        return PartWriter(storage.join(self._workdir.store, "days", key), tuple(joins), self._extra)
+        return PartWriter(storage.join(self._workdir.store, "days", key), tuple(joins), unhashed, immature)
 
     def _once(self, files: list[LogFile]) -> list[LogFile]:
         """Leaves out the copies of a file. The one with the shortest name is taken for the original."""

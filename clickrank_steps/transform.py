@@ -47,7 +47,7 @@ class _Encoding(NamedTuple):
 
 def transform(dataset: Dataset, env: Env) -> Features:
     plan, config = dataset.plan, dataset.plan.config
-    rows = [(s.period.day, s.rows.key, s.role, s.judges) for own in dataset.by_period() for s in own]
+    rows = [(s.period.day, s.rows.key, s.role, s.judges, s.only) for own in dataset.by_period() for s in own]
     settings = keys.feature_settings(config), config.task.labels
     key = store.digest(rows, settings, plan.parent and plan.parent.archive, keys.code("transforms"))
     folder = storage.join(env.workdir.store, "transforms", key)
@@ -84,7 +84,7 @@ def _encode(dataset: Dataset, folder: str, live: LiveRows | None, env: Env) -> l
         sizes = [size for size in segment.rows.sizes if size] or [p.part_rows for p in segment.rows.pieces]
         for piece, rows in zip(segment.rows.pieces, sizes, strict=True):
             shards.append(Shard(uri=f"rows/part-{len(shards):06d}.parquet", rows=rows))
-            items.append((piece, segment.period.start, shards[-1]))
+            items.append((piece._replace(only=segment.only), segment.period.start, shards[-1]))
     progress.meter.begin(sum(shard.rows for shard in shards), "transforming")
     env.map(
         _encode_piece,

@@ -1,5 +1,6 @@
 """The settings of other sections that name a label, or need a certain kind of one."""
 
+import math
 from collections.abc import Iterable
 
 from pydantic import ValidationError
@@ -34,7 +35,18 @@ def check_label_settings(config: Sections) -> None:
             raise ValueError(f"labels.formula: must read a label. Choose from: {', '.join(names)}")
     if settings.sharing != "shared_bottom" and not config.model.deep:
         raise ValueError(f"labels.sharing: the experts of {settings.sharing} need model.deep")
+    for name, hours in config.slow_labels.items():
+        if config.window.train_days < (needed := train_days_for(hours)):
+            raise ValueError(
+                f"window.train_days: a period must still be in the window when its {name} has arrived. "
+                f"Set at least {needed}; received {config.window.train_days}"
+            )
     _check_limits(config)
+
+
+def train_days_for(delay_hours: float) -> int:
+    """The shortest window in which a period matures, is judged, and then has its holdout learnt."""
+    return math.ceil(delay_hours / 24) + 2
 
 
 def require_among(key: str, names: Iterable[str], known: list[str], what: str) -> None:

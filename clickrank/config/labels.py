@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from clickrank.config.duration import seconds_in
 from clickrank.config.model import Size
 from clickrank.schema.columns import Column
 from clickrank.schema.formula import names_in
@@ -86,6 +87,21 @@ def check_labels(columns: Sequence[Column]) -> None:
                 "`out_of`, or neither"
             )
         _check_chain(label, labels)
+        try:
+            delay_hours(label)
+        except ValueError as error:
+            raise ValueError(f"the delay of {label.name!r} {error}; received {label.delay!r}") from None
+    for label in further:
+        if (parent := labels.get(label.given or "", first)) is not first and delay_hours(
+            parent
+        ) > delay_hours(label):
+            raise ValueError(
+                f"{label.name!r} is given {parent.name!r}, so it needs at least that one's delay"
+            )
+
+
+def delay_hours(label: Column) -> float:
+    return seconds_in(label.delay or "0") / 3600
 
 
 def _check_chain(label: Column, labels: dict[str, Column]) -> None:

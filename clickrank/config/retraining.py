@@ -18,7 +18,7 @@ DROPS = ("max_pr_auc_drop", "max_group_auc_drop", "max_ndcg_drop")
 class WindowConfig(Section):
     """Which rows train and which evaluate."""
 
-    period: Literal["day", "6h", "1h"] = "day"
+    period: Literal["week", "day", "6h", "1h"] = "day"
     """How much new data a run learns. Coarser files are cut by their `time` column, and finer ones joined."""
     learn_newest: bool = False
     """Train on the newest period too, less a holdout. If false, that period is only for evaluation."""
@@ -46,7 +46,7 @@ class WindowConfig(Section):
     @property
     def hours(self) -> int:
         """The length of a period."""
-        return {"day": 24, "6h": 6, "1h": 1}[self.period]
+        return {"week": 168, "day": 24, "6h": 6, "1h": 1}[self.period]
 
     @property
     def label_delay_seconds(self) -> int:

@@ -16,6 +16,8 @@ class Config(Sections):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
+        if delay := self.data.label.delay:  # One setting with two names. The model is frozen, hence `vars`.
+            vars(self)["window"] = self.window.model_copy(update={"label_delay": delay})
         inputs = [column.name for column in self.data.inputs]
         sliceable = [column.name for column in self.data.of_kind("categorical", "slice")]
         encoded = [column.name for column in self.encoded.inputs]

@@ -12,7 +12,7 @@ from clickrank.config.duration import seconds_in
 from clickrank.config.dynamic import DynamicConfig
 from clickrank.config.features import FeaturesConfig
 from clickrank.config.kubeflow import KubeflowConfig
-from clickrank.config.labels import LabelsConfig
+from clickrank.config.labels import LabelsConfig, delay_hours
 from clickrank.config.model import ModelConfig
 from clickrank.config.origins import Origins
 from clickrank.config.retraining import ChecksConfig, GateConfig, ReleaseConfig, WarmStartConfig, WindowConfig
@@ -75,6 +75,14 @@ class Sections(Section):
     @property
     def task(self) -> Task:
         return Task.of(self.data.columns)
+
+    @property
+    def slow_labels(self) -> dict[str, float]:
+        """By name: the delay, in hours, of each label that arrives later than the first."""
+        delays = {label.name: delay_hours(label) for label in self.data.labels[1:]}
+        return {
+            name: hours for name, hours in delays.items() if hours > self.window.label_delay_seconds / 3600
+        }
 
     @property
     def group_by(self) -> str | None:
@@ -146,7 +154,11 @@ class Sections(Section):
         """None without counters."""
         settings, categorical = self.counters, [column.name for column in self.data.of_kind("categorical")]
         singles = [(name,) for name in (categorical if settings.columns is None else settings.columns)]
-        labels = tuple(label.name for label in self.data.labels[1:] if not label.numeric)[:4]
+        labels = tuple(
+            label.name
+            for label in self.data.labels[1:]
+            if not label.numeric and label.name not in self.slow_labels
+        )[:4]
         of_labels = [(*ids, label) for label in labels for ids in singles[: settings.label_columns]]
         counters = tuple(dict.fromkeys([*singles, *settings.pairs, *of_labels]))
         if not (settings.enabled and counters):

@@ -20,6 +20,8 @@ class TrainedOn(BaseModel):
     """How many rows; in a log without periods, the leading ones."""
     held_out: float = 0
     """The share of the period that is still in reserve: it has reached neither weights nor counters."""
+    waits_for: tuple[str, ...] = ()
+    """The slow labels that had not arrived when the rows were learnt. They train when the period matures."""
 
 
 class Release(Document):

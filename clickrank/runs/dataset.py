@@ -22,6 +22,8 @@ class Segment(BaseModel, frozen=True):
     """Whether the gate reads it. Held-out rows that the baseline has trained on would favour the baseline."""
     held_out: float = 0
     """For a holdout that stays in the validation set: its share of the period."""
+    only: tuple[str, ...] = ()
+    """For rows that train again since their period has matured: the slow labels that they now teach."""
 
     @property
     def name(self) -> str:
@@ -72,7 +74,9 @@ class Dataset(Document, frozen=True):
                 head = period.log.content(period.log.rows - 1)
                 items[key] = TrainedOn(day=period.day, fingerprint=period.fingerprint, rows=rows, head=head)
             if key in items:
-                items[key] = items[key].model_copy(update={"held_out": max(s.held_out for s in segments)})
+                items[key] = items[key].model_copy(
+                    update={"held_out": max(s.held_out for s in segments), "waits_for": period.immature}
+                )
         names = {period.day for period in plan.periods}
         return [item for item in items.values() if item.day in names or not plan.split.trains_later]
 

@@ -21,7 +21,7 @@ def overrule(
     """
     if not (stamp := stamp_of(period)):
         raise InputError(f"A period is named like day_4, 2026-03-01 or 2026-03-01T05; received {period!r}.")
-    hours = config.window.hours if stamp.has_hour else 24
+    hours = config.window.hours if stamp.has_hour else max(config.window.hours, 24)
     first, live, verdicts = stamp.start // hours * hours, ledger.live(), Verdicts(ledger.workdir)
     # The user means the rows that were judged or learnt last, or else those in the logs.
     known: dict[str | None, str] = {}

@@ -24,6 +24,8 @@ class Period(BaseModel, frozen=True):
     """Whether the files begin or end within it."""
     lacks: tuple[str, ...] = ()
     """Input columns that joined the log after its files were written, and count as missing in it."""
+    immature: tuple[str, ...] = ()
+    """The slow labels that have not had their `delay` yet, and are blank in `log`."""
     future_rows: int = 0
     """Rows of its files that were left out, since they are dated in the future."""
 

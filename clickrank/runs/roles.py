@@ -49,10 +49,24 @@ def assign_roles(plan: RunPlan, trusted: Collection[str | None], map: Map, since
             f"{plan.config.data.path} cannot be split: its rows are too few, or all of one request."
         )
     segments = [
-        Segment(period=one.period, rows=rows, role=one.role, judges=one.judges, held_out=one.held_out)
+        _with_matured_labels(
+            Segment(period=one.period, rows=rows, role=one.role, judges=one.judges, held_out=one.held_out),
+            plan,
+        )
         for one, rows in zip(assigned, selected, strict=True)
     ]
     return Dataset(plan=plan, segments=segments)
+
+
+def _with_matured_labels(segment: Segment, plan: RunPlan) -> Segment:
+    """Rows that were learnt before a slow label had arrived train once more, for that label alone."""
+    period, learnt = segment.period, plan.parent.trained_on if plan.parent else []
+    awaited = next((item.waits_for for item in reversed(learnt) if item.day == period.day), ())
+    labels = [label.name for label in plan.config.task.further]
+    matured = tuple(name for name in awaited if name in labels and name not in period.immature)
+    if segment.role != "seen" or not matured:
+        return segment
+    return segment.model_copy(update={"role": "train", "only": matured})
 
 
 def without_holdouts(plan: RunPlan, trusted: Collection[str | None]) -> Dataset:
@@ -172,10 +186,14 @@ def _validation_set(
         dict[str | None, float](),
         0.0,
     )
+    is_mature = False
     for period in reversed(in_reach):
         is_learnt = plan.parent and rows_learnt(plan.parent, period)
-        if (is_learnt and not held.get(period.day)) or (clicks >= ENOUGH_CLICKS and len(kept) > 1):
+        if (is_learnt and not held.get(period.day)) or (
+            clicks >= ENOUGH_CLICKS and len(kept) > 1 and is_mature
+        ):
             break
+        is_mature = not period.immature  # A slow label is judged only on rows that have it.
         most = max(_MOST_HELD_ROWS / period.log.rows, ENOUGH_CLICKS / max(_rarer_class(plan, period), 1))
         kept[period.day] = held.get(period.day) or round(min(share, most), 6)
         clicks += kept[period.day] * _rarer_class(plan, period)

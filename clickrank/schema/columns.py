@@ -49,6 +49,8 @@ class Column(Section):
     """For an auxiliary label: it is a number, such as watch time, and the model predicts its mean."""
     out_of: str | None = None
     """For a label that counts clicks: the `weight` column, which then holds each row's impressions."""
+    delay: str | None = None
+    """For a label: how long it takes to arrive, such as `3d`. The first label's is `window.label_delay`."""
     negative_sampling_rate: float = Field(1, gt=0, le=1)
     """For the primary label: the share of the rows without a click that the log kept."""
     width: int = Field(1, ge=1, le=MAX_LIST_LENGTH)
@@ -123,7 +125,7 @@ class Column(Section):
             raise ValueError(f"a column needs a visible name; received {self.name!r}")
         if self.threshold is not None and self.kind != "label":
             raise ValueError(f"only a label has a threshold; {self.name!r} is {self.kind}")
-        for key in (key for key in ("first", "given", "numeric", "out_of") if getattr(self, key)):
+        for key in (key for key in ("first", "given", "numeric", "out_of", "delay") if getattr(self, key)):
             if self.kind != "label":
                 raise ValueError(f"only a label has `{key}`; {self.name!r} is {self.kind}")
             if self.threshold is not None and key in ("numeric", "out_of"):

@@ -48,6 +48,8 @@ class Task:
     propensity: Column | None = None
     """The chance that a row was shown."""
     baselines: tuple[Column, ...] = ()
+    only: tuple[str, ...] = ()
+    """If there are any: the labels that the rows at hand teach. The others have been learnt from them."""
 
     @classmethod
     def of(cls, columns: Iterable[Column]) -> Self:
@@ -93,6 +95,7 @@ class Task:
     def outcome(self, rows: Rows, label: Column) -> Outcome:
         """A label of parsed rows. A blank one is unknown: its row has no weight."""
         values, known = self._values(rows, label)
+        known = known * (not self.only or label.name in self.only)
         weights = numbers_of(rows, self.weight) if self.weight else np.ones(len(rows), np.float32)
         weights = np.nan_to_num(weights, nan=0 if label.out_of else 1)
         in_traffic = known * weights * self.traffic(rows)

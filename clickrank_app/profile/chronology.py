@@ -23,10 +23,9 @@ from clickrank_app.profile.named_periods import PERIOD_BY_HOURS, NamedPeriods
 from clickrank_app.profile.row_sample import SampledRows
 from clickrank_app.profile.zones import named_zone, offset_text, period_offset, stated_offsets, zone_name
 
-MIN_DAYS = 3
-MIN_ROWS_A_DAY = 300
-"""With fewer, a day's holdout cannot judge a model, and the log is better learnt as a whole."""
-_RECENT_DAYS = 7
+_MIN_PERIODS = 3
+_MIN_PERIOD_ROWS = 300
+"""With fewer, a period's holdout cannot judge a model."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def settle_chronology(
         changed += timed
     else:
         changed += [_unreadable(it, by_name[it.name]) for it in clocks if _is_patchy(it)]
-    period = PERIOD_BY_HOURS[_hours(periods, event)] if periods.files else "day" if by_day else None
+    period = PERIOD_BY_HOURS[_hours(periods, event)] if periods.files else _period_for(by_day)
 
     ids = [name for name in free if all(name != it.name for it in clocks)]
     changed += [
@@ -103,18 +102,23 @@ def _settle_time(
     told = guessed.column if guessed.column.kind == "time" else None
     guess, offset = _with_zone(event, guessed.zone, spread, copies, periods)
     by_day = () if periods.files else _rows_by_day(event, offset, rows)
-    thin = len(by_day) >= MIN_DAYS and np.median(by_day[-_RECENT_DAYS:]) < MIN_ROWS_A_DAY
-    if thin or len(by_day) < MIN_DAYS:
-        by_day = ()
-    if thin and not told:
-        why = f"a time, but with under {MIN_ROWS_A_DAY} rows a day the log is not cut into periods"
-        return [] if event.step else [Guess(Column(name=event.name, kind="key"), why)], ()
+    by_day = by_day if _period_for(by_day) else ()
     # Whole hours or days that cut nothing serve better as tokens.
     if not (told or by_day or not event.step or (event.step == HOUR and periods.files)):
         return [], ()
     configured = told is not None and told != Column(name=told.name, kind="time")
     ignored = [_ignored(it.name, f"a coarser copy of {event.name}") for it in copies]
     return ignored if configured else [guess, *ignored], by_day
+
+
+def _period_for(rows_by_day: tuple[int, ...]) -> str | None:
+    """The shortest period with enough rows. None for a log that is better learnt as a whole."""
+    for period, days in (("day", 1), ("week", 7)):
+        if len(rows_by_day) >= _MIN_PERIODS * days:
+            recent = np.convolve(rows_by_day[-7 * days :], np.ones(days), "valid")
+            if np.median(recent) >= _MIN_PERIOD_ROWS:
+                return period
+    return None
 
 
 def _hours(periods: NamedPeriods, event: TimeColumn | None) -> int:

@@ -41,7 +41,7 @@ _NO_LIST = "lists of numbers of varying length cannot be read"
 _DATE = rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{MONTH_NAMED})"
 _PACKED_DATE = r"(?:19|20)?\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])?"
 _EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?|20\d{12}"
-_WITH_UNIT = r"-?\p{Sc} ?-?[\d.,]+|-?[\d.,]+ ?[%\p{Sc}]"
+_WITH_UNIT = r"-?\p{Sc} ?-?[\d.,]+|-?[\d.,]+ ?[%\p{Sc}]|-?\d[\d.,]* \pL{1,3}"
 _MARKED = r"[+-]?(?:\d+(?:[.,]\d+)?|\d{1,3}(?:[.,' \x{a0}\x{202f}]\d{3})+(?:[.,]\d+)?)"
 
 
@@ -99,7 +99,7 @@ def guess_column(
     if separator := find_separator(values):
         return as_kind(name, "dense" if vector_width(values, separator) else "multi_hot", values)
     if values.share(_WITH_UNIT) >= NEARLY_ALL:
-        warning = "numbers with a currency or percent sign are read as tokens. Export them without the sign"
+        warning = "numbers with a unit, a currency or a percent sign are read as ids. Export them without it"
         return Guess(Column(name=name, kind="categorical"), warning=warning)
     return replace(as_kind(name, "categorical", values), settled=False)
 

@@ -17,11 +17,13 @@ from clickrank_app.profile.advice import Advice, advise, gate_warning, written_c
 from clickrank_app.profile.columns import Hints
 from clickrank_app.profile.commented_yaml import commented_yaml
 from clickrank_app.profile.guess import FEATURE_KINDS
+from clickrank_app.profile.guess_delay import with_delays
 from clickrank_app.profile.guess_ranking import with_ranking_kinds
 from clickrank_app.profile.named_periods import named_periods
 from clickrank_app.profile.outcome_advice import without_outcomes
 from clickrank_app.profile.survey import Survey, survey_log
 
+_MOST_WEEKS = 52
 _INTRODUCTION = (
     "Written by `clickrank init`. Check the kinds of the columns: they were guessed from the log.",
     "Five settings say `Decide`. Any key that is not here has its default.",
@@ -66,9 +68,14 @@ def write_config(
     survey = without_outcomes(survey)
     if base.data.columns == CRITEO_COLUMNS:
         guesses = with_ranking_kinds(survey.guesses, survey.sample)
+        if survey.chronology.period and _wants_periods(base, sets):
+            guesses = with_delays(guesses, survey.sample, periods.hours)
         survey = replace(survey, chronology=replace(survey.chronology, guesses=guesses))
 
     advice = advise(survey, base, _wants_periods(base, sets))
+    if advice.settings.get("window", {}).get("period") == "week":
+        weeks = min(len(survey.chronology.rows_by_day) // 7 + 2, _MOST_WEEKS)
+        advice.put(("window", "train_days"), 7 * weeks, "Most days to train on: a thin log needs many.")
     settings: dict[str, Any] = {"format_version": FORMAT, "name": base.name, "workdir": base.workdir}
     settings |= {**({"preset": preset} if preset else {}), **advice.settings}
     settings["data"] = {"path": storage.absolute(path), **settings["data"]}

@@ -2,6 +2,7 @@ import json
 from importlib import metadata
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from clickrank import storage
@@ -10,7 +11,10 @@ from clickrank.errors import ConfigError
 from clickrank.runs import keys as store_keys
 from clickrank.runs.lineage import overlaps
 from clickrank_steps.env import Stop
+from tests.clickrank_app.profile.tables import init
+from tests.clickrank_steps import shop
 from tests.clickrank_steps.plans import plan_of, release, roles
+from tests.soak.quick import quick_run
 
 
 def criteo(token):
@@ -170,3 +174,16 @@ def test_an_incompatible_model_is_an_error_or_a_cold_start(plan, tmp_path, chang
         plan(change)
     assert not plan(change, "warm_start.on_incompatible=cold").parent
     assert plan("features.categorical.min_count=3", "training.learning_rate=0.1").parent
+
+
+def test_a_thin_log_is_learnt_week_by_week_while_it_grows_day_by_day(tmp_path):
+    days = [shop.day(number, 50).drop(columns=["truth", "of_item"]) for number in range(44)]
+    path = tmp_path / "log.csv"
+    pd.concat(days[:40]).sort_values("item", kind="stable").to_csv(path, index=False)
+    config = init(path, "--set", f"workdir={tmp_path}/work", "--kind", "request=group").config
+    assert (config.window.period, config.data.time.name) == ("week", "time")
+    for count, newest in ((40, "2026-04-05"), (41, "2026-04-05"), (44, "2026-04-12")):
+        pd.concat(days[:count]).sort_values("item", kind="stable").to_csv(path, index=False)
+        summary = quick_run(config)
+        assert (summary.status, summary.warm_start) == ("released", count > 40), summary.reasons
+        assert (summary.trained_through, summary.quarantined) == (newest, {})

@@ -3,6 +3,7 @@
 import functools
 import io
 import zlib
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -155,7 +156,9 @@ class QuickLearner:
     def encode(self, folder, piece, target, config, counts, live):
         rows = piece.read().to_batches()[0]
         rows, block = live.read(piece, rows, training=True) if live else (rows, None)
-        outcomes = [config.task.outcome(rows, label)[:2] for label in config.task.labels]
+        outcomes = [
+            replace(config.task, only=piece.only).outcome(rows, label)[:2] for label in config.task.labels
+        ]
         with storage.open_write(target) as stream:
             np.savez(
                 stream, places=_places(rows, config.inputs, counts and counts(rows), block), outcomes=outcomes

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -80,7 +81,7 @@ def transform_part(
     )
     rows = source.read([field.name for field in fields]).to_batches()[0]
     rows, block = with_live(rows) if with_live else (rows, None)
-    batches, task = [], config.task
+    batches, task = [], replace(config.task, only=source.only)
     for own in (slice(at, at + _BATCH_ROWS) for at in range(0, len(rows), _BATCH_ROWS)):
         batch = rows[own]
         counts = count(batch) if count else None, None if block is None else block[own]

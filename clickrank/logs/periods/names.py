@@ -41,7 +41,7 @@ class Stamp(NamedTuple):
 def period_name(start: int, hours: int) -> str:
     """Such as `2026-03-01`, `2026-03-01T05`, `day_3` or `day_3T05`."""
     day = date.fromordinal(start // 24).isoformat() if start >= EPOCH_HOUR else f"day_{start // 24}"
-    return day if hours == 24 else f"{day}T{start % 24:02d}"
+    return day if hours >= 24 else f"{day}T{start % 24:02d}"
 
 
 def stamp_of(text: str) -> Stamp | None:

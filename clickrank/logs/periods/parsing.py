@@ -27,8 +27,13 @@ class PartWriter:
     folder: str
     joins: tuple[side_tables.Join, ...] = ()
     unhashed: tuple[str, ...] = ()
+    immature: tuple[str, ...] = ()
+    """Labels that have not fully arrived for these rows. They are stored blank, so nothing reads them."""
 
     def write(self, name: str, rows: pa.Table) -> Part:
+        for label in self.immature:
+            at = rows.schema.get_field_index(label)
+            rows = rows.set_column(at, label, pa.nulls(len(rows), rows[label].type))
         unmatched = {}
         for join in self.joins:
             rows, unmatched[join.table] = join(rows)

@@ -33,6 +33,8 @@ class Piece(NamedTuple):
     filter: RowFilter | None = None
     group: int | None = None
     """One row group of a part that has no filter."""
+    only: tuple[str, ...] = ()
+    """For training: the `Task.only` of these rows."""
 
     def mask(self) -> np.ndarray:
         """Whether each of the part's rows belongs to this piece."""

@@ -160,7 +160,9 @@ def last_plausible_start(starts: Collection[int], now: float) -> float:
 def is_skipped(start: int, config: WindowConfig) -> bool:
     stamps = (_named(text, "window.skip") for text in config.skip)
     return any(
-        s.start // size == start // size for s in stamps for size in [config.hours if s.has_hour else 24]
+        s.start // size == start // size
+        for s in stamps
+        for size in [config.hours if s.has_hour else max(config.hours, 24)]
     )
 
 

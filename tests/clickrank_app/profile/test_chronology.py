@@ -163,7 +163,7 @@ def test_a_few_rows_without_a_time_are_pointed_out(tmp_path):
 def test_two_rows_years_apart_are_no_periods(tmp_path):
     (tmp_path / "log.csv").write_text("click,ts,site\n1,1772000000,a\n0,1972000001,b\n")
     found = init(tmp_path / "log.csv")
-    assert (found.kinds["ts"], found.config.window.learn_newest) == ("key", False)
+    assert (found.kinds["ts"], found.config.window.learn_newest) == ("time", False)
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_a_tiny_log_is_told_what_will_hold_its_model(tmp_path):
 def test_a_folder_of_days_is_read_as_a_run_would_read_it(tmp_path):
     write_logs(tmp_path / "logs", 150, days=3, profile=OWN)
     (tmp_path / "logs" / "README").write_text("One file a day.")
-    options = ["--out", tmp_path / "config.yaml", "--label", "bought", "--set", "window.train_days=1"]
+    options = ["--out", tmp_path / "config.yaml", "--label", "bought", "--set", "window.train_days=2"]
     found = clickrank_json("init", tmp_path / "logs", *options)
     assert found["rows"] == 300
     assert ["README" in warning for warning in found["warnings"]] == [True]
@@ -151,7 +151,7 @@ def test_avazu_goes_from_file_to_release_in_two_commands(real_data, tmp_path):
 def test_movielens_has_genres_as_multi_hot_and_titles_as_tokens(real_data, tmp_path):
     found = clickrank_json("init", real_data / "movielens_200.csv", "--out", tmp_path / "config.yaml")
     kinds = [found["columns"][name] for name in ("genres", "title", "user_id", "timestamp", "rating")]
-    assert kinds == ["multi_hot", "categorical", "categorical", "key", "label"]
+    assert kinds == ["multi_hot", "categorical", "categorical", "time", "label"]
     assert load_config(str(tmp_path / "config.yaml")).data.label.threshold == 4
 
 

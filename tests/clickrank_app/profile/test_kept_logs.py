@@ -109,3 +109,12 @@ def test_a_zip_of_one_table_is_read_and_one_of_two_is_refused(tmp_path):
         archive.writestr("more.csv", ADS.to_csv(index=False))
     with pytest.raises(DataError, match="zip archive of 2 files"):
         init(tmp_path / "log.zip")
+
+
+@pytest.mark.parametrize(("days", "delay"), [(0, None), (1, "2d"), (3, "3d")])
+def test_a_label_that_falls_off_towards_the_newest_days_gets_a_delay(tmp_path, days, delay):
+    log = feed(rng := np.random.default_rng(1), days=7, requests=1500)
+    arrival = log.when + pd.to_timedelta(rng.uniform(0, days, len(log)), "D")
+    log["buy"] = log.click * (rng.random(len(log)) < 0.4) * (arrival <= log.when.max())
+    found = init(save(log, tmp_path / "log.parquet"), "--label", "click", "--label", "buy")
+    assert (found.column("click").delay, found.column("buy").delay) == (None, delay)
