@@ -15,7 +15,7 @@ def who_wins(baselines: Mapping[str, Comparison]) -> str:
     """A sentence for each baseline, the log's own first. Only a significant difference counts as a win."""
     sentences = []
     for name, piece in sorted(baselines.items(), key=lambda item: item[0] == CLICK_RATE):
-        won, lost = [], []
+        won, lost = list[str](), list[str]()
         for figure, sign in _BETTER.items():
             if (change := piece.change(figure)) and change.low * change.high > 0:
                 (won if sign * change.value > 0 else lost).append(FIGURE_NAMES[figure])

@@ -129,7 +129,8 @@ def _guess_kinds(
             impressions = find_impressions(sample[label], others, data)
         targets = guess_labels([label, *labels[1:]], sample, data, hints.threshold, impressions)
         clicks = _clicks(sample[label], targets[label].column, data)
-    taken: list[Kind] = [*kinds.values(), *(["weight"] if impressions or not label else [])]
+    taken: list[Kind] = ["weight"] if impressions or not label else []
+    taken += kinds.values()
     roles = find_roles({name: it for name, it in free.items() if name != label}, taken, clicks, data)
 
     def guess(name: str, values: Values) -> Guess:
