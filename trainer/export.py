@@ -42,6 +42,7 @@ def export(
     keys, forms, specs = inputs.with_optional.keys(), inputs.forms(), _specs(inputs.forms())
     block = {LIVE: RawForm("float32", (inputs.live.width,))} if inputs.live else {}
     live_specs = _specs(inputs.with_optional.forms() | block)
+    padded = {keys[c.name]: c.padding for c in inputs.with_optional.columns if c.padding is not None}
     module = tf.Module()
     module.transform, module.network, module.side_tables = (
         transform_graph,
@@ -80,6 +81,7 @@ def export(
     def score_columns(raw: Tensors) -> Tensors:
         canonical = (keys[column.name] for column in inputs.with_optional.columns if column.is_canonical)
         raw = raw | respelt({key: raw[key] for key in canonical if key in raw})
+        raw |= {key: tf.where(raw[key] == item, "", raw[key]) for key, item in padded.items() if key in raw}
         return named_outputs(outputs, network(graph_inputs(raw)), by_name(raw))
 
     def score_examples(examples: tf.Tensor) -> Tensors:

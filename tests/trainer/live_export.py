@@ -25,7 +25,11 @@ from transforms.loaded import load
 
 START = 1_772_323_200_000
 KINDS = {"click": "label", "time": "time", "user": "categorical", "item": "categorical"}
-SIDE = {"price": "dense", "brand": "categorical", "tags": "multi_hot"}
+SIDE = {
+    "price": {"kind": "dense"},
+    "brand": {"kind": "categorical"},
+    "tags": {"kind": "multi_hot", "padding": "0"},
+}
 CATALOGUE = pa.table(
     {
         "item": ["i0", "i1", None],
@@ -42,7 +46,7 @@ CONFIG = validate(
                 "items": {
                     "path": "items.csv",
                     "key": "item",
-                    "columns": [{"name": name, "kind": kind} for name, kind in SIDE.items()],
+                    "columns": [{"name": name, **fields} for name, fields in SIDE.items()],
                 }
             },
         },

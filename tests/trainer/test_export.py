@@ -47,7 +47,7 @@ def test_a_clicked_item_rises_and_the_gate_sees_the_same_scores(scorer, model_di
     [
         ("price", pa.array([1, None], pa.float32()), pa.array([9, None], pa.float32())),
         ("brand", ["a", None], ["b", None]),
-        ("tags", [["x", "y"], []], [["z"], []]),
+        ("tags", [["x", "y", "0"], ["0"]], [["z"], []]),
         ("item_history", pa.array([[], []], pa.list_(pa.string())), [["i3"], []]),
     ],
 )

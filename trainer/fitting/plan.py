@@ -16,6 +16,7 @@ from trainer.optimizers.pace import Pace
 
 _STEPS_A_PASS = 250
 _SMALL_LOG_ROWS, _SMALL_LOG_PASSES = 250_000, 3
+_FEW_LIVE_ROWS = 500_000
 _DROPOUT, _EMBEDDING_L2, _AVERAGED_SHARE = 0.2, 0.5, 0.6
 _SLOWEST_DENSE_RATE = 0.2
 _EVEN_BLEND_ROWS = 100_000
@@ -64,7 +65,9 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
     # In a second pass the ids' own rows would take over from their counts, and serve the next period worse.
     counts = bool(job.config.counter_layout)
     is_small = rows <= _SMALL_LOG_ROWS and not (earlier or counts or settings.epochs)
-    epochs = settings.epochs or (_SMALL_LOG_PASSES if is_small else 1)
+    # The dense layers need more steps to learn the live counts. The tables take those at half their rate.
+    twice = bool(job.config.live_layout) and rows <= _FEW_LIVE_ROWS and not settings.epochs
+    epochs = settings.epochs or (_SMALL_LOG_PASSES if is_small else 2 if twice else 1)
     l2, averaged = _against_overfitting(job.config) if is_small else (0, 0)
     steps = math.ceil(rows * epochs / batch)
     if settings.max_steps is not None:
@@ -90,6 +93,7 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
             settings.anneal,
             earlier.steps if earlier else 0,
             dense_rate,
+            0.5 if twice else 1,
         ),
         training=training,
         validation=validation,
@@ -98,7 +102,7 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
         log_interval=settings.log_interval or min(max(math.ceil(steps / 10), 1), 1000),
         log_odds=first.prior,
         mean_weight=mean_weight,
-        feature_dropout=_DROPOUT * (epochs > 1) if dropout is None else dropout,
+        feature_dropout=_DROPOUT * (epochs > 1 and not twice) if dropout is None else dropout,
         rows_seen=rows_seen,
         deep_share=deep_share,
         least_deep_share=least_share,

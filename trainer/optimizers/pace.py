@@ -26,6 +26,8 @@ class Pace:
     """Taken by the models that this one continues. Every optimizer's counter starts here."""
     dense_rate: float = 1
     """Scales the rate of the dense layers."""
+    table_rate: float = 1
+    """Scales that of the embeddings and the linear part."""
 
 
 # TFRS's TPU embedding layer rebuilds a schedule from its serialized form.
@@ -78,12 +80,11 @@ def rate_in_run(settings: OptimizerConfig, pace: Pace, step: int) -> float:
 
 
 def _slowed(settings: OptimizerConfig, pace: Pace) -> OptimizerConfig:
-    if isinstance(settings, SparseOptimizerConfig) or settings.name in (
-        "adagrad",
-        "ftrl",
-    ):  # Those slow down unaided.
-        return settings
-    return settings.model_copy(update={"learning_rate": settings.learning_rate * pace.dense_rate})
+    # Adagrad slows down unaided, and FTRL derives each weight from the current rate.
+    dense_rate = 1 if settings.name == "adagrad" else pace.dense_rate
+    factor = pace.table_rate if isinstance(settings, SparseOptimizerConfig) else dense_rate
+    rate = settings.learning_rate * factor
+    return settings if settings.name == "ftrl" else settings.model_copy(update={"learning_rate": rate})
 
 
 def _annealed(settings: OptimizerConfig, pace: Pace) -> Annealed | None:
