@@ -8,6 +8,7 @@ import numpy as np
 from clickrank.config.features import TokenEncoding
 from clickrank.config.root import Config
 from clickrank.schema.columns import TOKEN_INPUTS, Column
+from clickrank.schema.task import Task
 from clickrank_app.profile.commented_yaml import Place
 from clickrank_app.profile.counter_advice import choose_counters
 from clickrank_app.profile.document import ColumnProfile
@@ -85,14 +86,22 @@ def _follow_periods(survey: Survey, columns: list[Column], advice: Advice) -> No
     )
     categorical = [column.name for column in columns if column.kind == "categorical"]
     group = next((column.name for column in columns if column.kind == "group"), None)
-    counted, pairs = choose_counters(survey.sample, survey.label.name, categorical, group)
+    counted, pairs, user, item = choose_counters(survey.sample, survey.label.name, categorical, group)
     if counted:
         advice.put(
             ("counters", "enabled"), True, "Each token's recent impressions and click rate, and its age."
         )
-        advice.put(("counters", "columns"), counted, "Ids first; each column adds to the model's size.")
+        advice.put(("counters", "columns"), counted, "Each column adds to the model's size.")
     if pairs:
         advice.put(("counters", "pairs"), pairs, "How each user responds in each of these contexts.")
+    # Live counts need the traffic as a server sees it: every impression, at its own minute.
+    task = Task.of(columns)
+    is_whole = not (task.label.out_of or task.sampling_rate or task.label.negative_sampling_rate < 1)
+    if counted and task.time and survey.chronology.has_minutes and is_whole:
+        advice.put(("counters", "live"), True, "Also count by the minute, once the server is sent feedback.")
+        if user and item:
+            advice.put(("counters", "user"), user, "The server keeps each user's last clicked items.")
+            advice.put(("counters", "item"), item)
 
 
 def gate_warning(survey: Survey, config: Config, periods: NamedPeriods) -> str | None:

@@ -37,6 +37,8 @@ class Chronology:
     """Where the time column cuts the log: about how many rows each day has, oldest first."""
     dates_only: bool = False
     """Whether the time column says no more than the day."""
+    has_minutes: bool = False
+    """Whether it says more than the hour."""
 
 
 def settle_chronology(
@@ -86,7 +88,8 @@ def settle_chronology(
         changed.append(Guess(column, "names the request, whose rows stay together in every split"))
     latest = {it.column.name: it for it in changed}
     settled = [latest.get(it.column.name, it) for it in guesses]
-    return Chronology(settled, period, by_day, dates_only=bool(event and event.step == DAY))
+    step = event.step if event else None
+    return Chronology(settled, period, by_day, dates_only=step == DAY, has_minutes=step == 0)
 
 
 def _settle_time(

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from clickrank.config.load import load_config
-from clickrank_app.profile.counter_advice import MAX_COLUMNS
 from tests.clickrank_app.profile.tables import ads, feed, init, save
 
 rng = np.random.default_rng(0)
@@ -47,8 +46,15 @@ def test_named_periods_switch_on_all_that_they_need(tmp_path, period, floor, nam
 def test_one_file_of_several_days_has_periods_too(tmp_path):
     config = init(save(FEED, tmp_path / "log.parquet")).config
     assert follows(config) == ("day", True, True) and config.checks == load_config().checks
-    assert config.counters.columns == ("user_id", "item_id", "topic", "country")
+    assert config.counters.columns == ("user_id", "item_id")
     assert config.counters.pairs == (("user_id", "topic"),)
+    assert config.live_layout.counters[-1] == ("user_id", "item_id")
+    assert config.live_layout.history.column.of == "item_id"
+
+
+def test_times_without_minutes_get_no_live_counts(tmp_path):
+    counters = init(save(FEED.assign(when=FEED.when.dt.floor("h")), tmp_path / "log.parquet")).config.counters
+    assert (counters.enabled, counters.live) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -66,14 +72,13 @@ def test_a_log_without_periods_gets_none_of_it(tmp_path, table, options):
     assert (config.window, config.counters) == (default.window, default.counters)
 
 
-def test_ids_are_counted_first_and_copies_never(tmp_path):
+def test_ids_are_counted_and_copies_or_columns_with_few_values_never(tmp_path):
     flags = {f"flag_{n}": rng.choice(["a", "b", "c"], len(FEED)) for n in range(10)}
     table = FEED.assign(
         **flags, title=[f"t{n}" for n in FEED.item_id], shop=[f"s{n}" for n in rng.choice(99, len(FEED))]
     )
     counters = init(save(table.assign(same="x"), tmp_path / "log.csv")).config.counters
-    assert len(counters.columns) == MAX_COLUMNS and {"user_id", "item_id", "shop"} < set(counters.columns)
-    assert not {"title", "same"} & set(counters.columns)
+    assert counters.columns == ("user_id", "item_id", "shop")
     assert len(counters.pairs) == 3 and counters.pairs[0] == ("user_id", "topic")
 
 
