@@ -1,7 +1,6 @@
 """Exports the periods that `data.path` lacks, from BigQuery or with the user's stock ExampleGen."""
 
 import contextlib
-import functools
 import shutil
 import tempfile
 import uuid
@@ -30,7 +29,7 @@ def export_periods(config: Config, beam_args: list[str]) -> None:
     periods = {}
     for start in _missing(config, zone):
         begins = datetime(1970, 1, 1, tzinfo=zone) + timedelta(hours=start - EPOCH_HOUR)
-        name = storage.join(str(config.data.path), period_name(start, hours))
+        name = storage.join(str(config.data.path), period_name(start, hours) + _suffix(config))
         periods[name] = begins, begins + timedelta(hours=hours)
     if not periods:
         return
@@ -38,13 +37,12 @@ def export_periods(config: Config, beam_args: list[str]) -> None:
     if config.data.query:
         from components.big_query import export_queries
 
-        files = {f"{name}.parquet": bounds for name, bounds in periods.items()}
-        export_queries(config.data.query, files, config.vertex.project if config.vertex else None)
+        export_queries(config.data.query, periods, config.vertex.project if config.vertex else None)
         return
     for name, bounds in periods.items():
         with _scratch(config) as folder:
             _execute(config.code.function("example_gen")(*bounds), folder, beam_args)
-            _join_parts(folder, f"{name}.tfrecord.gz")
+            _join_parts(folder, name)
 
 
 def _join_parts(folder: str, uri: str) -> None:
@@ -58,7 +56,7 @@ def _join_parts(folder: str, uri: str) -> None:
 
 
 def _missing(config: Config, zone: ZoneInfo) -> list[int]:
-    """The starts of the window's periods that have ended, whose clicks are in, and that have no file."""
+    """The starts of the window's periods whose clicks are in, and that have no current file."""
     window, hours = config.window, config.window.hours
     last = int(now_hour(zone.key) - window.label_delay_seconds / 3600) // hours * hours - hours
     if window.as_of:
@@ -66,10 +64,29 @@ def _missing(config: Config, zone: ZoneInfo) -> list[int]:
         if not stamp or stamp.start < EPOCH_HOUR:
             raise ConfigError(f"window.as_of: exported periods have dates; received {window.as_of!r}.")
         last = min(last, (stamp.start + 23 * (not stamp.has_hour)) // hours * hours)
-    stamps = map(functools.partial(stamp_in, pattern=window.pattern), storage.walk(str(config.data.path)))
-    present = {stamp.start // hours * hours for stamp in stamps if stamp}
-    wanted = range(window_start(last, window), last + 1, hours)
+    wanted, present = range(window_start(last, window), last + 1, hours), set()
+    for name in storage.walk(str(config.data.path)):
+        stamp = stamp_in(name, pattern=window.pattern)
+        if (
+            stamp
+            and (start := stamp.start // hours * hours) in wanted
+            and _is_current(config, name, start, zone)
+        ):
+            present.add(start)
     return [start for start in wanted if start not in present and not is_skipped(start, window)]
+
+
+def _is_current(config: Config, name: str, start: int, zone: ZoneInfo) -> bool:
+    """False for an export of ours from before a slow label's delay ended, once that has ended."""
+    if not config.slow_labels or name != period_name(start, config.window.hours) + _suffix(config):
+        return True
+    modified = datetime.fromtimestamp(storage.stat(storage.join(str(config.data.path), name)).modified, zone)
+    end, written, now = start + config.window.hours, now_hour(zone.key, modified), now_hour(zone.key)
+    return not any(written < end + delay <= now for delay in config.slow_labels.values())
+
+
+def _suffix(config: Config) -> str:
+    return ".parquet" if config.data.query else ".tfrecord.gz"
 
 
 def _execute(component: Any, folder: str, beam_args: list[str]) -> None:

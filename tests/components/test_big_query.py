@@ -1,3 +1,5 @@
+import os
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -35,9 +37,13 @@ def big_query(monkeypatch):
 
 @pytest.fixture
 def config(tmp_path):
+    return config_in(tmp_path)
+
+
+def config_in(folder, *more):
     columns = [{"name": name, "kind": kind} for name, kind in KINDS.items()]
     sets = [f"data.columns={columns}", f'data.query="{QUERY}"', "window.train_days=2", "vertex.project=payer"]
-    return load_config(data=str(tmp_path / "exported"), as_of="2026-03-03", sets=sets)
+    return load_config(data=str(folder / "exported"), as_of="2026-03-03", sets=[*sets, *more])
 
 
 def test_each_period_is_exported_once_with_its_types_and_an_empty_one_is_asked_again(big_query, config):
@@ -51,6 +57,18 @@ def test_each_period_is_exported_once_with_its_types_and_an_empty_one_is_asked_a
     rows = pa.concat_tables(map(pa.table, parts)).to_pydict()
     assert (rows["click"], rows["price"]) == ([1, 0, 0], [1.25, None, 3])
     assert (rows["ad"][0], rows["tags"][0]) == (str(2**60 + 1), ["a", "b"])
+
+
+def test_a_period_is_exported_again_once_its_slow_label_is_in(big_query, tmp_path):
+    config = config_in(tmp_path, "data.columns.buy={kind: label, delay: 2d}", "window.train_days=4")
+    export_periods(config, [])
+    for day, written in (("01", MARCH + timedelta(days=2.9)), ("03", MARCH + timedelta(days=5.1))):
+        os.utime(f"{config.data.path}/2026-03-{day}.parquet", (written.timestamp(),) * 2)
+    big_query.asked.clear()
+    for _ in range(2):
+        export_periods(config, [])
+    asked = Counter(query.split("'")[1][:10] for _, query in big_query.asked)
+    assert (asked["2026-03-01"], asked["2026-03-03"]) == (1, 0)
 
 
 def test_a_refusal_names_the_roles(big_query, config):
