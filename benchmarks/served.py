@@ -20,13 +20,14 @@ from clickrank.config import load_config
 
 COMMAND = [sys.executable, "-m", "clickrank_app"]
 LEFT_OUT = {
+    "no live counts": ["counters.live=false"],
     "new ids not marked": ["counters.mark_new=false"],
     "only the time since first seen": ["counters.half_lives=[]"],
     "no counters": ["counters.enabled=false"],
     "no counters, newest period only evaluates": ["counters.enabled=false", "window.learn_newest=false"],
     "holdout is the tail": ["window.holdout=tail"],
 }
-PARTS = ["daily", "hourly", "ablation", "run", "kuairand", "labels"]
+PARTS = ["daily", "hourly", "ablation", "run", "live_cost", "kuairand", "labels"]
 _KUAIRAND_OUTCOMES = ["long_view", "is_like", "is_profile_enter", "play_time_ms"]
 
 
@@ -39,6 +40,7 @@ def backtest(config: Path, periods: int, sets: list[str]) -> dict[str, Any]:
         **result["metrics"],
         "released": f"{sum(run['status'] == 'released' for run in runs)} of {len(runs)}",
         "new": {name: found["new"] for name, found in result.get("tokens", {}).items() if "new" in found},
+        "without_live": result.get("without_live"),
         "labels": result.get("labels"),
         "seconds": measured.seconds,
     }
@@ -53,6 +55,16 @@ def hourly_run(config: Path, last_day: str) -> float:
         )
 
 
+def live_cost(config: Path) -> float:
+    """The time of a first run with live counts, over that of one without."""
+    seconds = []
+    for live in ("true", "false"):
+        with tempfile.TemporaryDirectory() as folder:
+            options = [f"--workdir={folder}", f"--set=counters.live={live}"]
+            seconds.append(measure([*COMMAND, "run", str(config), *options]).seconds)
+    return seconds[0] / seconds[1]
+
+
 def one_log(logs: Path, label: str, folder: Path, days: int, parts: list[str]) -> dict[str, Any]:
     config, found = folder / f"{logs.name}.yaml", dict[str, Any]()
     measure([*COMMAND, "init", str(logs), f"--label={label}", f"--out={config}"])
@@ -62,6 +74,8 @@ def one_log(logs: Path, label: str, folder: Path, days: int, parts: list[str]) -
             found[part] = {"clickrank": backtest(config, periods, sets), **baselines}
     if "ablation" in parts:
         found["ablation"] = {name: backtest(config, days, sets) for name, sets in LEFT_OUT.items()}
+    if "live_cost" in parts:
+        found["live_cost"] = live_cost(config)
     if "run" in parts:
         found["hourly_run_seconds"] = hourly_run(config, max(path.name for path in logs.iterdir())[:10])
     return found
