@@ -101,10 +101,10 @@ class Story:
         world, random = World.drawn(seed), np.random.default_rng([seed, 4])
         world = replace(world, hours=24, rows=4000, rate=max(world.rate, 0.1)) if modest else world
         is_daily = world.hours == 24
-        first_run = int(random.integers(2, 9) if is_daily else random.integers(10, 60))
-        runs = runs or (24 if is_daily else 64)
+        first_run = int(random.integers(2, 9) if is_daily else random.integers(10, 40))
+        runs = runs or (16 if is_daily else int(random.choice([24, 24, 64])))
         periods, mishaps = first_run + runs, []
-        for _ in range(max(1, round(runs * random.uniform(0.15, 0.9)))):
+        for _ in range(max(1, round(runs * random.uniform(0.2, 1.4)))):
             kind = str(random.choice(kinds))
             longest = 1 if kind not in SPOIL_ROWS else 5 if is_daily else int(random.choice([6, 6, 6, 56]))
             length = int(1 + (longest - 1) * random.random() ** 2 + 0.5)

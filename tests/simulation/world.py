@@ -32,7 +32,7 @@ class World:
     @classmethod
     def drawn(cls, seed):
         random = np.random.default_rng([seed, 1])
-        hours = int(random.choice([24, 1], p=[0.75, 0.25]))
+        hours = int(random.choice([24, 1], p=[0.85, 0.15]))
         rows = int(200 * (1000 if hours == 24 else 30) ** random.random() ** 1.6)
         # One world in ten has too few clicks to release from. It must then say so.
         lowest = 0.001 if random.random() < 0.1 else min(max(0.001, 10 * hours / rows), 0.2)
