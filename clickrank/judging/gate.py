@@ -68,7 +68,7 @@ def judge(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> l
     if evaluation.without_live:
         checks += _without_live(evaluation.without_live, config, facts.routine)
     if evaluation.as_served:
-        checks += _as_served(evaluation.as_served, config)
+        checks += _as_served(evaluation.as_served, evaluation.tokens, config)
     for piece in evaluation.slices:
         if is_gated(piece.rows, piece.clicks, config):
             checks += on_clear_evidence(piece, config, f"{piece.column}={piece.value}")
@@ -213,9 +213,7 @@ def _worse_recipe(overall: Comparison, config: GateConfig) -> Iterator[Check]:
 
 def _on_the_reserve(holdout: Comparison, reserve: Comparison, config: GateConfig) -> Iterator[Check]:
     """A model that has learnt a fault of the newest period wins on that period's holdout, and loses here."""
-    rates = [(piece.clicks + 0.5) / piece.rows for piece in (holdout, reserve)]
-    noise = 2 * math.sqrt(1 / (holdout.clicks + 1) + 1 / (reserve.clicks + 1))
-    same_rate = abs(math.log(rates[0] / rates[1])) < math.log(_SAME_CLICK_RATE) + noise
+    same_rate = not _rate_difference(holdout, reserve)
     for name, text, harm in _harms(reserve):
         if (
             name == "auc_drop" or same_rate
@@ -244,13 +242,23 @@ def _without_live(piece: Comparison, config: GateConfig, routine: bool) -> Itera
         yield _at_most(f"max_possible_{name}", text, harm, harm.low, config, subject)
 
 
-def _as_served(piece: Comparison, config: GateConfig) -> Iterator[Check]:
+def _as_served(piece: Comparison, by_novelty: list[Comparison], config: GateConfig) -> Iterator[Check]:
     yield from _sound(piece, config, subject := "as served")
     # The export's counters have gone on past these rows, so the band is twice as wide as in their own time.
-    low, high = config.calibration
-    yield from _calibration(
-        piece, config.model_copy(update={"calibration": (low**2, high**2)}), subject, ROUTINE
-    )
+    # Their ids have aged too. Where new ids are clicked more, or less, that rightly moves the scores one way.
+    low, high = (end**2 for end in config.calibration)
+    known = {ids.column: ids for ids in by_novelty if ids.value == "known"}
+    for new in (ids for ids in by_novelty if ids.value == "new" and ids.column in known):
+        lift = _rate_difference(new, known[new.column])
+        low, high = (0 if lift > 0 else low), (math.inf if lift < 0 else high)
+    yield from _calibration(piece, config.model_copy(update={"calibration": (low, high)}), subject, ROUTINE)
+
+
+def _rate_difference(first: Comparison, second: Comparison) -> float:
+    """The log of the ratio of their click rates, or 0 unless it is large and beyond noise."""
+    ratio = math.log((first.clicks + 0.5) / first.rows * second.rows / (second.clicks + 0.5))
+    noise = 2 * math.sqrt(1 / (first.clicks + 1) + 1 / (second.clicks + 1))
+    return ratio if abs(ratio) >= math.log(_SAME_CLICK_RATE) + noise else 0
 
 
 def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> Iterator[Check]:

@@ -200,3 +200,27 @@ def test_a_model_that_wins_only_on_its_own_period_is_caught_by_the_reserve():
     )
     [check] = blocking(judge(evaluation, Circumstances(1, routine=True), GateConfig()), None)
     assert check.message.startswith("On the validation set: Log loss")
+
+
+@pytest.mark.parametrize(
+    ("shift", "new_ids_rate", "failed"),
+    [
+        (0, 1, set()),
+        (0.7, 1, {"as served"}),
+        (-0.7, 1, {"as served"}),
+        (-0.7, 2, set()),
+        (0.7, 2, {"as served"}),
+    ],
+)
+def test_the_export_is_calibrated_with_its_own_counters_but_for_the_ageing_of_its_ids(
+    shift, new_ids_rate, failed
+):
+    evaluation = evaluate(LABELS, GOOD)
+    evaluation.as_served = evaluate(LABELS, sigmoid(LOGITS + shift)).overall
+    evaluation.tokens = [
+        evaluation.overall.model_copy(update={"column": "item", "value": value, "clicks": clicks})
+        for value, clicks in (("known", 2000), ("new", 2000 * new_ids_rate))
+    ]
+    assert {
+        check.subject for check in blocking(judge(evaluation, Circumstances(), GateConfig()), None)
+    } == failed
