@@ -14,7 +14,7 @@ from clickrank.logs.reader.lists import is_list
 from clickrank.logs.reader.numbers import FALSE, NUMBER, TRUE
 from clickrank.logs.reader.records import matches
 from clickrank.logs.reader.tokens import canonical_tokens
-from clickrank.schema.columns import INPUT_KINDS, LIST_KINDS, MAX_LIST_LENGTH, Column, Kind
+from clickrank.schema.columns import LIST_KINDS, MAX_LIST_LENGTH, Column, Kind
 from clickrank_app.profile import names
 from clickrank_app.profile.guess_lists import (
     find_padding,
@@ -29,7 +29,6 @@ from clickrank_app.profile.guess_numbers import FEW_TO_TELL, fill_their_range, l
 from clickrank_app.profile.guess_time import MONTH_NAMED, is_serial_date
 from clickrank_app.profile.values import NEARLY_ALL, Values
 
-FEATURE_KINDS = INPUT_KINDS
 _MANY_CODES = 300
 _DECLARED: dict[str, Kind] = {
     "number": "dense",

@@ -3,15 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
+from clickrank.logs.periods.sketch import mix
+
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _KEEP_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
-
-
-def mix(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser: one to one, and each bit of the input moves every bit of the output."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
 
 
 def hash_numbers(values: np.ndarray) -> np.ndarray:

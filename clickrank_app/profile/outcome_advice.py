@@ -3,8 +3,8 @@
 import shlex
 from dataclasses import replace
 
-from clickrank.schema.columns import Column
-from clickrank_app.profile.guess import FEATURE_KINDS, Guess
+from clickrank.schema.columns import INPUT_KINDS, Column
+from clickrank_app.profile.guess import Guess
 from clickrank_app.profile.outcomes import SUSPECT_AUC, Suspicion, find_outcomes
 from clickrank_app.profile.survey import Survey
 
@@ -12,7 +12,7 @@ from clickrank_app.profile.survey import Survey
 def without_outcomes(survey: Survey) -> Survey:
     """Gives the kind `ignore` to the features that are surely outcomes, and warns of the doubtful too."""
     label = survey.label.name
-    features = [it.column for it in survey.guesses if it.column.kind in FEATURE_KINDS]
+    features = [it.column for it in survey.guesses if it.column.kind in INPUT_KINDS]
     outcomes = find_outcomes(survey.sample, label, features)
     if sum(it.sure for it in outcomes.values()) == len(features):  # A config needs a feature.
         outcomes = {name: replace(it, sure=False) for name, it in outcomes.items()}

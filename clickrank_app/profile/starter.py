@@ -12,11 +12,10 @@ from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT
 from clickrank.config.webhook import as_written
 from clickrank.errors import DataError
-from clickrank.schema.columns import CRITEO_COLUMNS
+from clickrank.schema.columns import CRITEO_COLUMNS, INPUT_KINDS
 from clickrank_app.profile.advice import Advice, advise, gate_warning, written_column
 from clickrank_app.profile.columns import Hints
 from clickrank_app.profile.commented_yaml import commented_yaml
-from clickrank_app.profile.guess import FEATURE_KINDS
 from clickrank_app.profile.guess_delay import with_delays
 from clickrank_app.profile.guess_ranking import with_ranking_kinds
 from clickrank_app.profile.named_periods import named_periods
@@ -106,7 +105,7 @@ def _notes(survey: Survey, config: Config) -> list[str]:
         for it in survey.guesses
         if it.why
         and it.column in columns
-        and (it.column.kind not in FEATURE_KINDS or it.column.of)
+        and (it.column.kind not in INPUT_KINDS or it.column.of)
         and not (it.column.kind == "ignore" and it.warning)
     ]
     if requests := config.data.requests:
@@ -139,7 +138,7 @@ def _require_columns(survey: Survey, path: str) -> None:
         raise DataError(
             f"{path}: no label was found, and training needs one. Name it with --label NAME.{hint}"
         )
-    if not any(it.kind in FEATURE_KINDS and it.missing < 1 for it in columns.values()):
+    if not any(it.kind in INPUT_KINDS and it.missing < 1 for it in columns.values()):
         raise DataError(
             f"{path}: beside the label there are only ids and empty columns. "
             "If one is a feature, say so with --kind NAME=categorical."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from clickrank.schema.columns import COMPARED_KINDS, WEIGHING_KINDS
 from clickrank_app.profile.document import ColumnProfile, Planted, Profile
 from clickrank_app.synth.numbers import Numbers
 from clickrank_app.synth.planted import BestAuc, PlantedModel
@@ -21,8 +22,7 @@ TUNING_ROWS = 1 << 15
 FIRST_DAY = datetime.date(2026, 3, 1)
 
 _SOURCES: dict[str, Callable[[ColumnProfile, Setting], ColumnSource]] = {
-    "dense": Numbers,
-    "weight": Numbers,
+    **dict.fromkeys(("dense", *WEIGHING_KINDS, *COMPARED_KINDS), Numbers),
     "categorical": Tokens,
     "slice": Tokens,
     "multi_hot": TokenLists,

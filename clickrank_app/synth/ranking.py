@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import special
 
+from clickrank.logs.periods.sketch import mix
 from clickrank_app.profile.document import ColumnProfile, Lengths
-from clickrank_app.profile.hashing import hash_tokens, mix
+from clickrank_app.profile.hashing import hash_tokens
 from clickrank_app.synth.source import Drawn
 from clickrank_app.synth.tokens import Tokens
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from clickrank.errors import ConfigError
-from clickrank.schema.columns import MAX_LIST_LENGTH
+from clickrank.schema.columns import COMPARED_KINDS, MAX_LIST_LENGTH, WEIGHING_KINDS
 from clickrank_app.profile.document import TOKEN_KINDS, ColumnProfile, Profile
 from clickrank_app.synth.numbers import value_range
 from clickrank_app.synth.spelling import capacity
@@ -22,7 +22,7 @@ _KEYS = {
     "sequence": {"of", "list_length", "separator", "effect"},
     "position": {"cardinality", "of", "effect"},
     "dense": _NUMBERS | {"missing", "width", "separator", "per_request"},
-    "weight": _NUMBERS,
+    **dict.fromkeys((*WEIGHING_KINDS, *COMPARED_KINDS), _NUMBERS),
     "categorical": _TOKENS | {"per_request", "of", "births", "half_life_hours"},
     "slice": _TOKENS | {"per_request", "of"},
     "multi_hot": _TOKENS | {"list_length", "separator", "per_request"},
@@ -66,7 +66,7 @@ def _faults(column: ColumnProfile, by_hand: bool) -> Iterator[tuple[str, str]]:
             yield "cardinality", f"a label has at most {MAX_LABELS:,} values"
         if column.shares and not math.isclose(total := sum(column.shares.values()), 1, abs_tol=0.011):
             yield "shares", f"must add up to 1; received {total:g}"
-    elif column.kind in ("dense", "weight"):
+    elif column.kind in ("dense", *WEIGHING_KINDS, *COMPARED_KINDS):
         yield from _number_faults(column, by_hand)
     elif column.kind in TOKEN_KINDS:
         yield from _token_faults(column, by_hand)

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import special
 
+from clickrank.logs.periods.sketch import mix
 from clickrank_app.profile.document import ColumnProfile
-from clickrank_app.profile.hashing import mix
 from clickrank_app.synth.source import Drawn, Setting
 from clickrank_app.synth.timeline import Moments
 from clickrank_app.synth.tokens import DEFAULT_TOKEN_LENGTH, spelling_for

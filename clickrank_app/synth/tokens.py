@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pyarrow as pa
 
+from clickrank.logs.periods.sketch import mix
 from clickrank_app.profile.document import ColumnProfile, Lengths
-from clickrank_app.profile.hashing import hash_tokens, mix
+from clickrank_app.profile.hashing import hash_tokens
 from clickrank_app.profile.power_law import PowerLaw
 from clickrank_app.synth.source import Drawn, Setting, present
 from clickrank_app.synth.spelling import Spelling, capacity

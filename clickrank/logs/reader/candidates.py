@@ -98,9 +98,10 @@ def _fields(
         fields = dict(zip((field.name for field in items.type), items.flatten(), strict=True))
     else:
         if is_list(values.type):  # Of JSON Lines, whose reader leaves each object as text.
-            values = pc.binary_join_element_wise(
-                "[", pc.binary_join(values.cast(pa.list_(pa.string())), ","), "]", ""
+            texts = pa.ListArray.from_arrays(
+                values.offsets, values.values.cast(pa.string()).fill_null("null")
             )
+            values = pc.binary_join_element_wise("[", pc.binary_join(texts, ","), "]", "")
         lists = [_objects(text) for text in as_text(values, name, faults).to_pylist()]
         faults.add(np.array([it is None for it in lists], bool), f"{name} is not a JSON list of objects")
         objects = [item for items in lists for item in items or ()]

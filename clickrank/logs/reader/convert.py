@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from clickrank.errors import DataError
 from clickrank.logs.reader.candidates import unfold
 from clickrank.logs.reader.chunk import Chunk
 from clickrank.logs.reader.faults import Faults
 from clickrank.logs.reader.labels import as_label, check_outcomes
 from clickrank.logs.reader.layout import Layout
 from clickrank.logs.reader.lists import as_token_lists, as_vectors, charge_rows, decoded, is_list, split_items
+from clickrank.logs.reader.names import count_known
 from clickrank.logs.reader.numbers import as_numbers
 from clickrank.logs.reader.parsed import Parsed, arrow_fields, bad_rows, missing_values
 from clickrank.logs.reader.times import as_times
@@ -88,7 +90,11 @@ def convert(
     stored = with_partitions(chunk.layout, _places(chunk), raw, len(faults.bad))
     stored = [decoded(values) for values in stored]
     if chunk.layout.requests:
-        rows, sizes, scalars = _candidate_rows(chunk, stored, faults)
+        try:
+            rows, sizes, scalars = _candidate_rows(chunk, stored, faults)
+        except pa.ArrowNotImplementedError as error:
+            remedy = "Check data.requests.form, and give nested values the kind `ignore`"
+            raise DataError(f"{chunk.uri}: the candidates cannot be read ({error}). {remedy}.") from None
     else:
         columns = [column for column, _ in chunk.columns]
         scalars = _converted(dict(zip(columns, stored, strict=True)), chunk, faults)
@@ -143,10 +149,14 @@ def _candidate_rows(
     owners = np.repeat(np.arange(len(sizes)), sizes)
     if chunk.scoring:
         faults.add(sizes == 0, f"{requests.candidates} is empty")
+    if len(sizes) > 100 and sizes.max() == 1:
+        faults.warn(sizes == 1, f"{requests.candidates} never lists two candidates. Check data.requests")
     context = _converted({c: stored[place] for c, place in chunk.columns if c not in listed}, chunk, faults)
     of_candidates, raw = Faults(len(owners)), {}
     for column, source in listed.items():
-        values = flat.get(column.name if source == requests.candidates else source)
+        values = flat.get(
+            source if source != requests.candidates or count_known([source], [column]) else column.name
+        )
         if values is None or pa.types.is_struct(values.type):
             values = pa.nulls(len(owners))
             of_candidates.warn(
