@@ -72,7 +72,9 @@ def item_rates(learnt: Sequence[tuple[int, Rows]], config: Config, env: Env, nam
 
 
 def _item_column(rows: Rows, config: Config) -> str | None:
-    """The column that is named like an item, or else the categorical one that says most about a click."""
+    """`counters.item`, a column named like an item, or else the one that says most about a click."""
+    if config.counters.item:
+        return config.counters.item
     columns = config.data.of_kind("categorical")
     if named := next((column.name for column in columns if _ITEM.fullmatch(column.name)), None):
         return named
