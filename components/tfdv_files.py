@@ -10,12 +10,12 @@ from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_p
 
 from clickrank import storage
 from clickrank.config.data import DataConfig
+from clickrank.judging.bins import BINS, by_frequency
 from clickrank.judging.results import Check
 from clickrank.logs.periods.rows import Rows
 from clickrank.logs.periods.statistics import ColumnStatistics, add_up, values_of
 from clickrank.schema.columns import NUMBER_KINDS
 
-_TOP_VALUES = 20
 _SAMPLED_PERIODS = 24
 _Feature = statistics_pb2.FeatureNameStatistics
 
@@ -72,10 +72,9 @@ def _add_tokens(
     if not len(sample):
         return
     figures.avg_length = pc.mean(pc.binary_length(sample)).as_py()
-    counts = pc.value_counts(sample)
-    top = counts.take(np.argsort(-counts.field("counts").to_numpy(), kind="stable")[:_TOP_VALUES])
-    for rank, item in enumerate(top.to_pylist()):
-        token, count = item["values"], item["counts"] * exact.values / len(sample)
+    tokens, counts = by_frequency(sample)
+    for rank, token in enumerate(tokens[:BINS].to_pylist()):
+        count = counts[rank] * exact.values / len(sample)
         figures.top_values.add(value=token, frequency=count)
         figures.rank_histogram.buckets.add(low_rank=rank, high_rank=rank, label=token, sample_count=count)
 

@@ -1,5 +1,7 @@
 """Scores raw rows with an exported model. The Evaluator, `score` and the server all go through here."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
@@ -35,42 +37,41 @@ class Scorer:
         return raw_tensors(rows, self._inputs)
 
     def score(self, rows: pa.RecordBatch) -> np.ndarray:
-        """The first label's probabilities, for a batch in the reader's schema."""
+        """The primary label's probabilities, for a batch in the reader's schema."""
         return self.predict(rows)[0]
 
     def predict(self, rows: pa.RecordBatch) -> np.ndarray:
         """[outputs, rows], in the order of `outputs.names`."""
-        return predict_with_each([self], rows)[0]
+        return self._in_batches(rows, lambda at: self._stacked(self.signature(**self.tensors(rows[at]))))
 
     def predict_live(self, rows: pa.RecordBatch, block: np.ndarray | None = None) -> np.ndarray:
         """`predict` through the second signature, with the live `block` and the rows' optional columns."""
-        given = self._live_tensors(rows, self._inputs.optional, block)
-        found = self.live_signature(**given)
-        return np.stack([found[name].numpy() for name in self.outputs.names])
+
+        def predict(at: slice) -> np.ndarray:
+            given = self._live_tensors(rows[at], self._inputs.optional, None if block is None else block[at])
+            return self._stacked(self.live_signature(**given))
+
+        return self._in_batches(rows, predict)
 
     def counts(self, rows: pa.RecordBatch) -> np.ndarray:
         """What the export's counters know of the rows' ids. Only for a model with `counters`."""
         return self._model.counts(self.tensors(rows)).numpy()
 
-    def score_with_counts(self, rows: pa.RecordBatch, counts: np.ndarray) -> np.ndarray:
-        """`score`, with these counts in place of the export's own."""
-        return self.predict_with_counts(rows, counts)[0]
-
     def predict_with_counts(
         self, rows: pa.RecordBatch, counts: np.ndarray, block: np.ndarray | None = None
     ) -> np.ndarray:
         """[labels, rows], with these counts in place of the export's own, and perhaps with a live block."""
-        pieces = []
-        for own in (slice(at, at + _BATCH_ROWS) for at in range(0, len(rows), _BATCH_ROWS)):
+
+        def predict(at: slice) -> np.ndarray:
             if block is None or not self.live:
-                pieces.append(
-                    self._model.score_with_counts(self.tensors(rows[own]), tf.constant(counts[own]))
-                )
+                found = self._model.score_with_counts(self.tensors(rows[at]), tf.constant(counts[at]))
             else:
                 history = [self.live.history.column] if self.live.history else []
-                given = self._live_tensors(rows[own], history, block[own])
-                pieces.append(self._model.score_live_with_counts(given, tf.constant(counts[own])))
-        return np.concatenate(pieces).reshape(len(rows), -1).T
+                given = self._live_tensors(rows[at], history, block[at])
+                found = self._model.score_live_with_counts(given, tf.constant(counts[at]))
+            return np.atleast_2d(found.numpy().T)
+
+        return self._in_batches(rows, predict)
 
     def _live_tensors(
         self, rows: pa.RecordBatch, sent: list[Column], block: np.ndarray | None
@@ -87,19 +88,13 @@ class Scorer:
 
     def predict_examples(self, serialized: list[bytes]) -> np.ndarray:
         """`predict`, for serialized tf.Examples."""
-        found = self._model.signatures["serving_examples"](examples=tf.constant(serialized, tf.string))
+        signature = self._model.signatures["serving_examples"]
+        return self._stacked(signature(examples=tf.constant(serialized, tf.string)))
+
+    def _stacked(self, found: dict[str, tf.Tensor]) -> np.ndarray:
         return np.stack([found[name].numpy() for name in self.outputs.names])
 
-
-def predict_with_each(scorers: list[Scorer], rows: pa.RecordBatch) -> list[np.ndarray]:
-    """Each scorer's [outputs, rows]. Models that read the same columns share their tensors."""
-    results = [np.empty((len(scorer.outputs.names), len(rows)), np.float32) for scorer in scorers]
-    for start in range(0, len(rows), _BATCH_ROWS):
-        for at, scorer in enumerate(scorers):
-            if not at or scorer.columns != scorers[at - 1].columns:
-                tensors = scorer.tensors(rows.slice(start, _BATCH_ROWS))
-            found = scorer.signature(**tensors)
-            results[at][:, start : start + _BATCH_ROWS] = [
-                found[name].numpy() for name in scorer.outputs.names
-            ]
-    return results
+    def _in_batches(self, rows: pa.RecordBatch, predict: Callable[[slice], np.ndarray]) -> np.ndarray:
+        """Joins the [outputs, rows] of each slice of the rows."""
+        pieces = [predict(slice(start, start + _BATCH_ROWS)) for start in range(0, len(rows), _BATCH_ROWS)]
+        return np.hstack(pieces) if pieces else np.empty((len(self.outputs.names), 0), np.float32)

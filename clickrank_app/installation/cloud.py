@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.errors import ClickrankError
-from clickrank_app.installation.diagnosis import Finding
+from clickrank_app.installation.diagnosis import Diagnosis
 from clickrank_app.terminal import kubeflow
 
 
-def diagnose_cloud(config: Config) -> Iterator[Finding]:
+def diagnose_cloud(config: Config) -> Iterator[Diagnosis]:
     on_kubeflow = kubeflow.is_meant(config, None)
     if on_kubeflow or config.vertex:
         yield (settings := _check_settings(config, on_kubeflow))
@@ -26,7 +26,7 @@ def diagnose_cloud(config: Config) -> Iterator[Finding]:
         yield _check_storage(config)
 
 
-def _check_settings(config: Config, on_kubeflow: bool) -> Finding:
+def _check_settings(config: Config, on_kubeflow: bool) -> Diagnosis:
     from pipeline.runners.kubeflow.compiler import gaps as kubeflow_gaps
     from pipeline.runners.vertex.readiness import check_services, gaps
 
@@ -37,26 +37,26 @@ def _check_settings(config: Config, on_kubeflow: bool) -> Finding:
     except ClickrankError as error:
         faults.append(str(error))
     if faults:
-        return Finding("config", "fault", "cannot be submitted as it is", "\n".join(faults))
-    return Finding("config", "ok", f"complete for {'Kubeflow' if on_kubeflow else 'Vertex AI'}")
+        return Diagnosis("config", "fault", "cannot be submitted as it is", "\n".join(faults))
+    return Diagnosis("config", "ok", f"complete for {'Kubeflow' if on_kubeflow else 'Vertex AI'}")
 
 
-def _check_kubeflow(config: Config) -> Finding:
+def _check_kubeflow(config: Config) -> Diagnosis:
     from pipeline.runners.kubeflow.client import Kubeflow
 
     try:
         Kubeflow(config).every_model()
     except ClickrankError as error:
-        return Finding("kubeflow", "fault", str(error))
-    return Finding("kubeflow", "ok", "its API answers")
+        return Diagnosis("kubeflow", "fault", str(error))
+    return Diagnosis("kubeflow", "ok", "its API answers")
 
 
-def _check_storage(config: Config) -> Finding:
+def _check_storage(config: Config) -> Diagnosis:
     """With the caller's credentials. The errors of `storage` name their own remedy."""
     try:
         storage.require_sound(config.workdir)
         storage.write_bytes(probe := storage.join(config.workdir, f".{uuid.uuid4().hex}.partial"), b"probe")
         storage.remove(probe)
     except (OSError, ClickrankError) as error:
-        return Finding("storage", "fault", str(error))
-    return Finding("storage", "ok", f"you can write to {config.workdir}")
+        return Diagnosis("storage", "fault", str(error))
+    return Diagnosis("storage", "ok", f"you can write to {config.workdir}")

@@ -34,14 +34,14 @@ PROBE_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     name: str
     status: Literal["ok", "warning", "fault"]
     detail: str
     remedy: str | None = None
 
 
-def diagnose() -> Iterator[Finding]:
+def diagnose() -> Iterator[Diagnosis]:
     """The quick checks come first."""
     system = System.current()
     installed: dict[str, str] = {
@@ -57,7 +57,7 @@ def diagnose() -> Iterator[Finding]:
     yield from check_frameworks()
 
 
-def check_system(system: System, installed: dict[str, str]) -> Iterator[Finding]:
+def check_system(system: System, installed: dict[str, str]) -> Iterator[Diagnosis]:
     faults = system.faults()
     details = {
         "python": dotted(system.python),
@@ -70,17 +70,17 @@ def check_system(system: System, installed: dict[str, str]) -> Iterator[Finding]
         details["glibc"] += f", but {dotted(NEW_GLIBC)} is needed by {_some(too_new)}"
         faults.setdefault("glibc", REINSTALL)
     for name, detail in details.items():
-        yield Finding(name, "fault" if name in faults else "ok", detail, faults.get(name))
+        yield Diagnosis(name, "fault" if name in faults else "ok", detail, faults.get(name))
 
 
-def check_versions(system: System, installed: dict[str, str], required: list[str]) -> Finding:
+def check_versions(system: System, installed: dict[str, str], required: list[str]) -> Diagnosis:
     unmet = [
         f"{need.name} is {installed.get(need.name, 'missing')} (needs {need.specifier or 'any version'})"
         for need in map(Requirement, required)
         if not need.marker and not (need.name in installed and installed[need.name] in need.specifier)
     ]
     if unmet:
-        return Finding("versions", "fault", _some(unmet), REINSTALL)
+        return Diagnosis("versions", "fault", _some(unmet), REINSTALL)
     pins = read_pins(system.pinned_set)
     moved = [
         f"{name} is {installed.get(name, 'missing')} (tested with {version})"
@@ -88,22 +88,22 @@ def check_versions(system: System, installed: dict[str, str], required: list[str
         if installed.get(name) not in (version, PREBUILT.get(name, version))
     ]
     if moved:
-        return Finding("versions", "warning", _some(moved), REINSTALL)
+        return Diagnosis("versions", "warning", _some(moved), REINSTALL)
     main = f"TFX {pins['tfx']}, TensorFlow {pins['tensorflow']}, ML Metadata {pins['ml-metadata']}"
-    return Finding("versions", "ok", f"all {len(pins)} as pinned: {main}")
+    return Diagnosis("versions", "ok", f"all {len(pins)} as pinned: {main}")
 
 
-def check_extras(installed: dict[str, str]) -> Finding:
+def check_extras(installed: dict[str, str]) -> Diagnosis:
     present = [name for name in extras.MODULES if extras.is_installed(name)]
     if moved := [name for name in present if not read_pins(name).items() <= installed.items()]:
         remedy = f"Run: clickrank-setup --with {moved[0]}"
-        return Finding("extras", "warning", f"{', '.join(moved)}: not as pinned", remedy)
+        return Diagnosis("extras", "warning", f"{', '.join(moved)}: not as pinned", remedy)
     absent = [name for name in extras.MODULES if name not in present]
     more = f"; `clickrank-setup --with NAME` adds {', '.join(absent)}" * bool(absent)
-    return Finding("extras", "ok", (", ".join(present) or "none") + more)
+    return Diagnosis("extras", "ok", (", ".join(present) or "none") + more)
 
 
-def check_bytecode() -> Finding:
+def check_bytecode() -> Diagnosis:
     specs = [importlib.util.find_spec(name) for name in ("tensorflow", "tfx", "apache_beam")]
     folders = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
     # A first import compiles only the files that it loads, so `__init__.py` alone would tell nothing.
@@ -111,37 +111,37 @@ def check_bytecode() -> Finding:
     if sum(Path(importlib.util.cache_from_source(source)).exists() for source in sources) >= 0.9 * len(
         sources
     ):
-        return Finding("bytecode", "ok", "compiled")
+        return Diagnosis("bytecode", "ok", "compiled")
     command = shlex.join([sys.executable, "-m", "compileall", "-qq", "-j0", str(folders[0].parent)])
-    return Finding("bytecode", "warning", "not compiled, so imports can take a minute", f"Run: {command}")
+    return Diagnosis("bytecode", "warning", "not compiled, so imports can take a minute", f"Run: {command}")
 
 
-def check_shadowing() -> Finding:
+def check_shadowing() -> Diagnosis:
     owners = metadata.packages_distributions()
     for name in PACKAGES:
         spec = importlib.util.find_spec(name)
         if spec is None:
-            return Finding(
+            return Diagnosis(
                 "shadowing", "fault", f"clickrank's `{name}` is missing", "Install clickrank again."
             )
         if spec.origin is None or Path(spec.origin).resolve().parent != ROOT / name:
             detail = f"`{name}` comes from {spec.origin or 'a folder'} and not from {ROOT}"
-            return Finding("shadowing", "fault", detail, "Take its folder off PYTHONPATH, or rename it.")
+            return Diagnosis("shadowing", "fault", detail, "Take its folder off PYTHONPATH, or rename it.")
         if others := sorted(set(owners.get(name, ())) - {"clickrank"}):
             detail = f"`{name}` is also installed by {_some(others)}"
-            return Finding("shadowing", "fault", detail, "Install clickrank in an environment of its own.")
+            return Diagnosis("shadowing", "fault", detail, "Install clickrank in an environment of its own.")
     own = [
         f"`{name}`" for name in PACKAGES if Path(name, "__init__.py").exists() or Path(f"{name}.py").exists()
     ]
     if own and Path.cwd().resolve() != ROOT:
         detail = f"this folder has its own {', '.join(own)}, which a Python script here would import first"
-        return Finding(
+        return Diagnosis(
             "shadowing", "warning", detail, "Start such scripts with `python -P`. The command is safe."
         )
-    return Finding("shadowing", "ok", "no other package takes clickrank's names")
+    return Diagnosis("shadowing", "ok", "no other package takes clickrank's names")
 
 
-def check_frameworks() -> Iterator[Finding]:
+def check_frameworks() -> Iterator[Diagnosis]:
     command = [sys.executable, "-P", "-m", "clickrank_app.installation.probe"]
     try:
         done = subprocess.run(
@@ -149,21 +149,21 @@ def check_frameworks() -> Iterator[Finding]:
         )
     except subprocess.TimeoutExpired:
         remedy = "Check that the machine has memory and CPU to spare."
-        yield Finding("frameworks", "fault", f"did not load in {PROBE_SECONDS} s", remedy)
+        yield Diagnosis("frameworks", "fault", f"did not load in {PROBE_SECONDS} s", remedy)
         return
     if done.returncode:
         last_words = done.stderr.strip().splitlines()[-1:] if done.returncode > 0 else []
         detail = last_words[0] if last_words else f"the process died with status {done.returncode}"
-        yield Finding(
+        yield Diagnosis(
             "frameworks", "fault", detail, f"{REINSTALL}\nFor the whole error: {shlex.join(command)}"
         )
         return
-    yield Finding("frameworks", "ok", "TensorFlow, TFRS and TFX load, and ML Metadata writes and reads")
+    yield Diagnosis("frameworks", "ok", "TensorFlow, TFRS and TFX load, and ML Metadata writes and reads")
     keras = json.loads(done.stdout.splitlines()[-1])["keras"]
     if keras == "tf_keras":
-        yield Finding("keras", "ok", "Keras 2")
+        yield Diagnosis("keras", "ok", "Keras 2")
     else:
-        yield Finding("keras", "fault", f"tf.keras comes from {keras}, and TFRS needs Keras 2", REINSTALL)
+        yield Diagnosis("keras", "fault", f"tf.keras comes from {keras}, and TFRS needs Keras 2", REINSTALL)
 
 
 def _some(items: list[str], shown: int = 5) -> str:

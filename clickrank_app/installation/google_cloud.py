@@ -12,7 +12,7 @@ from google.auth.exceptions import GoogleAuthError
 from google.auth.transport.requests import AuthorizedSession
 
 from clickrank.config import Config
-from clickrank_app.installation.diagnosis import Finding
+from clickrank_app.installation.diagnosis import Diagnosis
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _IMAGE = re.compile(r"([\w-]+)-docker\.pkg\.dev/([^/]+)/([^/]+)/([^@:]+)(?::[^@]+)?(@.+)")
@@ -22,18 +22,18 @@ class _Unknown(Exception):
     """A service refused to answer a question."""
 
 
-def check_project(config: Config) -> Iterator[Finding]:
+def check_project(config: Config) -> Iterator[Diagnosis]:
     try:
         project = _Project(config)
         for name in ("apis", "region", "bucket", "access", "roles", "image"):
             try:
                 yield from getattr(project, name)()
             except _Unknown as error:
-                yield Finding(name, "warning", f"not checked: {error}")
+                yield Diagnosis(name, "warning", f"not checked: {error}")
     except GoogleAuthError as error:
-        yield Finding("credentials", "fault", str(error), "Run: gcloud auth application-default login")
+        yield Diagnosis("credentials", "fault", str(error), "Run: gcloud auth application-default login")
     except requests.RequestException as error:
-        yield Finding("network", "fault", str(error), "Check the network and any proxy, and try again.")
+        yield Diagnosis("network", "fault", str(error), "Check the network and any proxy, and try again.")
 
 
 class _Project:
@@ -47,7 +47,7 @@ class _Project:
         self._emulator = endpoint if endpoint.startswith("http://") else None
         self._session: Any = None if self._emulator else AuthorizedSession(google.auth.default([_SCOPE])[0])
 
-    def apis(self) -> Iterator[Finding]:
+    def apis(self) -> Iterator[Diagnosis]:
         needed = ["aiplatform", "storage", "artifactregistry"]
         needed += ["dataflow", "compute"] * bool(self._vertex.dataflow)
         needed += ["bigquery", "bigquerystorage"] * bool(self._config.data.query)
@@ -59,31 +59,31 @@ class _Project:
         ]
         if off:
             remedy = f"Run: gcloud services enable {' '.join(off)} --project {self._id}"
-            yield Finding("apis", "fault", f"not enabled: {', '.join(off)}", remedy)
+            yield Diagnosis("apis", "fault", f"not enabled: {', '.join(off)}", remedy)
         else:
-            yield Finding("apis", "ok", ", ".join(needed))
+            yield Diagnosis("apis", "ok", ", ".join(needed))
 
-    def region(self) -> Iterator[Finding]:
+    def region(self) -> Iterator[Diagnosis]:
         region = self._vertex.region
         if self._ask(f"{region}-aiplatform", f"v1/projects/{self._id}/locations/{region}"):
-            yield Finding("region", "ok", region)
+            yield Diagnosis("region", "ok", region)
         else:
             remedy = "Set vertex.region to one of https://cloud.google.com/vertex-ai/docs/general/locations"
-            yield Finding("region", "fault", f"Vertex AI has no region {region}", remedy)
+            yield Diagnosis("region", "fault", f"Vertex AI has no region {region}", remedy)
 
-    def bucket(self) -> Iterator[Finding]:
+    def bucket(self) -> Iterator[Diagnosis]:
         region = self._vertex.region
         for name in self._buckets:
             create = f"gcloud storage buckets create gs://{name} --project {self._id} --location {region}"
             if not (found := self._ask("storage", f"storage/v1/b/{name}")):
-                yield Finding("bucket", "fault", f"there is no gs://{name}", f"Run: {create}")
+                yield Diagnosis("bucket", "fault", f"there is no gs://{name}", f"Run: {create}")
             elif (place := found["location"].lower()) != region:
                 remedy = f"Reads from another location can cost money. Use a bucket in {region}."
-                yield Finding("bucket", "warning", f"gs://{name} is in {place}", remedy)
+                yield Diagnosis("bucket", "warning", f"gs://{name} is in {place}", remedy)
             else:
-                yield Finding("bucket", "ok", f"gs://{name} is in {region}")
+                yield Diagnosis("bucket", "ok", f"gs://{name} is in {region}")
 
-    def access(self) -> Iterator[Finding]:
+    def access(self) -> Iterator[Diagnosis]:
         """The caller's own permissions, which Google works out exactly."""
         needs = [("cloudresourcemanager", "", "aiplatform.pipelineJobs.create", "aiplatform.user")]
         if self._account:
@@ -92,12 +92,12 @@ class _Project:
         for service, resource, permission, role in needs:
             path = f"v1/projects/{self._id}{resource}:testIamPermissions"
             if self._ask(service, path, {"permissions": [permission]}).get("permissions"):
-                yield Finding("access", "ok", f"you have {permission}")
+                yield Diagnosis("access", "ok", f"you have {permission}")
             else:
                 remedy = self._grant(service, "user:$(gcloud config get account)", role)
-                yield Finding("access", "fault", f"you lack {permission}", remedy)
+                yield Diagnosis("access", "fault", f"you lack {permission}", remedy)
 
-    def roles(self) -> Iterator[Finding]:
+    def roles(self) -> Iterator[Diagnosis]:
         """The service account's own bindings. A role may also come from a group or a folder, unseen."""
         if not self._account:
             raise _Unknown("vertex.service_account is not set, so the steps run as Compute Engine's account")
@@ -123,23 +123,23 @@ class _Project:
                 self._grant(service, f"serviceAccount:{self._account}", role) for service, role in lacking
             ]
             detail = f"{self._account} is not bound to {', '.join(role for _, role in lacking)}"
-            yield Finding("roles", "warning", detail, "\n".join(grants))
+            yield Diagnosis("roles", "warning", detail, "\n".join(grants))
         else:
-            yield Finding("roles", "ok", f"{self._account} has each role that a run needs")
+            yield Diagnosis("roles", "ok", f"{self._account} has each role that a run needs")
 
-    def image(self) -> Iterator[Finding]:
+    def image(self) -> Iterator[Diagnosis]:
         training = self._vertex.training.image if self._vertex.training else None
         for image in filter(None, (self._vertex.image, training)):
             if not (parts := _IMAGE.fullmatch(image)):
-                yield Finding("image", "warning", f"not checked: {image} is no digest in Artifact Registry")
+                yield Diagnosis("image", "warning", f"not checked: {image} is no digest in Artifact Registry")
                 continue
             place, project, repository, name, digest = parts.groups()
             folder = f"v1/projects/{project}/locations/{place}/repositories/{repository}/dockerImages"
             if self._ask("artifactregistry", f"{folder}/{quote(name, safe='')}{digest}"):
-                yield Finding("image", "ok", image)
+                yield Diagnosis("image", "ok", image)
             else:
                 remedy = f"Run: docker push {image.partition('@')[0]}\nThen name the digest that it prints."
-                yield Finding("image", "fault", f"there is no {image}", remedy)
+                yield Diagnosis("image", "fault", f"there is no {image}", remedy)
 
     def _bound(self, service: str, path: str, body: dict[str, Any] | None = None) -> set[str]:
         bindings = self._ask(service, path, body).get("bindings", [])
