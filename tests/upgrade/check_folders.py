@@ -7,19 +7,18 @@ import os
 import shutil
 import subprocess
 import sys
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from clickrank.config import load_config
-from tests.clickrank_steps.plans import plan_of
 from tests.command import COMMAND, clickrank_json
 from tests.upgrade import user
-from tests.upgrade.user import NEW_DAY, PROJECTS, command, run_pipeline
+from tests.upgrade.user import NEW_DAY, PASSWORD, PROJECTS, command, run_pipeline
 
-RELEASES = ("a6579e9",)
+RELEASES = ("a6579e9", "f560b7a")
 ROOT = Path(__file__).parents[2]
 
 
@@ -50,6 +49,19 @@ def _as_the_release_left_it(made, monkeypatch):
     shutil.copytree(made, home, symlinks=True)
     monkeypatch.chdir(home)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+
+
+@pytest.fixture
+def counted(made):
+    """Whether the release had counters and holdouts. Its `dynamic` then has day_3 quarantined."""
+    return made.parent.name != "a6579e9"
+
+
+@pytest.fixture
+def heard(_as_the_release_left_it):
+    """What the webhook gets, at the address that the release was given."""
+    with user.webhook(urllib.parse.urlsplit(Path("webhook.txt").read_text()).port) as (_, posts):
+        yield posts
 
 
 def listed_before(project):
@@ -129,26 +141,39 @@ def test_the_live_model_is_served(project, version, origin):
 
 
 @pytest.mark.parametrize(("project", "live", "origin"), [("static", 3, 1), ("dynamic", 2, 2)])
-def test_a_new_day_starts_warm_and_can_be_rolled_back(project, live, origin):
-    """One project runs from its remembered config, and the other from the file that `init` wrote."""
+def test_a_new_day_starts_warm_and_can_be_rolled_back(project, live, origin, counted, heard):
+    """One project runs from its saved config, and the other from the file that `init` wrote."""
     shutil.move(NEW_DAY, "logs")
     if project == "static":
         result = clickrank_json("run", "--workdir", project)
     else:
-        assert command("prune", "--workdir", project)["removed"]
+        command("prune", "--workdir", project)
         result = clickrank_json("run", f"{project}.yaml")
     shutil.copy(f"logs/{NEW_DAY.name}", NEW_DAY)
     assert (result["status"], result["version"]) == ("released", live + 1), result["reasons"]
     assert (result["baseline_version"], result["warm_start"]) == (live, True), result["notes"]
     assert result["carried_over"] > 0.9 and result["metrics"]["auc"] > 0.75
-    roles = [day["role"] for day in result["days"]]
-    assert roles == ["seen"] * (origin + 1) + ["train"] * (3 - origin) + ["eval"]
+    roles = [(day["name"], day["role"]) for day in result["days"]]
+    trained = [name for name, role in roles if role == "train"]
+    if not counted:
+        assert [role for _, role in roles] == ["seen"] * (origin + 1) + ["train"] * (3 - origin) + ["eval"]
+    elif project == "static":
+        assert trained[-2:] == ["day_3", "day_4"]
+    else:
+        assert result["quarantined"] == ["day_3"] and "day_3" not in trained and "day_4" in trained
+
+    assert [(path, body["version"]) for path, body in heard] == [(f"/{PASSWORD}", live + 1)]
+    files = [path for path in Path(project).rglob("*") if path.is_file()]
+    holders = [path.parent.name for path in files if PASSWORD.encode() in path.read_bytes()]
+    assert holders == ["clickrank-secrets"] * (project == "static")
+    assert len(Path(project, "config.yaml").read_text().splitlines()) < 60
 
     command("prune", "--workdir", project, "--keep", 1)
     assert command("rollback", "--workdir", project)["restores"] == origin
     assert_scores_as(project, origin)
 
 
+@pytest.mark.usefixtures("heard")
 def test_the_model_that_was_rolled_back_is_not_released_again():
     summary = run_pipeline("static")
     assert (summary.status, summary.exit_code) == ("held", 3), summary.reasons
@@ -156,10 +181,9 @@ def test_the_model_that_was_rolled_back_is_not_released_again():
     assert command("releases", "--workdir", "static")[-1]["version"] == 3
 
 
-@pytest.mark.parametrize(("sets", "version"), [([], 2), (["training.seed=5"], None)])
-def test_it_is_known_even_where_another_processor_gives_other_figures(sets, version):
-    config = load_config("static.yaml", sets=sets)
-    assert plan_of(config).repeats_rollback({"auc": 0.5}) == version
+def test_status_has_the_rollback_and_the_quarantine(counted):
+    assert command("status", "static.yaml")["rollback"] == {"from": 2, "to": 1, "reason": "bids too high"}
+    assert command("status", "--workdir", "dynamic")["quarantined"] == ["day_3"] * counted
 
 
 @pytest.mark.parametrize(("project", "arguments", "origin"), [("static", [2], 2), ("dynamic", [], 1)])

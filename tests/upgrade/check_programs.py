@@ -43,6 +43,20 @@ def unused(page):
     return set(names_listed(page)) - {name for path in PROGRAMS for name in names_used(path.read_text())}
 
 
+def test_the_programs_import_only_what_the_manual_shows():
+    manual = "".join(path.read_text() for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")])
+    ours = {folder.name for folder in ROOT.iterdir() if (folder / "py.typed").exists()}
+    for node in (node for path in PROGRAMS for node in ast.walk(ast.parse(path.read_text()))):
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] in ours:
+            for name in (alias.name for alias in node.names):
+                assert f"{node.module}.{name}" in manual or f"from {node.module} import {name}" in manual
+
+
+def test_the_programs_use_every_function_for_notebooks():
+    functions = set(re.findall(r"^\| `(\w+)\(", (ROOT / "docs/notebooks.md").read_text(), re.MULTILINE))
+    assert functions and not unused(" ".join(f"`api.{name}`" for name in functions))
+
+
 def test_the_programs_use_every_name_of_the_python_api():
     page = (ROOT / "docs/python-api.md").read_text()
     assert not unused(page), "Use these in a new program under tests/upgrade/programs, parameters by keyword."
