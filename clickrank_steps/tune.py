@@ -22,7 +22,7 @@ def tune(dataset: Dataset, features: Features, env: Env) -> Study:
     key = store.digest(  # Without the budget, so that a larger one goes on from the same trials.
         features.key,
         keys.recipe(with_values(config, {"tuning.enabled": False})),
-        (space, settings.validation_fraction, settings.early_stopping_rows, keys.code("models")),
+        (space, keys.code("models")),
     )
     objective = objective_for(training_job(dataset, features, config, env), env.scratch, env.learner.train)
     study = search(

@@ -134,7 +134,7 @@ def _read(path: str) -> tuple[dict[str, Any], Origins]:
         raise ConfigError(f"{path}: a config is a YAML mapping of sections. To name a log, use --data.")
     settings, path = settings or {}, storage.absolute(path)
     stored_format, is_saved = settings.get("format_version"), is_saved_config(text)
-    settings = upgraded("Config", settings, FORMAT)
+    settings = upgraded("Config", {"format_version": 1} | settings, FORMAT)  # A user's file may name none.
     settings = work_folder.without_pinned_defaults(settings, stored_format) if is_saved else settings
     settings = _anchor(settings, os.path.dirname(path))
     stored = settings.pop("origins", None)

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from clickrank import storage
 from clickrank.config import secrets
-from clickrank.config.code import Source
+from clickrank.config.code import CodeConfig, Source
 from clickrank.config.load import merge, read_settings, resolve, validate
 from clickrank.config.origins import Path, overlaps
 from clickrank.config.plain_yaml import dump_yaml
@@ -22,7 +22,7 @@ from clickrank.config.recipes import Change, as_settings, differences, value_at,
 from clickrank.config.root import Config
 from clickrank.config.sections import FORMAT, Sections
 from clickrank.errors import ClickrankError, ConfigError
-from clickrank.storage.documents import Document
+from clickrank.storage.documents import DamagedError, Document
 from clickrank.storage.upgrades import work_folder
 from clickrank.storage.workdir import CONFIG_HEADING, Workdir
 
@@ -89,7 +89,7 @@ def in_force(config: Sections) -> Config:
         ) from None
     if not any(setting.path[0] == "code" for setting in applied):
         return config
-    code = config.code.model_copy(update={"sources": recorded.sources | config.code.sources})
+    code: CodeConfig = config.code.model_copy(update={"sources": recorded.sources | config.code.sources})
     return config.model_copy(update={"code": code.with_sources([])})
 
 
@@ -197,7 +197,10 @@ def _last_record(root: str) -> tuple[int, RecordedSettings]:
     names = [name for name in storage.children(folder) if re.fullmatch(r"\d{6}\.json", name)]
     if not names:
         return 0, RecordedSettings()
-    return int(names[-1][:6]), RecordedSettings.load(storage.join(folder, names[-1]))
+    try:
+        return int(names[-1][:6]), RecordedSettings.load(storage.join(folder, names[-1]))
+    except DamagedError as error:
+        raise DamagedError(f"{error} Remove it to go back to the record before it.") from None
 
 
 def _add_record(root: str, number: int, record: RecordedSettings) -> bool:

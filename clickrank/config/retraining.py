@@ -185,6 +185,6 @@ class ReleaseConfig(Section):
     serving_dir: str | None = None
     """The folder of numbered versions. The default is `serving/NAME` in the work folder."""
     keep: int = Field(5, ge=1)
-    """`prune` keeps this many earlier releases for rollback."""
+    """This many earlier releases are kept for rollback, and the first of each of as many days."""
     webhook: Annotated[str, AfterValidator(checked_reference)] | None = None
     """Gets each run's result and alerts: `env:NAME`, `file:PATH`, `secret:projects/P/secrets/S`, or a URL."""

@@ -35,10 +35,6 @@ class TuningConfig(Section):
     """Start no trial once the trials have taken this long."""
     patience: int | None = Field(None, ge=1)
     """Stop after this many trials in a row without a lower log loss."""
-    early_stopping_rows: int | None = Field(100_000, ge=100)
-    """From this many rows on, a trial first trains on a quarter, and stops if it is worse than the median."""
-    validation_fraction: float = Field(0.2, gt=0, le=0.5)
-    """The newest share of the training rows, up to 500,000, scores the trials."""
     default_space: bool = True
     """Search the default space, as `space` changes it. If false, search only `space`."""
     space: dict[str, Any] = {}

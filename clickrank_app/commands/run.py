@@ -66,13 +66,15 @@ def run(
             print_failure(_stopped(signal_name))
 
     with on_interruption(stopped):
-        from clickrank.config.remembered import open_config
+        from clickrank.config import Config
+        from clickrank.config.load import read_settings
+        from clickrank.config.remembered import in_force
         from clickrank.runs import lifecycle
         from clickrank_app.terminal import outcome, quiet
 
         config, run_id = None, lifecycle.new_run_id()
         try:
-            config = open_config(
+            settings = read_settings(
                 config_file,
                 data=data,
                 preset=preset,
@@ -81,7 +83,8 @@ def run(
                 sets=sets,
                 remembered=not (data or preset),
             )
-            if not config.data.path:
+            config = Config.model_construct(**dict(settings))  # For the webhook, if the checks below fail.
+            if not (config := in_force(settings)).data.path:
                 raise ConfigError("data.path: no logs are named. Pass --data PATH, or a config that sets it.")
             before = _remembered(config.workdir)
             summary, log = _run(config, run_id, not config_file and bool(data or preset), as_json, verbose)

@@ -18,14 +18,15 @@ from clickrank.tuning.search import Fit, Objective
 from trainer.fitting.pieces import find_pieces
 from trainer.fitting.train import load_scorer
 
-_MOST_VALIDATION_ROWS = 500_000
+_VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.2, 500_000
+_EARLY_STOPPING_ROWS = 100_000
 _TARGETS = ("label", "weight")
 
 
 def objective_for(job: TrainingJob, folder: str, train: Callable[[str], None]) -> Objective:
     """Divides the job's rows. Trials write below `folder`, and `train` gets the URI of each one's job."""
-    settings, total = job.config.tuning, sum(shard.rows for shard in job.shards)
-    held = min(round(total * settings.validation_fraction), _MOST_VALIDATION_ROWS)
+    total = sum(shard.rows for shard in job.shards)
+    held = min(round(total * _VALIDATION_SHARE), _MOST_VALIDATION_ROWS)
     if not 0 < held < total:
         raise DataError(f"{total} training row(s) are too few to tune on. Give a longer log.")
     validation = find_pieces(_rows(job.shards, total - held, total, folder))
@@ -55,7 +56,7 @@ def objective_for(job: TrainingJob, folder: str, train: Callable[[str], None]) -
         return fit
 
     labels, weights = (np.concatenate([p.read([name])[name] for p in validation]) for name in _TARGETS)
-    stops_early = settings.early_stopping_rows and total >= settings.early_stopping_rows
+    stops_early = total >= _EARLY_STOPPING_ROWS
     return Objective(labels, weights, fit_from(0), fit_from((total - held) * 3 // 4) if stops_early else None)
 
 

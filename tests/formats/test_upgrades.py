@@ -4,6 +4,9 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
+from clickrank.config import load_config
 from clickrank.schema.feature_spec import load_spec
 from clickrank.schema.signature import ModelInputs
 from clickrank.storage.documents import Document
@@ -54,3 +57,9 @@ def test_the_dense_inputs_of_release_1_0_get_their_names(tmp_path):
     (tmp_path / "features.json").write_text(json.dumps(spec))
     names = ["price", "v[0]", "v[1]"]
     assert load_spec(str(tmp_path)).dense_names == names + [f"{name} is missing" for name in names]
+
+
+@pytest.mark.parametrize("version", ["", "format_version: 2"])
+def test_a_config_with_a_removed_setting_still_loads(tmp_path, version):
+    (tmp_path / "config.yaml").write_text(f"{version}\ntuning: {{trials: 5, validation_fraction: 0.1}}")
+    assert load_config(str(tmp_path / "config.yaml")).tuning.trials == 5

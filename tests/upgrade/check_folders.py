@@ -199,7 +199,8 @@ def test_prune_frees_what_the_release_stored_and_keeps_what_is_live():
     Path("static/releases/notes.md").write_text("mine")
     stored = set(Path("static/store").glob("*/*"))
     removed = command("prune", "--workdir", "static", "--keep", 1)["removed"]
-    assert sorted(os.listdir("static/serving/clickrank")) == ["1", "5", "6"]  # A rollback would return to 1.
+    # Version 1 and version 2 are each the first of their day.
+    assert sorted(os.listdir("static/serving/clickrank")) == ["1", "2", "5", "6"]
     assert set(Path("static/store").glob("*/*")) < stored
     assert not any(map(os.path.exists, removed))
     assert Path("static/releases/notes.md").read_text() == "mine"

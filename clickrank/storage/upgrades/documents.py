@@ -36,6 +36,13 @@ def _config(fields: Fields, _uri: str | None) -> Fields:
     return fields | {"data": _columns_as_written(fields["data"])} if "data" in fields else fields
 
 
+def _without_removed_settings(fields: Fields, _uri: str | None) -> Fields:
+    if not isinstance(tuning := fields.get("tuning"), dict):
+        return fields
+    removed = ("early_stopping_rows", "validation_fraction")
+    return fields | {"tuning": {key: value for key, value in tuning.items() if key not in removed}}
+
+
 def _saved_state(fields: Fields, uri: str | None) -> Fields:
     """Release 1.0 had a fixed floor for the deep part's share."""
     return {"least_deep_share": 0.5} | fields | {"settings": _config(fields.get("settings", {}), uri)}
@@ -71,6 +78,7 @@ def _training_profile(fields: Fields, _uri: str | None) -> Fields:
 
 STEPS: list[tuple[str, int, Callable[[Fields, str | None], Fields]]] = [
     ("Config", 1, _config),
+    ("Config", 2, _without_removed_settings),
     ("FeatureSpec", 1, _feature_spec),
     ("ModelInputs", 1, _model_inputs),
     ("SavedState", 1, _saved_state),

@@ -29,7 +29,7 @@ def without_pinned_defaults(settings: dict[str, Any], stored_format: object) -> 
     layers += [released["presets"].get(settings.get("preset"), {}), released["defaults"]]
 
     def chosen(section: dict[str, Any], layers: list[Any], prefix: str) -> dict[str, Any]:
-        kept = {}
+        kept: dict[str, Any] = {}
         for key, value in section.items():
             defaults = [layer[key] for layer in layers if key in layer]
             if optional := isinstance(value, dict) and released["optional_sections"].get(prefix + key):

@@ -9,6 +9,7 @@ from clickrank.config.remembered import remember, remembered_config
 from clickrank.storage.workdir import Workdir
 from clickrank_app.commands.run import _what_is_remembered
 from tests.command import clickrank
+from tests.upgrade.user import webhook
 
 
 def contents(folder):
@@ -65,3 +66,11 @@ def test_a_run_names_what_it_remembers_and_once_remembers_nothing(tmp_path):
     kept = contents(tmp_path)
     assert notes("training.seed=2") == notes("training.seed=3", "once=true") == ""
     assert contents(tmp_path) == kept
+
+
+def test_a_config_whose_sections_disagree_still_reaches_the_webhook(tmp_path):
+    with webhook() as (address, heard):
+        sets = [f"--set=release.webhook={address}", "--set=gate.slices=[absent]"]
+        clickrank("run", "--data", "logs", *sets, expect=2, cwd=tmp_path)
+    [(_, body)] = heard
+    assert body["status"] == "failed" and "gate.slices" in body["text"]

@@ -67,7 +67,7 @@ def example(row):
 
 
 def test_evaluator_score_rest_and_grpc_agree_on_real_rows(kaggle_run, http, tmp_path):
-    parts = sorted(kaggle_run.workdir.glob("**/predictions/*.parquet"))
+    parts = sorted(kaggle_run.workdir.glob("pipeline/**/predictions/*.parquet"))
     evaluated = np.concatenate([pyarrow.parquet.read_table(part)["candidate"] for part in parts])
     assert len(evaluated) == kaggle_run.result["rows"]["eval"]
     with gzip.open(kaggle_run.data, "rt") as log:
