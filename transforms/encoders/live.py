@@ -33,7 +33,8 @@ class LiveEncoder(Encoder):
         spans = [*(f"{minutes} min" for minutes in WINDOWS), "all"]
         values = [f"{what} in {span}" for what in ("impressions", "click rate") for span in spans]
         values += ["first impression", "last impression", "age"]
-        return ["has live counts", *(_name(ids, what) for ids in self.layout.counters[1:] for what in values)]
+        overall = ["has live counts", *(f"live: share of the next window in {n} min" for n in WINDOWS[:2])]
+        return [*overall, *(_name(ids, what) for ids in self.layout.counters[1:] for what in values)]
 
     def features(self) -> Iterator[tuple[Feature, Table]]:
         for ids in self.layout.counters[1:]:
@@ -64,7 +65,9 @@ class LiveEncoder(Encoder):
         ]
         rows = tf.where(first > 0, _RESERVED + tf.concat(buckets, 2), tf.cast(is_live, tf.int64))
         features = spec.encoded_by("live")
-        dense = tf.concat([is_live[:, 0], tf.reshape(values, [-1, len(self.dense_names) - 1])], 1)
+        # These near 1 in a server that has just started, to which every id looks young.
+        shares = tf.math.divide_no_nan(block[:, 0, 0:4:2], block[:, 0, 2:6:2])
+        dense = tf.concat([is_live[:, 0], 2 * shares, tf.reshape(values, [-1, len(self.dense_names) - 3])], 1)
         return Encoded(dense, [(features, tf.reshape(rows, [-1, len(features)]))])
 
     def _in_all(
