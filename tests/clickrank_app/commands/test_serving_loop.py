@@ -136,4 +136,4 @@ def test_round_the_loop(tmp_path):
     assert [line.split("'")[1] for line in alerts] == ["item", "price"]
     assert "spelt like 'SKU" in alerts[0] and "far outside" in alerts[1]
     page = Path(clickrank_json("report", work)["report"]).read_text()
-    assert "Column &#39;price&#39; differs" in page and "Version 1 in shadow of version 2" in page
+    assert "Column &#39;price&#39; differs" in page and "Version 1 as a shadow of version 2" in page

@@ -33,6 +33,8 @@ def test_plots_are_drawn_and_markup_stays_text(page, tmp_path, width):
     write_report(sample_run.summary(), sample_run.releases(), str(report))
     page.open(report, width)
 
+    assert page.evaluate("document.querySelectorAll('.fold[open]').length") == 0
+    page.evaluate("[...document.querySelectorAll('.fold')].map(fold => fold.open = true)")
     sizes = page.evaluate(PLOT_SIZES)
     assert all(sizes[title] > 80 for title in ("ROC", "Precision and recall", "Calibration", "Loss", "AUC"))
     assert page.evaluate("document.querySelector('#importance td').innerText") == sample_run.TAG

@@ -29,7 +29,7 @@ def test_a_whole_run_has_every_section_with_the_verdict_first():
         "Released as version 3 It passed all 2 checks of the gate. It replaces version 2.",
         "AUC 0.7612 0.7562 to 0.7662 0.7521 0.7471 to 0.7571 +0.0091 +0.0071 to +0.0111",
         f"{TAG} +0.0123 I1 +0.0020 C1 -0.0001",
-        "3 evaluates 20,000 5,000 25.00% 7",
+        "3 20,000 evaluate 5,000 25.00% 7",
         f"logs/{TAG}.tsv:1042",
         f"largest 0.123 (3 {TAG}), limit 0.4",
         "vocabulary 12,345 3.21%",
@@ -106,3 +106,12 @@ def test_any_training_curve_is_drawn_or_left_out(points):
     plots = charts.training_plots(history)
     assert len(plots) == any(abs(value) < 1e12 for _, value in points)
     assert not any(re.search(r"nan|inf", plot.svg, re.I) for plot in plots)
+
+
+def test_a_period_with_a_holdout_is_listed_once():
+    day = sample_run.summary().days[0].model_copy(update={"name": "2026-03-01", "bad_examples": []})
+    shares = [("train", 900, 85), ("eval", 100, 15)]
+    days = [day.model_copy(update={"role": role, "rows": rows, "clicks": n}) for role, rows, n in shares]
+    text = text_of(render_report(sample_run.summary(days=days), []))
+    assert text.count("2026-03-01") == 1
+    assert "2026-03-01 900 train, 100 evaluate 100 10.00%" in text
