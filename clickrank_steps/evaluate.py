@@ -39,7 +39,7 @@ def evaluate(dataset: Dataset, features: Features, candidate: Candidate, env: En
     if baseline and not live_fault and (missing := scoring.missing_inputs("live", dataset.judged[-1].period)):
         env.report(
             notes=[
-                f"Version {baseline.version} reads {', '.join(missing)}, and was compared with that missing."
+                f"Version {baseline.version} reads {', '.join(missing)}, and was compared without that input."
             ]
         )
     evaluation, sample = _measure(
@@ -60,7 +60,7 @@ def evaluate(dataset: Dataset, features: Features, candidate: Candidate, env: En
 
 def _refusal(plan: RunPlan, failed: list[Check]) -> Stop:
     if plan.live and plan.split.outlives_bad_files and all(check.undecided for check in failed):
-        too_few = "The rows are too few to tell. The next run takes them up again, with its own."
+        too_few = "There are too few rows to judge the model. The next run adds them to its own."
         return Stop("waiting", too_few, *gate.reasons(failed))
     return Stop("held", *gate.reasons(failed))
 

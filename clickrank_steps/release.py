@@ -19,7 +19,7 @@ from clickrank_steps.train import Candidate
 def release(dataset: Dataset, candidate: Candidate, approval: Approval, env: Env) -> Release:
     config, job = dataset.plan.config, candidate.job
     if approval.vetoes and not config.gate.override:
-        raise Stop("held", *approval.vetoes, "To release it all the same, run again with --override REASON.")
+        raise Stop("held", *approval.vetoes, "To release it anyway, run again with --override REASON.")
     record = new_release(dataset, approval, env.clock())
     archive = env.ledger.archive(record)
     archive.fill(candidate.model_dir, job.features_dir, storage.join(job.output_dir, STATE_DIR), job.config)

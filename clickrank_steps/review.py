@@ -32,7 +32,7 @@ def review(plan: RunPlan, env: Env) -> Dataset:
         remark="{train:,} rows train, {eval:,} evaluate, {bad:,} bad".format(**StepResult(days=days).rows)
     )
     if not dataset.judged:
-        reason = "No row could be held out to judge a model on. The next run takes these periods up again."
+        reason = "No row could be held out for evaluation. The next run tries these periods again."
         raise Stop("waiting" if plan.live else "held", reason)
     return dataset
 

@@ -242,16 +242,14 @@ def _as_check(
         "best": f"the strongest column alone has AUC {aucs}, a fall {beyond}",
         "strength": f"alone it has AUC {aucs}, a rise {beyond}",
         "missing_strength": f"whether it is missing gives AUC {aucs}, a rise {beyond}",
-        "doubled": f"{value:.0%} of its rows are there twice",
-        "repeated": f"it repeats {norm.repeated_from}: their rows overlap by {value:.0%}"
-        if value
-        else "it repeats no earlier period",
+        "doubled": f"{value:.0%} of its rows are duplicates",
+        "repeated": f"{value:.0%} of its rows repeat {norm.repeated_from or 'an earlier period'}",
     }[kind]
     hint = {
         "max_auc_fall": " Its labels or columns may be mixed up.",
         "max_leak_rise": " The label may leak into it.",
     }
-    source = f"checks.{key} is {limit:g}" if setting != "auto" else f"the learnt checks.{key} is {limit:.3g}"
+    source = f"checks.{key} is {limit:g}" if setting != "auto" else f"checks.{key} (auto) is {limit:.3g}"
     subject, passed = f"{period}, column {column}" if column else period, change <= limit
     message = f"{subject}: {text}; {source}.{'' if passed else hint.get(key, '')}"
     return Check(name=key, subject=subject, passed=passed, value=change, limit=limit, message=message)

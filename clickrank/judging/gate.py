@@ -92,16 +92,16 @@ def blocking(checks: list[Check], override: str | None) -> list[Check]:
 def reasons(failed: list[Check]) -> list[str]:
     """Their messages, and the way round them if there is one."""
     can_be_lifted = failed and not any(check.name in _NEVER_OVERRIDDEN for check in failed)
-    way_round = "To release it all the same, run again with --override REASON."
+    way_round = "To release it anyway, run again with --override REASON."
     return [check.message for check in failed] + [way_round] * bool(can_be_lifted)
 
 
 def _evidence(overall: Comparison, config: GateConfig) -> Iterator[Check]:
     broken, rows, clicks = overall.candidate.not_finite, overall.rows, overall.clicks
-    message = f"{broken:,} of {rows:,} scores are NaN or no probability; none may be."
+    message = f"{broken:,} of {rows:,} scores are NaN or outside 0 to 1."
     yield Check(name="finite_scores", passed=not broken, value=broken, limit=0, message=message)
     measurable = 0 < clicks < rows and (bool(broken) or overall.candidate.auc is not None)
-    message = f"The evaluation rows hold {clicks:,} clicks in {rows:,} rows; both classes must carry weight."
+    message = f"The evaluation rows hold {clicks:,} clicks in {rows:,} rows; AUC needs both classes."
     yield Check(name="both_classes", passed=measurable, message=message, undecided=not 0 < clicks < rows)
     yield _at_least("min_rows", "Evaluation rows", rows, config.min_rows, "", undecided=True)
     yield _at_least(
@@ -224,7 +224,7 @@ def _on_the_reserve(holdout: Comparison, reserve: Comparison, config: GateConfig
 def _sound(piece: Comparison, config: GateConfig, subject: str) -> Iterator[Check]:
     """The least that every way of serving the model must show."""
     broken = piece.candidate.not_finite
-    message = f"{_lead(subject)}{broken:,} of {piece.rows:,} scores are no probability."
+    message = f"{_lead(subject)}{broken:,} of {piece.rows:,} scores are NaN or outside 0 to 1."
     yield Check(
         name="finite_scores", subject=subject, passed=not broken, value=broken, limit=0, message=message
     )
@@ -266,8 +266,8 @@ def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> It
     overall, without, limit = evaluation.overall, evaluation.auc_without, config.max_column_auc
     if limit is None or not (auc := overall.candidate.auc) or not facts.column_aucs:
         return
-    remedy = "If a server does not know it before the click, give it the kind `ignore`. "
-    remedy += "If it does, set gate.max_column_auc to null."
+    remedy = "If it is not known at serving time, give it the kind `ignore`. "
+    remedy += "If it is, set gate.max_column_auc to null."
     for signature in facts.signatures:
         allowed = facts.allowed_column in signature.columns
         subject = str(facts.allowed_column) if allowed else signature.columns[-1]
@@ -286,7 +286,7 @@ def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> It
     ):
         leaned_on = min((column for column in without if column), key=lambda column: without[column])
         message = f"The model explains {1 - entropy.value:.0%} of the label's entropy, "
-        message += f"and leans most on the column {leaned_on}. {remedy}"
+        message += f"and depends most on the column {leaned_on}. {remedy}"
         yield Check(
             name="max_column_auc",
             subject=leaned_on,
@@ -296,7 +296,7 @@ def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> It
             message=message,
         )
     message = f"The strongest column, {name}, has AUC {alone:.4f} alone; gate.max_column_auc is {limit:g}."
-    message += "" if passed else f" It all but decides the label. {remedy}"
+    message += "" if passed else f" That looks like a label leak. {remedy}"
     yield Check(
         name="max_column_auc",
         subject="" if passed else name,
@@ -314,8 +314,8 @@ def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> It
         and overall.auc_change.low > sudden / 2
         and without[""] - without[name] > gain
     ):
-        message = f"AUC leaps from {facts.live_auc:.4f} to {auc.value:.4f}, and all of the gain "
-        message += f"rests on the column {name}. {remedy}"
+        message = f"AUC jumps from {facts.live_auc:.4f} to {auc.value:.4f}, and all of the gain "
+        message += f"comes from the column {name}. {remedy}"
         yield Check(
             name="max_column_auc", subject=name, passed=False, value=gain, limit=sudden, message=message
         )
@@ -341,7 +341,9 @@ def _at_most(key: str, text: str, harm: Estimate, value: float, config: GateConf
     """`value` is the end of `harm` that the limit applies to."""
     limit = getattr(config, key)
     if value > limit:
-        verdict = f"{'significantly' if harm.low > limit else 'possibly'} worse by more than"
+        verdict = (
+            "significantly worse by more than" if harm.low > limit else "too uncertain to rule out a loss of"
+        )
     elif harm.high <= limit:
         verdict = "worse, but by less than" if harm.low > 0 else "within"
     else:

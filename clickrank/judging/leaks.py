@@ -62,7 +62,7 @@ def find_signatures(rows: pa.Table, columns: Sequence[Column], outcome: Outcome)
 
 
 def _deciding(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each code: its share of the clicks if it all but always means a click and else 0, and its rows."""
+    """For each code: its share of the clicks if it almost always means a click and else 0, and its rows."""
     rows, clicks = np.bincount(codes), np.bincount(codes, labels * weights)
     is_pure = clicks >= _PURE * np.bincount(codes, weights)
     is_supported = rows * _PURE >= max(math.log(_CHANCE) / math.log(min(labels.mean(), 0.99)), 10)
@@ -78,7 +78,7 @@ def _of_values(
     if shares[best := int(shares.argmax())] >= (_PAIR_SHARE if names[1:] else _VALUE_SHARE):
         value = encoded.dictionary[best].as_py()
         subject = "a missing value" if value is None else f"{what} {value!r:.60}"
-        evidence = f"{subject} all but always means a click, on {rows[best]:,} sampled rows"
+        evidence = f"{subject} almost always means a click, on {rows[best]:,} sampled rows"
         yield Signature(names, float(shares[best]), f"{evidence} with {shares[best]:.0%} of the clicks")
 
 
@@ -96,7 +96,7 @@ def _of_pairs(values: dict[str, pa.Array], labels: np.ndarray, weights: np.ndarr
             yield Signature(
                 pair,
                 share,
-                f"some pairs of their values all but always mean a click, and hold {share:.0%} of the clicks",
+                f"some pairs of their values almost always mean a click, and hold {share:.0%} of the clicks",
             )
         elif first in numbers and second in numbers:  # A count after the click, less the count before it.
             difference = pa.array(numbers[second] - numbers[first], from_pandas=True)

@@ -112,10 +112,8 @@ class Judge:
         allowed, doubts = allowed_leaks(self.history.values()), []
         for signature in (signature for signature in found if signature.subject not in allowed):
             subject = f"{arrival.name}, column {signature.subject}"
-            message = (
-                f"{subject}: {signature.evidence}. The label may leak into it. If a server does not know "
-            )
-            message += "it before the click, mend the export or give the column the kind `ignore`."
+            message = f"{subject}: {signature.evidence}. The label may leak into it. If it is not known "
+            message += "at serving time, fix the log or give the column the kind `ignore`."
             doubts.append(
                 Check(
                     name="max_leak_rise",

@@ -62,7 +62,7 @@ class Lineage:
         sound = [release for release in self._ancestors(live) if not self._fault_of(release)]
         kept = (release for release in sound if release is live or self.ledger.archive(release).has_model())
         if not (baseline := next(kept, None)):
-            return None, None, [*notes, "Cold start: no kept release is without it."]
+            return None, None, [*notes, "Cold start: every kept release has trained on it."]
         if not (self.periods and self.config.warm_start.enabled):
             return baseline, None, notes
         parent, why = self._parent(sound[sound.index(baseline) :], must_learn=baseline is live)
@@ -70,7 +70,9 @@ class Lineage:
             return baseline, None, [*notes, f"Cold start: {obstacle}."]
         assert parent
         if parent is not live:
-            notes.append(f"This run goes on from version {parent.version}{f', since {why}' if why else ''}.")
+            notes.append(
+                f"This run warm-starts from version {parent.version}{f', since {why}' if why else ''}."
+            )
         known = {item.day for item in parent.trained_on}
         for period in (p for p in self.periods if p.day in known and not has_seen(parent, p)):
             change = (
@@ -160,14 +162,14 @@ class Lineage:
             return edited[0]
         conflicts = conflicts_with(archive.config(), self.config)
         if parent.decided_by:
-            return f"version {parent.version} leans on the column {parent.decided_by}"
+            return f"version {parent.version} depends on the column {parent.decided_by}"
         dropped = dropped_inputs(archive.config(), self.config)
         if leaned := [name for name in dropped if name in parent.leans_on]:
-            return f"version {parent.version} leans on the column {leaned[0]}, which is gone"
+            return f"version {parent.version} depends on the column {leaned[0]}, which is gone"
         # So high an AUC may show a leak, and a dropped input be the cure.
         auc, limit = parent.metrics.get("auc") or 0, self.config.gate.max_column_auc
         if dropped and limit and auc >= limit:
-            return f"version {parent.version} has AUC {auc:.4f}, and may lean on {', '.join(dropped[:5])}"
+            return f"version {parent.version} has AUC {auc:.4f}, and may depend on {', '.join(dropped[:5])}"
         obstacle = f"version {parent.version} cannot be continued: {'; '.join(conflicts[:5])}"
         if conflicts and self.config.warm_start.on_incompatible == "error":
             raise ConfigError(

@@ -64,7 +64,7 @@ class Snapshots:
         for name, found in self._found.items():
             if min(found) > first:
                 notes.append(
-                    f"The side table {name} has no snapshot as old as {first_name}. Its oldest stands in."
+                    f"The side table {name} has no snapshot as old as {first_name}. Its oldest is used."
                 )
             elif self._versions.get(name) == {} and first < last:
                 notes.append(

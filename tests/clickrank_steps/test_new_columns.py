@@ -72,7 +72,7 @@ def test_a_model_that_may_have_learnt_a_dropped_leak_is_not_continued(plan, auc,
     release(plan("abc abc", "ab"), auc)
     made = plan("abc abc abc", inputs, [f"gate.max_column_auc={limit}"])
     assert bool(made.parent) == warm
-    assert made.notes == ([] if warm else ["Cold start: version 1 has AUC 0.9900, and may lean on b."])
+    assert made.notes == ([] if warm else ["Cold start: version 1 has AUC 0.9900, and may depend on b."])
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_weaker_leak_is_known_by_what_the_model_loses_without_it(plan, auc, in
     release(plan("abc abc", "ab"), auc, leans_on=leaning_on({"": auc, "a": auc - 0.05, "b": 0.6}))
     made = plan("abc abc abc", inputs)
     assert bool(made.parent) == warm
-    assert made.notes == ([] if warm else ["Cold start: version 1 leans on the column b, which is gone."])
+    assert made.notes == ([] if warm else ["Cold start: version 1 depends on the column b, which is gone."])
 
 
 @pytest.mark.parametrize(("learn_newest", "newest"), [("true", ["train", "eval"]), ("false", ["eval"])])

@@ -81,7 +81,7 @@ def test_a_leak_is_named_and_never_becomes_normal(life):
 def test_a_repeat_is_found_by_its_rows(life, name):
     summary = spoil(life(), name)
     assert summary.status == "held"
-    assert "day_4: it repeats day_3" in " ".join(summary.reasons)
+    assert "of its rows repeat day_3" in " ".join(summary.reasons)
 
 
 def test_a_copy_of_a_file_counts_once(life):
@@ -102,7 +102,7 @@ def test_cumulative_noise_is_never_released_and_the_overlap_is_named(tmp_path):
         life.deliver({".csv": csv(noise.head(rows))})
         summary = life.run()
         assert summary.status == "held"
-    assert all("it repeats day_" in " ".join(summary.quarantined[day]) for day in ("day_1", "day_2"))
+    assert all("of its rows repeat day_" in " ".join(summary.quarantined[day]) for day in ("day_1", "day_2"))
 
 
 @pytest.mark.parametrize("odd", [0, 2, 4])
@@ -172,7 +172,7 @@ def test_accept_and_quarantine_overrule_a_verdict(life):
     assert command("quarantine", "day_4", "--reason", "they were not")["learnt"]
     summary = life.run()
     assert (summary.status, learnt(life)) == ("released", [0, 1, 2, 3]), summary.reasons
-    assert "This run goes on from version 2." in summary.notes
+    assert "This run warm-starts from version 2." in summary.notes
     status = command("status")
     assert status["quarantine_reasons"] == {"day_4": ["day_4 was quarantined: they were not"]}
     assert (status["version"], status["trained_through"], status["alerts"]) == (4, "day_3", [])

@@ -106,7 +106,7 @@ def test_dropping_a_strong_column_is_held_since_the_live_model_still_gets_it(sit
     summary = site.run(**{column: kind})
     assert summary.status == "held"
     assert summary.evaluation.overall.auc_change.high < 0
-    assert not any("compared with that missing" in note for note in summary.notes)
+    assert not any("compared without that input" in note for note in summary.notes)
 
 
 @pytest.mark.parametrize("kind", ["ignore", "categorical"])
@@ -128,7 +128,7 @@ def test_a_dropped_column_that_leaks_does_not_count_for_the_live_model(site):
     site.deliver(4, change=lambda rows: rows.assign(seen_after=rows.seen_before + rows.click))
     assert "column seen_after" in site.run().reasons[0]
     notes = site.released(seen_after="ignore").notes
-    assert "Version 1 reads seen_after, and was compared with that missing." in notes
+    assert "Version 1 reads seen_after, and was compared without that input." in notes
 
 
 def test_a_period_keeps_the_version_of_a_side_table_that_it_was_first_read_with(site):

@@ -100,7 +100,7 @@ def test_a_run_repairs_the_live_model_and_goes_around_a_damaged_state(site):
         file.write_bytes(bytes(16) + file.read_bytes()[16:])
     summary = site.release()
     assert "is repaired from" in summary.notes[0] and summary.warm_start
-    assert "goes on from version 2, since the files of version 3 are damaged" in " ".join(summary.notes)
+    assert "warm-starts from version 2, since the files of version 3 are damaged" in " ".join(summary.notes)
     assert site.learnt() == [0, 1, 2, 3, 4]
 
 
