@@ -46,7 +46,7 @@ def test_a_config_loads(page, text, tmp_path):
     assert load_config(str(tmp_path / "config.yaml")).format_version == Config().format_version
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
@@ -58,6 +58,10 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text()) for page in PAGES) <= 200_000
 
 
 def test_the_config_reference_is_current():
