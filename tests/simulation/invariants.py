@@ -151,6 +151,9 @@ def _served_as_judged(story, moment, earlier, twin):
     change = story.world.changes_at
     is_changing = change is not None and -1 <= moment.period - change <= _periods(story, 24 * 7)
     if moment.release and story.world.daily_clicks >= ENOUGH_DAILY_CLICKS and not is_changing:
-        ratio = moment.quality.calibration
-        if not 1 / MISCALIBRATION <= ratio <= MISCALIBRATION and not _no_log_can_tell(story, moment):
-            yield f"6: the release serves at {ratio:.2f} times the true rate"
+        ratios = {"clicks": moment.quality.calibration}
+        if len(moment.release.trained_on) > story.world.purchase_delay + 2:
+            ratios["purchases"] = moment.quality.purchase_calibration
+        for name, ratio in ratios.items():
+            if not 1 / MISCALIBRATION <= ratio <= MISCALIBRATION and not _no_log_can_tell(story, moment):
+                yield f"6: the release predicts {ratio:.2f} times the true {name}"

@@ -24,6 +24,7 @@ from clickrank.runs import health, overruling
 from clickrank.runs.rollback import roll_back
 from clickrank.storage.local import LocalBackend
 from tests.simulation.mishaps import DELIVERY, FAULTS, PERSON
+from tests.simulation.world import PURCHASE_RATE
 from tests.soak.quick import QuickLearner, quick_run
 
 _TRUTH_ROWS = 4000
@@ -36,6 +37,7 @@ class Quality:
     log_loss: float
     auc: float
     calibration: float
+    purchase_calibration: float = 1
 
 
 @dataclass
@@ -71,12 +73,13 @@ class Life:
         ]
         self.config = load_config(data=str(self.logs), workdir=str(folder / "work"), sets=settings)
         self.now, self.banned, self._due, self._weights = self.world.start(0), set(), {}, {}
+        self._period, self._open_until = 0, {}
         self.ledger = Ledger(self.config, clock=lambda: self.now)
 
     def live(self):
         """A `Moment` for each run."""
         for period in range(self.story.periods):
-            self.now = self.world.start(period + 1) + timedelta(minutes=10)
+            self._period, self.now = period, self.world.start(period + 1) + timedelta(minutes=10)
             for finish in self._due.pop(period, ()):
                 finish()
             self._deliver(period)
@@ -87,10 +90,13 @@ class Life:
 
     def _deliver(self, period):
         name, kinds = self.world.name(period), {m.kind: m for m in self.story.at(period, DELIVERY)}
-        pyarrow.csv.write_csv(
-            pa.Table.from_pandas(self.story.logged(period), preserve_index=False), sink := io.BytesIO()
+        path, text = (
+            self.logs / f"{name}.csv",
+            self._text(period, 0 if not kinds else self.world.purchase_delay),
         )
-        path, text = self.logs / f"{name}.csv", sink.getvalue()
+        if self.world.has_purchases and self.world.purchase_delay and not kinds:
+            for age in range(1, self.world.purchase_delay + 1):
+                self._later(period + age, lambda age=age: path.write_bytes(self._text(period, age)))
         if "late" in kinds:
             self._later(period + 1 + int(2 * kinds["late"].size), lambda: path.write_bytes(text))
         elif "future name" in kinds:
@@ -108,13 +114,19 @@ class Life:
         for kind in kinds.keys() & {"renamed", "recompressed"}:
             self._repack(period - 2 - int(2 * kinds[kind].size), kind == "recompressed")
 
+    def _text(self, period, age):
+        rows = pa.Table.from_pandas(self.story.logged(period, age), preserve_index=False)
+        pyarrow.csv.write_csv(rows, sink := io.BytesIO())
+        return sink.getvalue()
+
     def _later(self, period, finish):
         self._due.setdefault(period, []).append(finish)
+        self._open_until[self._period] = period
 
     def _repack(self, period, compress):
         """Leaves a file alone while more of it is still to come."""
         path = self.logs / f"{self.world.name(period)}.csv"
-        if path.exists() and not any(due > period for due in self._due):
+        if path.exists() and self._open_until.get(period, 0) <= self._period:
             text = gzip.compress(path.read_bytes(), 1) if compress else path.read_bytes()
             path.with_name(f"{path.name}.gz" if compress else f"export_{path.name}").write_bytes(text)
             path.unlink()
@@ -213,6 +225,12 @@ class Life:
             from transforms.scorer import Scorer
         model = (Scorer if self.real else QuickLearner().load)(self.ledger.model_dir(release))
         schema = arrow_schema(self.config.data)
-        parsed = pa.Table.from_pandas(rows[schema.names], preserve_index=False).cast(schema).combine_chunks()
-        scored = ScoreHistogram.of(rows.truth.to_numpy(), model.predict(parsed.to_batches()[0])[0])
-        return Quality(scored.log_loss() or np.inf, scored.auc() or 0, scored.calibration() or 0)
+        parsed = (
+            pa.Table.from_pandas(rows.assign(kept=1)[schema.names], preserve_index=False)
+            .cast(schema)
+            .combine_chunks()
+        )
+        clicks, *further = model.predict(parsed.to_batches()[0])
+        scored = ScoreHistogram.of(rows.truth.to_numpy(), clicks)
+        purchases = [float(scores.sum() / (PURCHASE_RATE * rows.truth.sum())) for scores in further]
+        return Quality(scored.log_loss() or np.inf, scored.auc() or 0, scored.calibration() or 0, *purchases)

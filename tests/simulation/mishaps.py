@@ -125,13 +125,14 @@ class Story:
     def at(self, period, kinds):
         return [mishap for mishap in self.mishaps if mishap.kind in kinds and mishap.size_at(period)]
 
-    def logged(self, period):
-        """The period's rows as its export has them."""
-        rows = self.world.period(period - bool(period and self.at(period, ["repeated"])))
+    def logged(self, period, age=0):
+        """The period's rows as its export has them, `age` periods later."""
+        source = period - bool(period and self.at(period, ["repeated"]))
+        rows = self.world.period(source)
         for mishap in self.at(period, SPOIL_ROWS):
             random = np.random.default_rng([self.world.seed, 5, period, KINDS.index(mishap.kind)])
             rows = SPOIL_ROWS[mishap.kind](rows, mishap.size_at(period), random)
-        return rows.drop(columns="truth")
+        return self.world.exported(rows, source, age)
 
     def __str__(self):
         lines = [

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 ORIGIN = datetime(2025, 1, 6, tzinfo=UTC)
+PURCHASE_RATE = 0.3
+"""Of the clicks."""
 _ROWS_A_REQUEST = 4
 
 
@@ -26,6 +28,10 @@ class World:
     growth: float = 0.0
     """A day."""
     has_purchases: bool = False
+    purchase_delay: int = 0
+    """Purchases arrive up to this many periods late, and each export writes those periods again."""
+    kept: float = 1.0
+    """The share of the rows without a click that the log keeps."""
     changes_at: int | None = None
     """The period from which the true click rate is half as high, for good."""
 
@@ -45,7 +51,9 @@ class World:
             new_share=float(random.choice([0, 0, 0.4])),
             rhythm=round(random.random(), 2),
             growth=float(random.choice([0, 0.02])),
-            has_purchases=bool(random.random() < 0.25),
+            has_purchases=bool(random.random() < 0.3),
+            purchase_delay=int(random.choice([0, 2])),
+            kept=float(random.choice([1, 1, 1, 0.3])),
         )
 
     @property
@@ -53,7 +61,9 @@ class World:
         kinds = {"click": "label", "time": "time", "request": "group"}
         kinds |= dict.fromkeys(("item", "user", "page"), "categorical")
         kinds |= dict.fromkeys(("price", "seen_before", "seen_after"), "dense")
-        purchases = [{"name": "buy", "kind": "label", "given": "click"}] * self.has_purchases
+        kinds |= {"kept": "sampling_rate"} if self.kept < 1 else {}
+        delay = {"delay": f"{self.purchase_delay * self.hours}h"} if self.purchase_delay else {}
+        purchases = [{"name": "buy", "kind": "label", "given": "click"} | delay] * self.has_purchases
         return [*({"name": name, "kind": kind} for name, kind in kinds.items()), *purchases]
 
     @property
@@ -106,8 +116,18 @@ class World:
             "seen_after": seen,
             "truth": truth,
         }
-        purchases = {"buy": click * (random.random(len(hours)) < 0.3)} if self.has_purchases else {}
+        purchases = {"buy": click * (random.random(len(hours)) < PURCHASE_RATE)} if self.has_purchases else {}
         return pd.DataFrame(table | purchases)
+
+    def exported(self, rows, period, age):
+        """The rows as the log has them, `age` periods after theirs has ended."""
+        random = np.random.default_rng([self.seed, 6, period])
+        if self.has_purchases and self.purchase_delay:
+            rows = rows.assign(buy=rows.buy * (random.random(len(rows)) * self.purchase_delay <= age))
+        if self.kept < 1:
+            rows = rows.assign(kept=np.where(rows.click == 1, 1, self.kept))
+            rows = rows[random.random(len(rows)) < rows.kept]
+        return rows.drop(columns="truth")
 
     @functools.cached_property
     def _effects(self):
