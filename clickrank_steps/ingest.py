@@ -25,18 +25,14 @@ def ingest(config: Config, env: Env) -> RunPlan:
     plan = make_plan(config, env.run_id, logs.split, periods, logs.exported_side_tables(periods[-1]), ledger)
     env.report(
         fingerprints=plan.fingerprints,
-        notes=logs.notes + plan.notes,
+        notes=logs.notes + plan.notes * (not plan.unchanged),
         store_keys=sorted(logs.used),
-        warm_start=plan.parent is not None,
+        warm_start=plan.parent is not None and not plan.unchanged,
         baseline_version=plan.live and plan.live.version,
         trained_through=plan.live and plan.live.last_training_day,
         reused=not any(period.parsed for period in periods),
     )
-    if (
-        plan.live
-        and plan.live.fingerprint == plan.fingerprints["run"]
-        and ledger.serving.is_whole(plan.live.version)
-    ):
+    if plan.live and plan.unchanged and ledger.serving.is_whole(plan.live.version):
         env.report(
             **lifecycle.findings_of(plan.live, env.workdir), version=plan.live.version, remark="nothing new"
         )

@@ -189,10 +189,12 @@ def _usual(
 ) -> tuple[float, float, int] | None:
     """The figure's median in `history`, the difference's sampling noise, and how many periods have it."""
     known, error = [earlier[name] for earlier in history if name in earlier], figures[name][1]
+    if is_rate := name.startswith("click_rate"):  # Periods without a click set no norm.
+        known = [figure for figure in known if figure[1] < 1]
     if not known:
         return (0.0, _ERRORS * error, 0) if or_zero else None
     values, errors = zip(*known, strict=True)
-    if name.startswith("click_rate"):  # If the rate is the usual one, so are the clicks and their noise.
+    if is_rate:  # If the rate is the usual one, so are the clicks and their noise.
         error *= math.exp(min(figures[name][0] - median(values), 0) / 4)
     return median(values), _ERRORS * math.sqrt(error**2 + median(errors) ** 2 / len(known)), len(known)
 

@@ -20,6 +20,8 @@ _MIN_VALUES = 100
 """With fewer independent values on either side, a share says more about chance than about the period."""
 TURNS_OVER = 0.02
 """With more of its ids new within one period, a column holds ids that come and go."""
+_MIN_EARLIER = 3
+"""After fewer periods such a column has far more unknown ids than it has later."""
 _MIN_CLICKS = 10
 
 
@@ -45,9 +47,8 @@ def measure(
         found |= _distribution(column, log, [*earlier, *later])
         # Later periods would know the period's new ids, and the next run has no later periods.
         if later and found.get("turnover", (0, 0))[0] > TURNS_OVER:
-            found = {k: v for k, v in found.items() if k not in ("unknown", "drift")} | _distribution(
-                column, log, earlier
-            )
+            found = {kind: figure for kind, figure in found.items() if kind not in ("unknown", "drift")}
+            found |= _distribution(column, log, earlier) if len(earlier) >= _MIN_EARLIER else {}
         figures |= {f"{kind}/{column.name}": figure for kind, figure in found.items()}
     if strengths := [figure for name, figure in figures.items() if name.startswith("strength/")]:
         figures["best"] = max(strengths)

@@ -43,7 +43,7 @@ def deciding_auc(limit: float, click_rate: float) -> float:
 
 
 def find_signatures(rows: pa.Table, columns: Sequence[Column], outcome: Outcome) -> list[Signature]:
-    """Those of single columns, or else of the strongest pair. Lists and vectors are not looked at."""
+    """The strongest pair if it adds much, and then each single column. Lists are not looked at."""
     known = outcome.weights > 0
     values = {
         column.name: rows[column.name].combine_chunks().filter(known)
@@ -53,12 +53,12 @@ def find_signatures(rows: pa.Table, columns: Sequence[Column], outcome: Outcome)
     labels, weights = outcome.values[known].astype(np.float64), outcome.weights[known].astype(np.float64)
     if not 0 < labels.sum() < len(labels):
         return []
-    if found := [one for name, own in values.items() for one in _of_values((name,), own, labels, weights)]:
-        return found
+    found = [one for name, own in values.items() for one in _of_values((name,), own, labels, weights)]
     step = -(-len(labels) // _PAIRED_ROWS)
     thinned = {name: own[::step] for name, own in itertools.islice(values.items(), _PAIRED_COLUMNS)}
     pairs = _of_pairs(thinned, labels[::step], weights[::step]) if labels[::step].any() else ()
-    return sorted(pairs, key=lambda signature: -signature.share)[:1]
+    beyond = 2 * max((signature.share for signature in found), default=0)
+    return sorted((pair for pair in pairs if pair.share > beyond), key=lambda pair: -pair.share)[:1] + found
 
 
 def _deciding(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

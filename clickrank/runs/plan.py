@@ -34,6 +34,8 @@ class RunPlan(Document, frozen=True):
     """What the candidate must match: the live release, unless that has learnt from a quarantined period."""
     parent: Release | None = None
     """The release whose weights and counters the candidate continues."""
+    unchanged: bool = False
+    """Whether the live model was made from the same rows, config and code, under the same verdicts."""
     keeps_recipe: bool = False
     """Whether the baseline was trained with this run's settings."""
     rolled_back: list[Release] = []
@@ -106,10 +108,10 @@ def make_plan(
     )
     fingerprints = {"data": data, "config": keys.recipe(config), "code": keys.all_code()}
     rows = [period.log.content() for period in periods]
-    fingerprints["run"] = store.digest(fingerprints, rows, tables, [(o.period, o.trusted) for o in overrules])
+    fingerprints["run"] = store.digest(fingerprints, rows, tables)
 
     baseline, parent, notes = live, None, list[str]()
-    if live and split.has_periods and live.fingerprint != fingerprints["run"]:
+    if live and split.has_periods:
         usable = [period for period in periods if period.day not in refused and period.log.rows]
         quarantines = [overrule for overrule in overrules if not overrule.trusted]
         baseline, parent, notes = Lineage(config, split, ledger, releases, usable, quarantines).choose(live)
@@ -126,6 +128,11 @@ def make_plan(
         for r in undone
         if _had_these_rows(r, trusted, split) and _had_recipe(r, fingerprints["config"], ledger)
     )
+    has_gained = live and any(
+        overrule.created > live.created and period.day != live.eval_day and not has_seen(live, period)
+        for period in trusted
+        if (overrule := verdicts.overrules.get(str(period.day)))
+    )
     return RunPlan(
         run_id=run_id,
         config=config,
@@ -136,6 +143,9 @@ def make_plan(
         live=live,
         baseline=baseline,
         parent=parent,
+        unchanged=bool(
+            live and live.fingerprint == fingerprints["run"] and baseline is live and not has_gained
+        ),
         keeps_recipe=bool(baseline and _had_recipe(baseline, fingerprints["config"], ledger)),
         rolled_back=undone,
         remakes=next((release.version for release in alike), None),

@@ -9,7 +9,7 @@ from clickrank.releases.record import Release, TrainedOn
 from clickrank.runs.roles import assign_roles
 from clickrank.storage import store
 from clickrank_steps.ingest import ingest
-from tests.soak.quick import quick_env
+from tests.simulation.quick import quick_env
 
 
 def plan_of(config):

@@ -10,7 +10,7 @@ from clickrank.judging.results import Comparison, Estimate, Scores
 from clickrank.runs.announcement import result_of
 from clickrank.runs.report.page import render_report
 from tests.clickrank_steps.shop import config_of, day, deliver
-from tests.soak.quick import quick_run
+from tests.simulation.quick import quick_run
 
 
 def served_last(folder, days, *columns):

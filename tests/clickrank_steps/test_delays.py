@@ -8,7 +8,7 @@ import pytest
 
 from clickrank.errors import ConfigError
 from tests.clickrank_steps.shop import START, config_of, day, deliver
-from tests.soak.quick import QuickLearner, quick_run
+from tests.simulation.quick import QuickLearner, quick_run
 
 BUY = {"name": "buy", "kind": "label", "given": "click", "delay": "2d"}
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from clickrank.config import load_config
-from tests.soak.quick import QuickModel, quick_run
+from tests.simulation.quick import QuickModel, quick_run
 
 KINDS = {"click": "label", "time": "time", "request": "group", "user": "categorical", "item": "categorical"}
 COUNTERS = {"enabled": True, "columns": ["item"], "live": True, "user": "user", "item": "item"}

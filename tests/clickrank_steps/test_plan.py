@@ -14,7 +14,7 @@ from clickrank_steps.env import Stop
 from tests.clickrank_app.profile.tables import init
 from tests.clickrank_steps import shop
 from tests.clickrank_steps.plans import plan_of, release, roles
-from tests.soak.quick import quick_run
+from tests.simulation.quick import quick_run
 
 
 def criteo(token):

@@ -11,9 +11,8 @@ from clickrank.config import load_config
 from clickrank.config.remembered import remember
 from clickrank.runs import announcement
 from clickrank.runs.overruling import overrule
+from tests.clickrank_steps.scripted import COLUMNS, HARMFUL, Life, csv
 from tests.command import clickrank
-from tests.soak.life import Life
-from tests.soak.world import COLUMNS, HARMFUL, csv
 
 BOTH_MODES = pytest.mark.parametrize(
     "newest", ["true", "false"], ids=["learns the newest", "first release's way"]
@@ -264,3 +263,17 @@ def test_a_column_that_older_periods_lack_is_no_fault_in_the_first_that_has_it(t
         summary = life.clean_day()
         assert (summary.status, summary.quarantined) == ("released", {})
     assert "The column site is not in the files of day_0 to day_3" in " ".join(summary.notes)
+
+
+@pytest.mark.parametrize("seed", range(28))
+def test_labels_that_are_coin_tosses_are_not_released(tmp_path, seed):
+    life = Life(
+        tmp_path,
+        seed,
+        sets=[f"window.learn_newest={bool(seed % 2)}".lower()],
+        rows=int(200 * 1.5 ** (seed % 7)),
+    )
+    for _ in range(2):
+        rows = life.next_rows()
+        life.deliver({".csv": csv(rows.assign(click=(life.random.random(len(rows)) < 0.2).astype(int)))})
+    assert life.run().status == "held"

@@ -17,8 +17,8 @@ from clickrank.releases.ledger import Ledger
 from clickrank.runs.overruling import overrule
 from clickrank.runs.roles import assign_roles
 from tests.clickrank_steps.plans import plan_of
+from tests.simulation.quick import QuickLearner, quick_run
 from tests.simulation.world import World
-from tests.soak.quick import QuickLearner, quick_run
 
 WORLD = World(seed=1, rows=3000, rate=0.15)
 LONG_ID = "request-{}-recommendations-homepage"
@@ -126,7 +126,7 @@ def test_a_dropped_column_that_leaks_does_not_count_for_the_live_model(site):
     site.deliver(0, 1, 2, 3)
     site.released()
     site.deliver(4, change=lambda rows: rows.assign(seen_after=rows.seen_before + rows.click))
-    assert "column seen_after" in site.run().reasons[0]
+    assert "column seen_before with seen_after" in site.run().reasons[0]
     notes = site.released(seen_after="ignore").notes
     assert "Version 1 reads seen_after, and was compared without that input." in notes
 
@@ -174,6 +174,8 @@ def test_the_same_rows_in_another_format_are_nothing_new_and_a_quarantine_stays(
     assert site.run().status == "unchanged"
     site.deliver(4)
     assert site.released().warm_start
+    overrule(site.config(), site.ledger, WORLD.name(4), True, "it was learnt already")
+    assert site.run().status == "unchanged"
     overrule(site.config(), site.ledger, WORLD.name(4), False, "bots")
     site.file(4).with_suffix(".csv.gz").write_bytes(
         gzip.compress(site.rows(4)[:-9].to_csv(index=False).encode())

@@ -2,7 +2,7 @@
 
 import math
 
-from tests.simulation.mishaps import FAULTS, SPOIL_ROWS
+from tests.simulation.mishaps import FAULTS, MAY_LAST, SPOIL_ROWS
 
 LOG_LOSS_RISE, AUC_DROP, MISCALIBRATION = 0.05, 0.03, 1.5
 ENOUGH_DAILY_CLICKS = 200
@@ -50,13 +50,12 @@ def _no_log_can_tell(story, moment):
     Those are most of a short history, or a change that has lasted and has a live label. It is then forgotten
     over one window.
     """
-    changes = ("lost clicks", "bot")
     spoilt = [period for period in range(moment.period + 1) if story.at(period, SPOIL_ROWS)]
     window, lasting = _periods(story, 24 * 7), _periods(story, _LASTING_HOURS)
     if 2 * sum(period <= story.first_run for period in spoilt) >= story.first_run + 1:
         return moment.period <= story.first_run + 2 * window
     for end in range(max(moment.period - window, lasting), moment.period + 1):
-        if sum(bool(story.at(period, changes)) for period in range(end - lasting, end + 1)) > max(
+        if sum(bool(story.at(period, MAY_LAST)) for period in range(end - lasting, end + 1)) > max(
             0.7 * lasting, 2
         ):
             return True

@@ -24,8 +24,8 @@ from clickrank.runs import health, overruling
 from clickrank.runs.rollback import roll_back
 from clickrank.storage.local import LocalBackend
 from tests.simulation.mishaps import DELIVERY, FAULTS, PERSON
+from tests.simulation.quick import QuickLearner, quick_run
 from tests.simulation.world import PURCHASE_RATE
-from tests.soak.quick import QuickLearner, quick_run
 
 _TRUTH_ROWS = 4000
 
@@ -76,14 +76,14 @@ class Life:
         self._period, self._open_until = 0, {}
         self.ledger = Ledger(self.config, clock=lambda: self.now)
 
-    def live(self):
-        """A `Moment` for each run."""
+    def live(self, runs=None):
+        """A `Moment` for each run. `runs` names the periods that have one, if not all do."""
         for period in range(self.story.periods):
             self._period, self.now = period, self.world.start(period + 1) + timedelta(minutes=10)
             for finish in self._due.pop(period, ()):
                 finish()
             self._deliver(period)
-            if period >= self.story.first_run:
+            if period in (runs or range(self.story.first_run, self.story.periods)):
                 for mishap in self.story.at(period, PERSON):
                     self._act(mishap, period)
                 yield self._run(period)
@@ -199,13 +199,14 @@ class Life:
 
     @contextlib.contextmanager
     def _failing(self, mishap):
-        """At one of the run's writes the disk fills, or the process loses all power to write and remove."""
+        """At one of the run's writes the disk fills, or all writing ends, or a second run starts."""
         count, moment, struck = itertools.count(), int(mishap.size * (110 if self.real else 70)), []
 
         def guarded(method, writes):
             def call(backend, uri, *rest):
                 if str(uri).startswith(self.config.workdir):
-                    struck.extend([True] * (writes and next(count) == moment))
+                    if writes and next(count) == moment:
+                        self._run_once() if mishap.kind == "two runs at once" else struck.append(True)
                     if struck and (writes or mishap.kind == "kill"):
                         raise OSError(errno.ENOSPC, "No space left on device", uri)
                 return method(backend, uri, *rest)

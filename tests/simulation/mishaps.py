@@ -58,12 +58,18 @@ SPOIL_ROWS = {
     "leak in a missing value": _leaking("price", lambda _: np.nan),
     "leak in a number": _leaking("price", lambda rows: rows.price * 20),
     "leak in a pair": _leaking("seen_after", lambda rows: rows.seen_after + 1),
+    "swapped columns": lambda rows, *_: rows.assign(item=rows.page, page=rows.item),
+    "empty column": lambda rows, *_: rows.assign(page=None),
+    "respelt ids": lambda rows, *_: rows.assign(page=rows.page.str.upper()),
+    "price in cents": lambda rows, *_: rows.assign(price=rows.price * 100),
     "rows twice": lambda rows, _, random: pd.concat([rows, rows]),
     "future rows": _future_rows,
 }
 """Each gives a period's rows as they are logged, from the honest ones and the mishap's size."""
+MAY_LAST = ("lost clicks", "bot", "swapped columns", "empty column", "respelt ids", "price in cents")
+"""The site itself could have changed in these ways."""
 DELIVERY = ("repeated", "late", "growing", "renamed", "recompressed", "future name", "cut off")
-FAULTS = ("kill", "full disk", "changed bytes")
+FAULTS = ("kill", "full disk", "two runs at once", "changed bytes")
 PERSON = ("quarantine", "accept", "rollback")
 KINDS = (*SPOIL_ROWS, *DELIVERY, *FAULTS, *PERSON)
 

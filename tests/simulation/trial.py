@@ -21,7 +21,7 @@ class Trial:
     """In log loss, from one release to the next, where the logs could tell."""
 
 
-def lived(story, real=False, sets=()):
+def lived(story, real=False, sets=(), runs=None):
     """The quick learner goes without column importances and a skew profile, which are slow."""
     with (
         tempfile.TemporaryDirectory(prefix="clickrank-") as folder,
@@ -30,7 +30,7 @@ def lived(story, real=False, sets=()):
             release, "store_release_profile", release.store_release_profile if real else lambda *_: None
         ),
     ):
-        return list(Life(story, Path(folder), real=real, sets=sets).live())
+        return list(Life(story, Path(folder), real=real, sets=sets).live(runs))
 
 
 def attempt(story, *, real=False, sets=(), with_twin=True):

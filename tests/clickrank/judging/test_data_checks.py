@@ -5,7 +5,7 @@ import pytest
 
 from clickrank.config.data import DataConfig
 from clickrank.config.retraining import ChecksConfig
-from clickrank.judging.data_checks import Norm, check_period
+from clickrank.judging.data_checks import Norm, Season, check_period
 from clickrank.judging.figures import measure
 from clickrank_app.synth import write_logs
 from tests.clickrank.logs.periods.stored_days import cut_into_days, store_day
@@ -101,3 +101,24 @@ def test_the_defaults_do_not_cry_wolf_on_real_days(real_data, tmp_path):
     ]
     assert len(checks) > 600
     assert [check.message for check in checks if not check.passed] == []
+
+
+@pytest.mark.parametrize(("clicks", "failed"), [(200, []), (0, [False]), (20, [False]), (60, [True])])
+def test_a_dead_label_sets_no_norm_and_cannot_last(clicks, failed):
+    def day(count):
+        return {"click_rate": (math.log((count + 0.5) / 2000), (count + 0.5) ** -0.5)}
+
+    findings = check_period("day_9", day(clicks), Norm([day(0), day(0), day(0), day(210)]), ChecksConfig())
+    assert [finding.may_last for finding in findings if not finding.check.passed] == failed
+
+
+@pytest.mark.parametrize(("hour", "rows", "passes"), [(3, 400, True), (12, 4000, True), (12, 400, False)])
+def test_an_hours_volume_is_compared_with_the_same_hour_of_other_days(hour, rows, passes):
+    def usual(at):
+        return {"rows": (math.log(400 if at % 24 < 6 else 4000), 0)}
+
+    season = Season([usual(hour)] * 2, [(usual(at), usual(at)) for at in range(24)])
+    [found] = check_period(
+        "now", {"rows": (math.log(rows), 0)}, Norm(list(map(usual, range(48))), [season]), ChecksConfig()
+    )
+    assert found.check.passed == passes

@@ -12,7 +12,7 @@ from clickrank.config.remembered import open_config
 from clickrank.releases.ledger import Ledger
 from clickrank_app.cli import main
 from clickrank_app.terminal.outcome import show
-from tests.soak.quick import quick_run
+from tests.simulation.quick import quick_run
 
 CONFIG = """
 workdir: work

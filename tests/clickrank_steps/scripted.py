@@ -1,10 +1,14 @@
-"""A site whose truth is known, and the mishaps that befall its logs and its runs."""
+"""A small site whose days a test delivers one by one, for the real steps with the quick learner."""
 
 import gzip
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+
+from clickrank.config import load_config
+from clickrank.releases.ledger import Ledger
+from tests.simulation.quick import quick_run
 
 COLUMNS = [
     {"name": "click", "kind": "label"},
@@ -77,30 +81,44 @@ def _some(table, random, share):
 # Each gives a day's files by the end of their names, from its rows and those of the last good day.
 HARMFUL = {
     "shuffled labels": lambda t, _, r: {".csv": csv(t.assign(click=r.permutation(t.click)))},
-    "no clicks": lambda t, _, r: {".csv": csv(t.assign(click=0))},
-    "most clicks lost": lambda t, _, r: {".csv": csv(t.assign(click=t.click * _some(t, r, 0.15)))},
     "leak in a missing value": lambda t, _, r: {
         ".csv": csv(t.assign(price=t.price.where((t.click == 0) | _some(t, r, 0.33))))
     },
-    "leak in a value": lambda t, _, r: {".csv": csv(t.assign(price=t.price * (1 + 9 * t.click)))},
-    "swapped columns": lambda t, _, r: {".csv": csv(t.assign(ad=t.site, site=t.ad))},
-    "empty column": lambda t, _, r: {".csv": csv(t.assign(ad=""))},
-    "respelt ids": lambda t, _, r: {".csv": csv(t.assign(ad=t.ad.str.upper()))},
     "price in cents": lambda t, _, r: {".csv": csv(t.assign(price=t.price * 100))},
     "yesterday again, gzipped": lambda _, last, r: {".csv.gz": gzip.compress(csv(last))},
     "yesterday again, reordered": lambda _, last, r: {".csv": csv(last.iloc[r.permutation(len(last))])},
     "cumulative export": lambda t, last, r: {".csv": csv(pd.concat([last, t]))},
-    "every row twice": lambda t, _, r: {".csv": csv(t), "_retry.csv": csv(t[::-1])},
-    "cut-off file": lambda t, _, r: {".csv": csv(t)[: int(len(csv(t)) * r.uniform(0.03, 0.12))]},
     "cut-off archive": lambda t, _, r: {".csv.gz": gzip.compress(csv(t))[:-9000]},
-    "another layout": lambda t, _, r: {".csv": csv(t.drop(columns="click"))},
-    "empty file": lambda t, _, r: {".csv": b""},
 }
-HARMLESS = {
-    "sale day": lambda t, more, r: {".csv": csv(pd.concat([t, more]))},
-    "copy of the file": lambda t, _, r: {".csv": csv(t), " (1).csv": csv(t)},
-}
-DELIVERY = ("missing file", "late file", "corrected export", "exported again with more clicks")
-LASTING = ("new country", "other click rate")
-FAULTS = ("kill", "full disk", "two runs at once")
-MISHAPS = (*HARMFUL, *HARMLESS, *DELIVERY, *LASTING, *FAULTS)
+
+
+class Life:
+    def __init__(self, folder, seed, *, sets=(), **world):
+        self.random, self.logs = np.random.default_rng(seed), folder / "logs"
+        self.world, self.day, self.last_good = World(self.random, **world), -1, None
+        self.logs.mkdir(parents=True)
+        settings = [f"data.columns={COLUMNS}", "window.learn_newest=true", "release.keep=9", *sets]
+        self.config = load_config(data=str(self.logs), workdir=str(folder / "work"), sets=settings)
+        self.ledger = Ledger(self.config)
+
+    def deliver(self, files, day=None):
+        day = self.day if day is None else day
+        for path in self.logs.glob(f"day_{day}[._ ]*"):
+            path.unlink()
+        for ending, content in files.items():
+            (self.logs / f"day_{day}{ending}").write_bytes(content)
+
+    def next_rows(self):
+        self.day += 1
+        return self.world.day(self.day)
+
+    def good_day(self):
+        self.last_good = self.next_rows()
+        self.deliver({".csv": csv(self.last_good)})
+
+    def run(self):
+        return quick_run(self.config)
+
+    def clean_day(self):
+        self.good_day()
+        return self.run()
