@@ -176,11 +176,11 @@ def _match(partition: tuple[int, tuple[Any, Any]], plan: JoinPlan, read: Totals)
     rows = pa.concat_tables([ROWS.empty_table(), *partition[1][0]])
     events = pa.concat_tables([EVENTS.empty_table(), *partition[1][1]])
     complete, is_shown = _complete(plan, read), events[LABELS].to_numpy() == SHOWN_BIT
-    shown, shown_counts = matching.match(rows, events.filter(is_shown), plan.delay, complete)
+    shown, shown_counts = matching.match(rows, events.filter(is_shown), plan.delays, complete)
     if plan.shown and len(plan.key_sets) == 1:  # A click then belongs to the last row that was shown.
         waiting = rows.filter(~complete[rows[PERIOD].to_numpy()])
         rows = pa.concat_tables([shown.select(ROWS.names), waiting])
-    clicked, counts = matching.match(rows, events.filter(~is_shown), plan.delay, complete)
+    clicked, counts = matching.match(rows, events.filter(~is_shown), plan.delays, complete)
     yield Totals(counts=counts, shown=shown_counts)
     both = pa.concat_tables([shown, clicked])
     yield from _split(both, both[PERIOD].to_numpy())
@@ -223,10 +223,12 @@ def _events_fault(
     for bit, name in names.items():
         late, total = counts[f"late {bit}"], counts[f"found {bit}"]
         if late >= _FEW_LATE and late > plan.max_late * total:
+            minutes = plan.delays[bit if bit < len(plan.delays) else 0] / 60_000
             return (
-                f"{late:,} of {total:,} events of {name!r} came over {plan.delay / 60_000:g} minutes after "
+                f"{late:,} of {total:,} events of {name!r} came over {minutes:g} minutes after "
                 f"their requests and would be lost. The limit is {plan.max_late:.0%}.\n"
-                f"Raise window.label_delay, check the zone of {logs[0].time}, or raise --max-late."
+                f"Raise that label's delay or window.label_delay, check the zone of {logs[0].time}, "
+                "or raise --max-late."
             )
     return None
 

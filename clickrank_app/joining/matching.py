@@ -37,7 +37,7 @@ def partition_of(keys: pa.ChunkedArray, partitions: int) -> np.ndarray:
 
 
 def match(
-    shown: pa.Table, clicks: pa.Table, delay: int, complete: np.ndarray
+    shown: pa.Table, clicks: pa.Table, delays: Sequence[int], complete: np.ndarray
 ) -> tuple[pa.Table, Counter[str]]:
     """The clicked rows of `shown`, each once in the schema `MATCHED`, and what became of every click.
 
@@ -49,7 +49,7 @@ def match(
     Args:
         shown: In the schema `ROWS`.
         clicks: In the schema `EVENTS`. Events of any label, or of being shown.
-        delay: The longest time from a request to its click, in milliseconds.
+        delays: For each label, the longest time from a request to its event, in milliseconds.
         complete: A flag for each period. The clicks of the others wait.
     """
     keys = clicks[KEY].unique().drop_null()
@@ -74,16 +74,16 @@ def match(
     row = np.searchsorted(rows, rows[last])
     counts["tied"] = int((np.searchsorted(rows, rows[last], "right") - row > 1).sum())
 
-    waited = click_times - times[row]
+    waited, bits = click_times - times[row], clicks[LABELS].to_numpy()
+    delay = np.max([(bits >> bit & 1) * own for bit, own in enumerate(delays)], 0).clip(delays[0])
     early, late = waited < -_CLOCK_MILLISECONDS, waited > delay
     waiting = ~early & ~late & ~complete[shown[PERIOD].to_numpy()[row]]
     taken = ~(early | late | waiting)
     labels = np.zeros(len(shown), np.int64)
-    np.bitwise_or.at(labels, row[taken], clicks[LABELS].to_numpy()[taken])
+    np.bitwise_or.at(labels, row[taken], bits[taken])
     matched = int(np.count_nonzero(labels))
     counts.update(matched=matched, repeated=int(taken.sum()) - matched)
     counts.update(early=int(early.sum()), late=int(late.sum()), waiting=int(waiting.sum()))
-    bits = clicks[LABELS].to_numpy()
     for bit in range(int(bits.max(initial=0)).bit_length()):
         sets = bits >> bit & 1 == 1
         counts.update({f"found {bit}": int((sets & ~early).sum()), f"late {bit}": int((sets & late).sum())})

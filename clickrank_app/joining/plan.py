@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from clickrank import storage
 from clickrank.config import Config
+from clickrank.config.duration import seconds_in
 from clickrank.errors import ClickrankError, InputError
 from clickrank.logs import reader, request_log
 from clickrank.schema.columns import Column
@@ -19,7 +20,7 @@ from clickrank_app.joining.matching import SHOWN_BIT
 _MILLISECOND = timedelta(milliseconds=1)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _REOPENED = timedelta(days=7)
-"""A written period that ended this long before the newest request is not read again."""
+"""A written period is read again for this long after its slowest label is due."""
 _HOUR = timedelta(hours=1)
 _PARTITION_BYTES = 32 << 20
 
@@ -39,7 +40,8 @@ class JoinPlan:
     """Whether the user has said that requests without `top_k` showed all their rows."""
     first_slot: int
     max_late: float
-    delay: int
+    delays: list[int]
+    """For each label."""
     until: int
     """Times and durations are in milliseconds."""
     trusted_until: bool
@@ -82,7 +84,8 @@ def plan_join(
     delay = timedelta(seconds=config.window.label_delay_seconds) or _HOUR
     # A server writes a period's last rows one flush after its end.
     settling = delay if until else max(delay, timedelta(seconds=2 * config.serving.request_log.flush_seconds))
-    periods, settled_before = _periods(config, requests, out, settling)
+    delays = [max(delay, timedelta(seconds=seconds_in(label.delay or "0"))) for label in config.data.labels]
+    periods, settled_before = _periods(config, requests, out, settling, max(delays) + _REOPENED)
 
     present = {
         name for period in periods for name in next(request_log.read_part(period.files[-1])).column_names
@@ -128,7 +131,7 @@ def plan_join(
         all_shown=all_shown,
         first_slot=_first_slot(config),
         max_late=max_late,
-        delay=delay // _MILLISECOND,
+        delays=[own // _MILLISECOND for own in delays],
         until=_milliseconds(until) if until else int(time.time() * 1000),
         trusted_until=until is not None,
         partitions=1 + size // _PARTITION_BYTES,
@@ -165,7 +168,7 @@ def _first_slot(config: Config) -> int:
 
 
 def _periods(
-    config: Config, requests: str, out: str, wait: timedelta
+    config: Config, requests: str, out: str, wait: timedelta, reopened: timedelta
 ) -> tuple[list[LoggedPeriod], int | None]:
     """Periods go by the clock of the time column's zone, as `run` reads their names."""
     length, zone = config.window.hours, ZoneInfo(config.data.time.zone if config.data.time else "UTC")
@@ -184,7 +187,7 @@ def _periods(
         file, end = f"{name}.parquet", max(folders)
         while start_of(end) == start:  # A day on which the clocks change has 23 or 25 hours.
             end += _HOUR
-        if not periods and file in existing and start < max(hours) - _REOPENED:
+        if not periods and file in existing and start < max(hours) - reopened:
             settled_before = _milliseconds(end)
         elif files := [uri for folder in folders.values() for uri in request_log.parts(folder)]:
             if twins := [

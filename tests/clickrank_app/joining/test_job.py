@@ -236,3 +236,11 @@ def test_many_late_clicks_write_nothing_unless_the_user_allows_them(site):
         site.join(lines)
     assert not site.out.exists()
     assert outcomes(site.join(lines, max_late=0.5))["late"] == 9
+
+
+def test_a_label_with_a_delay_of_its_own_may_come_that_much_later(site):
+    with_columns(site, {"name": "buy", "kind": "label", "given": "stars", "delay": "3d"})
+    site.settings["window"] = {"learn_newest": True}
+    lines = ["r1,a,,1,2026-03-03T00:00:00Z", "r1,b,,1,2026-03-05T00:00:00Z", "r2,a,5,,2026-03-03T00:00:00Z"]
+    totals = site.join(lines, "request_id,item,stars,buy,time\n", **DONE)
+    assert totals.counts["late"] == 2 and column(site, "buy") == {"r1a": 1, "r1b": 0, "r2a": 0, "r2b": 0}

@@ -39,7 +39,7 @@ def test_matching_agrees_with_a_plain_loop(rows, events):
 
     shown = table([(key, at // 10, "r", at * MINUTE, index) for index, (key, at) in enumerate(rows)], ROWS)
     clicks = table([(key, at and at * MINUTE, 1, None) for key, at in events], EVENTS)
-    found, counts = match(shown, clicks, delay * MINUTE, complete)
+    found, counts = match(shown, clicks, [delay * MINUTE], complete)
     assert sorted(found["_index"].to_pylist()) == sorted(clicked)
     assert counts.pop("clicks") == len(events)
     assert counts.pop("late 0", 0) == expected["late"]
