@@ -5,6 +5,7 @@ import google.auth
 import pytest
 from google.cloud import aiplatform_v1 as sdk
 
+from clickrank.config import load_config, secrets
 from clickrank.runs.summary import RunSummary
 from clickrank.storage.workdir import Workdir
 from tests.cloud.fixtures import ACCOUNT, KEY, NETWORK, WORKDIR
@@ -50,6 +51,15 @@ def test_submit_creates_the_job_and_prints_its_link(cli, config_file, vertex, bu
     values = {key: parameter["defaultValue"] for key, parameter in parameters.items()}
     assert values == {"data": "gs://bucket/logs", "as_of": "2026-03-01", "gate_override": "A new site."}
     assert (vertex.calls, bucket.calls) == (["create_pipeline_job"], [])
+
+
+def test_the_steps_find_a_webhooks_address_in_the_bucket_and_not_in_the_job(cli, config_file, vertex, bucket):
+    sets = [f"release.webhook={(address := 'http://127.0.0.1/hunter2')}"]
+    assert cli("submit", config_file, "--set", *sets)[0] == 0
+    assert "hunter2" not in str(vertex.pipeline_jobs)
+    in_a_step = load_config(str(config_file), sets=sets)
+    secrets.addresses.clear()
+    assert secrets.webhook_address(in_a_step) == address
 
 
 def test_a_dry_run_prints_the_request_that_would_be_sent(cli, config_file, vertex):
