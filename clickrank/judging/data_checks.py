@@ -62,6 +62,8 @@ class Norm:
     seasons: Sequence[Season] = ()
     before: Sequence[Figures] = ()
     """The trusted periods before that change, to which the traffic may return."""
+    odd: Sequence[Figures] = ()
+    """The periods since the last trusted one. A figure nearer to theirs than to the norm is still odd."""
     volume_counts: bool = True
     """False for a period that the files cover only in part, and for an hour of the day not seen before."""
     after_a_gap: bool = False
@@ -141,14 +143,14 @@ def _applies(kind: str, column: str, figures: Figures, norm: Norm) -> bool:
 def _with_normal(name: str, figures: Figures, norm: Norm) -> _Compared | None:
     """Compares with the first part of the norm that the figure is like, or else with the recent periods."""
     kind, (value, _) = name.partition("/")[0], figures[name]
-    references: list[tuple[Likeness, Sequence[Figures], int]] = [("recent", norm.recent, 0)]
-    references += [("season", season.same, len(season.pairs)) for season in norm.seasons]
-    rule, tries = _RULES[kind], []
-    for like, history, pairs in [*references, ("before", norm.before, 0)]:
+    references: list[tuple[Likeness, Sequence[Figures]]] = [("recent", norm.recent)]
+    references += [("season", season.same) for season in norm.seasons]
+    rule, tries, most_known = _RULES[kind], [], 0
+    for like, history in [*references, ("before", norm.before)]:
         if not (found := _usual(name, figures, history, kind in _ZERO_IF_UNKNOWN and like == "recent")):
             continue
         (usual, noise, known), change = found, max(way * (value - found[0]) for way in rule.directions)
-        floor = rule.narrow if max(known, pairs) >= SETTLED else rule.wide
+        floor = rule.narrow if (most_known := max(most_known, known)) >= SETTLED else rule.wide
         if kind == "rows":
             noise = (
                 2 * _ERRORS * math.exp(-usual / 2)
@@ -161,6 +163,8 @@ def _with_normal(name: str, figures: Figures, norm: Norm) -> _Compared | None:
             change, limit = 1.0, rule.wide
         elif change > limit:
             limit = max(limit, _SPREADS * _spread(name, norm))
+        if (odd := _usual(name, figures, norm.odd, False)) and (gap := abs(odd[0] - usual)) > limit:
+            limit = min(limit, gap / 2) if (odd[0] - usual) * (value - usual) > 0 else limit
         tries.append(_Compared(max(change, 0), limit, usual, like))
         if change <= limit:
             return tries[-1]

@@ -186,12 +186,15 @@ class Judge:
             if cycle > hours
             and (same := [own for at, own in figures.items() if (start - at) % cycle == 0][-4:])
         ]
+        last = max(trusted, default=start)
+        odd = [v.figures for v in self.history.values() if v.may_last and last < start_of(v.period) < start]
         gap = bool(trusted) and start - max(trusted) > max(hours, 3)
         stale = bool(arrival.served and not arrival.served.fresh)
         return Norm(
             recent,
             seasons,
             before,
+            odd,
             not arrival.partial and (hours >= _DAY or bool(seasons)),
             gap or stale,
             repeated_from,

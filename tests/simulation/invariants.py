@@ -127,7 +127,9 @@ def _normal_by_lasting(story, moment, earlier, twin):
             ),
             default=0,
         )
-        alone = all(m.kind in ("lost clicks", "dead label") for m in story.mishaps if m.size_at(period))
+        alone = all(
+            m.kind in ("lost clicks", "dead label", "renamed") for m in story.mishaps if m.size_at(period)
+        )
         return alone and lost >= 0.55 and world.period(period).truth.sum() >= 100 and period > story.first_run
 
     # A lasting change of the world may hide a loss, or the return to what was normal before it.

@@ -27,7 +27,7 @@ from clickrank_steps.run import run_steps
 from transforms.counting.counters import KnownCounts, load_table, served_uri
 
 _WIDTH = 1 << 13
-_PRIOR, _MEMORY, _PASSES = 4.0, 0.85, 4
+_PRIOR, _MEMORY, _PASSES = 6.0, 0.85, 4
 
 
 def quick_env(config, **settings):
@@ -76,6 +76,7 @@ def _places(rows, inputs, counts, block=None):
 
 def _update(weights, precision, places, labels, shown):
     """One label's weights after these rows. The past is a prior that slowly fades."""
+    shown = shown * shown.sum() / max(shown @ shown, 1e-9)  # Weighted rows are worth less than their weight.
     start, prior = weights.copy(), _PRIOR + _MEMORY * precision
     prior[0] = 1e-3 + min(precision[0], 30)  # A period of few clicks does not set the base rate alone.
     if not precision[0]:

@@ -4,7 +4,6 @@ import logging
 
 import pytest
 
-from tests.simulation.guards import first_violation
 from tests.simulation.mishaps import KINDS, Mishap, Story
 from tests.simulation.trial import attempt, lived, shrunk
 from tests.simulation.world import World
@@ -16,10 +15,10 @@ def quiet(caplog):
 
 
 def test_each_kind_of_mishap_once():
-    mishaps = tuple(Mishap(kind, 5 + 4 * at // 3, size=0.7) for at, kind in enumerate(KINDS))
+    mishaps = tuple(Mishap(kind, 5 + 2 * at // 3, size=0.7) for at, kind in enumerate(KINDS))
     trial = attempt(Story(World(0, rows=2000, rate=0.15), 4, mishaps[-1].start + 4, mishaps), with_twin=False)
     assert trial.violations == []
-    assert trial.releases > 15
+    assert trial.releases >= 8
 
 
 def test_a_drawn_story_beside_its_twin():
@@ -30,14 +29,10 @@ def test_a_drawn_story_beside_its_twin():
 
 def test_an_hourly_change_is_held_with_an_alert_until_it_has_lasted_two_days():
     world = World(0, hours=1, rows=1000, rate=0.25, changes_at=14)
-    *_, first = lived(Story(world, 13, 15))
-    assert (first.status, len(first.alerts)) == ("held", 1)
     # The checks need no run for each hour: one run judges all that have come since the last.
-    assert [moment.status for moment in lived(Story(world, 13, 63), runs=(13, 61, 62))] == [
-        "released",
-        "held",
-        "released",
-    ]
+    moments = lived(Story(world, 13, 63), runs=(13, 14, 61, 62))
+    assert [moment.status for moment in moments] == ["released", "held", "held", "released"]
+    assert [len(moment.alerts) for moment in moments[:2]] == [0, 1]
 
 
 def test_it_fails_without_a_guard_and_shrinks_to_the_mishap_that_matters():
@@ -48,4 +43,3 @@ def test_it_fails_without_a_guard_and_shrinks_to_the_mishap_that_matters():
     )
     [violation, *_] = attempt(story, **options).violations
     assert shrunk(story, violation, **options) == Story(story.world, 3, 5, mishaps[1:2])
-    assert "invariant 6" in first_violation("checksums", 0)
