@@ -1,6 +1,7 @@
 """Review: scores each new period with the live model, trusts or quarantines it, and assigns the roles."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 from dataclasses import replace
 
 from clickrank import storage
@@ -54,10 +55,7 @@ def _review_periods(plan: RunPlan, env: Env) -> Dataset:
     standing = standing_verdicts(plan.config, plan.periods, plan.live, verdicts)
     history = standing | {v.period: verdicts.overruled(v) for v in _judge(plan, standing, verdicts, env)}
     for period in plan.periods:
-        known, now = (
-            verdicts.recorded(str(period.day)),
-            {"source": period.source, "content": period.log.content()},
-        )
+        known, now = verdicts.recorded(str(period.day)), _digests(period)
         if known and known.fingerprint == period.fingerprint and known.model_dump(include=set(now)) != now:
             verdicts.add(known.model_copy(update=now))  # The same rows, in other files or with other columns.
     judged = [str(period.day) for period in plan.periods if period.log.rows or period.log.manifest.error]
@@ -113,18 +111,17 @@ def _judge(plan: RunPlan, standing: Mapping[str, Verdict], verdicts: Verdicts, e
         for p in plan.periods
         if (error := p.log.manifest.error) and p.day not in standing
     ]
-    by_name = {period.day: period for period in plan.periods}
-    for verdict in found:
-        period = by_name[verdict.period]
-        verdicts.add(
-            verdict.model_copy(
-                update={"source": period.source, "content": period.log.content(), "created": env.clock()}
-            )
-        )
+    digests = {period.day: _digests(period) for period in plan.periods}
+    for verdict in found:  # A lasting change may have begun before the window does.
+        verdicts.add(verdict.model_copy(update=digests.get(verdict.period, {}) | {"created": env.clock()}))
     few = len(judge.verdicts) < 10
     checks = [c for c in judge.checks if few or not c.passed or c.subject.startswith(arrivals[-1].name)]
     env.report(data_checks=checks, served=list(served.values()), notes=judge.notes)
     return found
+
+
+def _digests(period: Period) -> dict[str, Any]:
+    return {"source": period.source, "content": period.log.content()}
 
 
 def _served_before(period: Period, verdicts: Verdicts) -> Served | None:

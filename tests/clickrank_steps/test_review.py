@@ -277,3 +277,9 @@ def test_labels_that_are_coin_tosses_are_not_released(tmp_path, seed):
         rows = life.next_rows()
         life.deliver({".csv": csv(rows.assign(click=(life.random.random(len(rows)) < 0.2).astype(int)))})
     assert life.run().status == "held"
+
+
+def test_a_change_becomes_normal_in_a_window_that_is_shorter_than_it(life):
+    life = life("window.train_days=2")
+    life.world.change_for_good("other click rate")
+    assert [life.clean_day().status for _ in range(3)] == ["held", "held", "released"]
