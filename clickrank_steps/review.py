@@ -1,8 +1,8 @@
 """Review: scores each new period with the live model, trusts or quarantines it, and assigns the roles."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 from dataclasses import replace
+from typing import Any
 
 from clickrank import storage
 from clickrank.judging.data_checks import Norm, check_period
