@@ -155,7 +155,7 @@ def _serve(
     ]
     scoring = replace(scoring, item_rates=item_rates(learnt, plan.config, env, "served"))
     works = [Work(piece, (str(period.day),)) for period in periods for piece in period.log.pieces]
-    counted = [period for period in window if period.day not in standing or standing[period.day].trusted]
+    counted = [period for period in window if (at := str(period.day)) not in standing or standing[at].trusted]
     scoring = scoring.with_live_counts(plan, counted, periods, env)
     if "candidate" in scoring.live_counts:
         works += [work._replace(sets=(work.sets[0] + WITHOUT_LIVE,)) for work in works]

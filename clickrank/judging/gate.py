@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from clickrank.config.retraining import GateConfig
 from clickrank.judging.leaks import Signature, deciding_auc
+from clickrank.judging.limits import at_least, at_most, lead, show
 from clickrank.judging.metrics.comparison import is_gated
 from clickrank.judging.results import Check, Comparison, Estimate, Evaluation
 
@@ -80,7 +81,7 @@ def on_clear_evidence(
 ) -> Iterator[Check]:
     """The rules for a slice or a further label, which may have too few rows to prove the absence of harm."""
     if auc := piece.candidate.auc:
-        yield _at_least("min_auc", f"AUC is {show(auc)}; its upper end", auc.high, config.min_auc, subject)
+        yield at_least("min_auc", f"AUC is {show(auc)}; its upper end", auc.high, config.min_auc, subject)
     yield from (*_calibration(piece, config, subject, width), *_harm(piece, config, subject, width))
 
 
@@ -103,8 +104,8 @@ def _evidence(overall: Comparison, config: GateConfig) -> Iterator[Check]:
     measurable = 0 < clicks < rows and (bool(broken) or overall.candidate.auc is not None)
     message = f"The evaluation rows hold {clicks:,} clicks in {rows:,} rows; AUC needs both classes."
     yield Check(name="both_classes", passed=measurable, message=message, undecided=not 0 < clicks < rows)
-    yield _at_least("min_rows", "Evaluation rows", rows, config.min_rows, "", undecided=True)
-    yield _at_least(
+    yield at_least("min_rows", "Evaluation rows", rows, config.min_rows, "", undecided=True)
+    yield at_least(
         "min_clicks",
         "Rows of the rarer class",
         min(clicks, rows - clicks),
@@ -155,7 +156,7 @@ def _proof(overall: Comparison, facts: Circumstances, config: GateConfig) -> Ite
         undecided=calibration.low < limit and calibration.high > 1 / limit,
     )
     for name, text, harm in _harms(overall):
-        yield _at_most(f"max_possible_{name}", text, harm, harm.high, config, "")
+        yield at_most(f"max_possible_{name}", text, harm, harm.high, config, "")
 
 
 def _floor(auc: Estimate, change: Estimate | None, facts: Circumstances, config: GateConfig) -> Check:
@@ -167,7 +168,7 @@ def _floor(auc: Estimate, change: Estimate | None, facts: Circumstances, config:
     if low < config.min_auc <= min(GateConfig().min_auc, auc.value) and beats_chance:
         what, low = "it is significantly better than chance, and its estimate counts", auc.value
     undecided = auc.high >= config.min_auc
-    return _at_least("min_auc", f"AUC is {show(auc)}; {what}", low, config.min_auc, "", undecided)
+    return at_least("min_auc", f"AUC is {show(auc)}; {what}", low, config.min_auc, "", undecided)
 
 
 def _calibration(piece: Comparison, config: GateConfig, subject: str, width: float = 1) -> Iterator[Check]:
@@ -180,7 +181,7 @@ def _calibration(piece: Comparison, config: GateConfig, subject: str, width: flo
             passed=found.value * factor >= low and found.value / factor <= high,
             value=found.value,
             limit=low if found.value < 1 else high,
-            message=f"{_lead(subject)}Predicted over observed clicks is {show(found)}; "
+            message=f"{lead(subject)}Predicted over observed clicks is {show(found)}; "
             f"gate.calibration is {low:g} to {high:g}.",
         )
 
@@ -197,7 +198,7 @@ def _harms(piece: Comparison) -> Iterator[tuple[str, str, Estimate]]:
 
 def _harm(piece: Comparison, config: GateConfig, subject: str, width: float = 1) -> Iterator[Check]:
     for name, text, harm in _harms(piece):
-        yield _at_most(
+        yield at_most(
             f"max_{name}", text, harm, harm.value - width * (harm.value - harm.low), config, subject
         )
 
@@ -218,18 +219,18 @@ def _on_the_reserve(holdout: Comparison, reserve: Comparison, config: GateConfig
         if (
             name == "auc_drop" or same_rate
         ):  # Otherwise a model that follows the click rate would lose for it.
-            yield _at_most(f"max_possible_{name}", text, harm, harm.low, config, "reserve")
+            yield at_most(f"max_possible_{name}", text, harm, harm.low, config, "reserve")
 
 
 def _sound(piece: Comparison, config: GateConfig, subject: str) -> Iterator[Check]:
     """The least that every way of serving the model must show."""
     broken = piece.candidate.not_finite
-    message = f"{_lead(subject)}{broken:,} of {piece.rows:,} scores are NaN or outside 0 to 1."
+    message = f"{lead(subject)}{broken:,} of {piece.rows:,} scores are NaN or outside 0 to 1."
     yield Check(
         name="finite_scores", subject=subject, passed=not broken, value=broken, limit=0, message=message
     )
     if (auc := piece.candidate.auc) and is_gated(piece.rows, piece.clicks, config):
-        yield _at_least("min_auc", f"AUC is {show(auc)}; its upper end", auc.high, config.min_auc, subject)
+        yield at_least("min_auc", f"AUC is {show(auc)}; its upper end", auc.high, config.min_auc, subject)
 
 
 def _without_live(piece: Comparison, config: GateConfig, routine: bool) -> Iterator[Check]:
@@ -239,7 +240,7 @@ def _without_live(piece: Comparison, config: GateConfig, routine: bool) -> Itera
     if routine and is_gated(piece.rows, piece.clicks, config):
         yield from _harm(piece, config, subject, ROUTINE)
     for name, text, harm in () if routine else _harms(piece):
-        yield _at_most(f"max_possible_{name}", text, harm, harm.low, config, subject)
+        yield at_most(f"max_possible_{name}", text, harm, harm.low, config, subject)
 
 
 def _as_served(piece: Comparison, by_novelty: list[Comparison], config: GateConfig) -> Iterator[Check]:
@@ -319,56 +320,3 @@ def leak(evaluation: Evaluation, facts: Circumstances, config: GateConfig) -> It
         yield Check(
             name="max_column_auc", subject=name, passed=False, value=gain, limit=sudden, message=message
         )
-
-
-def _at_least(
-    key: str, what: str, value: float, limit: float, subject: str, undecided: bool = False
-) -> Check:
-    figure = f"{value:,}" if isinstance(value, int) else f"{value:.4f}"
-    message = f"{_lead(subject)}{what}: {figure}; gate.{key} is {limit:g}."
-    return Check(
-        name=key,
-        subject=subject,
-        passed=value >= limit,
-        value=value,
-        limit=limit,
-        message=message,
-        undecided=undecided,
-    )
-
-
-def _at_most(key: str, text: str, harm: Estimate, value: float, config: GateConfig, subject: str) -> Check:
-    """`value` is the end of `harm` that the limit applies to."""
-    limit = getattr(config, key)
-    if value > limit:
-        verdict = (
-            "significantly worse by more than" if harm.low > limit else "too uncertain to rule out a loss of"
-        )
-    elif harm.high <= limit:
-        verdict = "worse, but by less than" if harm.low > 0 else "within"
-    else:
-        verdict = "worse, but not significantly beyond" if harm.low > 0 else "not significantly worse than"
-    message = f"{_lead(subject)}{text}: {verdict} gate.{key}, {limit:g}."
-    undecided = key.startswith("max_possible") and harm.low <= 0
-    return Check(
-        name=key,
-        subject=subject,
-        passed=value <= limit,
-        value=value,
-        limit=limit,
-        message=message,
-        undecided=undecided,
-    )
-
-
-def _lead(subject: str) -> str:
-    return {
-        "": "",
-        "without live counts": "Without live counts: ",
-        "reserve": "On the validation set: ",
-        "as served": "With the export's own counters: ",
-    }.get(subject, f"Slice {subject}: ")
-
-
-def show(estimate: Estimate) -> str:
-    return f"{estimate.value:.4f} ({estimate.low:.4f} to {estimate.high:.4f})"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clickrank.config.retraining import BOUNDS, DROPS, GateConfig
 from clickrank.judging import gate
+from clickrank.judging.limits import show
 from clickrank.judging.metrics.comparison import is_gated
 from clickrank.judging.results import FIGURE_NAMES, Check, Comparison, Evaluation
 from clickrank.schema.columns import Column
@@ -73,7 +74,7 @@ def _of_a_number(piece: Comparison, config: GateConfig) -> Iterator[Check]:
             (change.value - gate.ROUTINE * (change.value - change.low)) / base.value,
             config.max_rmse_rise,
         )
-        message = f"RMSE changes from the live model's {base.value:.4f} by {gate.show(change)}; "
+        message = f"RMSE changes from the live model's {base.value:.4f} by {show(change)}; "
         message += f"gate.max_rmse_rise is a share of {limit:g}."
         yield Check(name="max_rmse_rise", passed=rise <= limit, value=rise, limit=limit, message=message)
 
@@ -86,7 +87,7 @@ def _when_asked(piece: Comparison, config: GateConfig, width: float) -> Iterator
         figure, limit = key.removeprefix("max_").removesuffix("_drop"), getattr(config, key)
         if limit is not None and (change := piece.change(figure)):
             drop = -change.value - width * (change.high - change.value)
-            message = f"{FIGURE_NAMES[figure]} changes from the live model's by {gate.show(change)}; "
+            message = f"{FIGURE_NAMES[figure]} changes from the live model's by {show(change)}; "
             message += f"gate.{key} is {limit:g}."
             yield Check(name=key, passed=drop <= limit, value=drop, limit=limit, message=message)
 
@@ -98,7 +99,7 @@ def _bound(piece: Comparison, key: str, limit: float, *, required: bool = False)
         value, passed = (
             (found.high, found.high >= limit) if side == "min" else (found.low, found.low <= limit)
         )
-        message = f"{FIGURE_NAMES[figure]} is {gate.show(found)}; gate.{key} is {limit:g}."
+        message = f"{FIGURE_NAMES[figure]} is {show(found)}; gate.{key} is {limit:g}."
         yield Check(name=key, passed=passed, value=value, limit=limit, message=message)
     elif required:
         message = f"{FIGURE_NAMES[figure]} cannot be computed on these rows, and gate.{key} is {limit:g}."

@@ -43,7 +43,7 @@ class View(NamedTuple):
             return self
         known, people = (np.unique(np.concatenate([*own, [_NO_KEY]])) for own in (keys, users))
         counts = counts_at(self.buckets, known, np.full(len(known), self.cutoff))
-        histories = history and (history, _Answers(people, self._histories(people, history)))
+        histories = (history, _Answers(people, self._histories(people, history))) if history else None
         return self._replace(counts=_Answers(known, counts), histories=histories)
 
     def fill(self, rows: Rows, layout: LiveLayout) -> Rows:
