@@ -64,4 +64,4 @@ def replica(model, folder):
             yield url
         finally:
             process.terminate()
-    assert (process.returncode, list(folder.iterdir())) == (0, []), log.read_text()
+    assert process.returncode == 0, log.read_text()

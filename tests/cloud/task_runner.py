@@ -17,8 +17,11 @@ from kfp.pipeline_spec import pipeline_spec_pb2 as kfp
 from tests.faults.launcher import forks
 
 
-def run_spec(spec_dict, job_name, root, **parameters):
-    """`root` is a local folder for the tasks' artifacts. Returns each task's output artifacts."""
+def run_spec(spec_dict, job_name, root, cold=None, **parameters):
+    """`root` is a local folder for the tasks' artifacts. Returns each task's output artifacts.
+
+    The task that `cold` names starts a new interpreter. The others are forked with the frameworks imported.
+    """
     spec = json_format.ParseDict(spec_dict, kfp.PipelineSpec())
     executors = json_format.ParseDict(spec_dict["deploymentSpec"], kfp.PipelineDeploymentConfig()).executors
     declared = spec.root.input_definitions.parameters
@@ -30,7 +33,7 @@ def run_spec(spec_dict, job_name, root, **parameters):
     ).static_order():
         component, folder = spec.components[tasks[name].component_ref.name], root / job_name / name
         given = _executor_input(tasks[name], component, folder, job_name, values, outputs)
-        _run_container(executors[component.executor_label].container, given, folder)
+        _run_container(executors[component.executor_label].container, given, folder, name == cold)
         outputs[name] = _collect(given)
     return outputs
 
@@ -60,7 +63,7 @@ def _executor_input(task, component, folder, job_name, values, outputs):
     return given
 
 
-def _run_container(container, given, folder):
+def _run_container(container, given, folder, is_cold):
     executor_input = json_format.MessageToJson(given, indent=None)
     arguments = [text.replace("{{$}}", executor_input) for text in (*container.command, *container.args)]
     assert not any(re.search(r"\$[($]", text) for text in arguments), "the container would expand this"
@@ -69,13 +72,12 @@ def _run_container(container, given, folder):
     environment = {key: value for key, value in os.environ.items() if key != "TF_USE_LEGACY_KERAS"}
     environment |= {variable.name: variable.value for variable in container.env}
     environment |= {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.defpath, "TMPDIR": str(home)}
-    if folder.name == "ExampleGen":
+    if is_cold:
         ended = subprocess.run(
             arguments, cwd=home, env=environment, capture_output=True, text=True, timeout=900
         )
         assert ended.returncode == 0, f"{folder.name} failed:\n{ended.stderr[-6000:]}"
         return
-    # The other tasks get a new process too, but one in which the frameworks are imported already.
     context = forks()
     process = context.Process(target=_run_module, args=(arguments, str(home), environment))
     process.start()

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +21,7 @@ from pipeline.local import run
 from pipeline.runners.vertex import api
 from pipeline.runners.vertex.compiler import compile_spec
 from tests.cloud.fixtures import IMAGE, WORKDIR
+from tests.cloud.prediction import predict, replica
 from tests.cloud.storage_server import StorageServer
 from tests.cloud.task_runner import run_spec
 from tests.cloud.vertex_server import VertexServer
@@ -66,7 +66,7 @@ def cloud(tmp_path_factory):
 
 
 def two_days_task_by_task(spec, folder):
-    run_spec(spec, "monday", folder, data=LOGS, as_of=DAYS[0])
+    run_spec(spec, "monday", folder, cold="ExampleGen", data=LOGS, as_of=DAYS[0])
     return run_spec(spec, "tuesday", folder, data=LOGS)
 
 
@@ -74,9 +74,9 @@ def run_here(folder, day, **settings):
     return run(load_config(str(folder / "ctr.yaml"), as_of=day, **settings))
 
 
-def start(container, *more, **variables):
-    environment = os.environ | variables | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.defpath}
-    command = [*container.command, *container.args, *more]
+def start(container):
+    environment = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.defpath}
+    command = [*container.command, *container.args]
     return subprocess.Popen(command, cwd="/", env=environment, stdout=subprocess.PIPE, text=True)
 
 
@@ -138,19 +138,14 @@ def test_a_local_run_in_a_bucket_trains_by_the_custom_jobs_own_command(cloud):
     assert cloud.remote.metrics == pytest.approx(cloud.here[0].metrics, abs=1e-6)
 
 
-def test_the_uploaded_versions_own_command_serves_on_its_routes(cloud):
+def test_the_uploaded_versions_own_command_serves_in_an_empty_folder(cloud, tmp_path):
+    context = {f"I{n}": 1 for n in range(1, 14)} | {f"C{n}": "68fd1e64" for n in range(2, 27)}
+    body = {"instances": [{"C1": "68fd1e64"}] * 3, "parameters": {"context": context, "top_k": 2}}
     model = cloud.vertex.versions[1]
-    container = model.container_spec
-    routes = {"AIP_HEALTH_ROUTE": container.health_route, "AIP_PREDICT_ROUTE": container.predict_route}
-    loopback = ("--host", "127.0.0.1", "--port", "0")
-    with start(container, *loopback, AIP_STORAGE_URI=model.artifact_uri, **routes) as server:
-        try:
-            assert server.stdout.readline() == "Serving clickrank, version 2.\n"
-            url = re.search(r"http://[^/]+", server.stdout.readline())[0]
-            assert requests.get(url + container.health_route).status_code == 200
-            row = {f"I{n}": 1 for n in range(1, 14)} | {f"C{n}": "68fd1e64" for n in range(1, 27)}
-            answer = requests.post(url + container.predict_route, json={"instances": [row, row]}).json()
-        finally:
-            server.terminate()
+    with replica(model, tmp_path / "container") as url:
+        answer = predict(
+            lambda sent: requests.post(url + model.container_spec.predict_route, json=sent), body
+        )
     first, second = answer["predictions"]
     assert 0 < first == second < 1
+    assert answer["metadata"] == {"model_version": 2, "indices": [0, 1]}
