@@ -12,7 +12,7 @@ _LASTING_HOURS = 48
 
 def violations(story, moments, twins):
     """`twins` are the moments of the same world without its mishaps. A violation begins with its number."""
-    checks = (_not_worse, _not_stuck, _words_hold, _normal_by_lasting, _served_as_judged)
+    checks = (_not_worse, _no_false_signal, _not_stuck, _words_hold, _normal_by_lasting, _served_as_judged)
     twin_at = {twin.period: twin for twin in twins}
     return [
         f"{text} (period {moment.period})"
@@ -82,6 +82,19 @@ def _not_worse(story, moment, earlier, twin):
             yield f"1: log loss is {rise:.1%} above that of {name}"
     if moment.before and (drop := moment.before.auc - moment.quality.auc) > AUC_DROP:
         yield f"1: AUC is {drop:.3f} below that of the one before"
+
+
+def _no_false_signal(story, moment, earlier, twin):
+    """One such period costs less than the tolerances, but the costs would add up from release to release."""
+    if not moment.release or not any(one.release for one in earlier) or _no_log_can_tell(story, moment):
+        return
+    for period in _learnt(story, moment.release):
+        mishaps = [mishap for mishap in story.mishaps if mishap.size_at(period)]
+        if period <= story.first_run or len(mishaps) != 1 or story.world.period(period).truth.sum() < 300:
+            continue
+        kind, size = mishaps[0].kind, mishaps[0].size_at(period)
+        if kind == "shuffled labels" or (kind in ("leak in a value", "leak in a pair") and size >= 0.2):
+            yield f"1: period {period} was learnt, with {kind}"
 
 
 def _not_stuck(story, moment, earlier, twin):
