@@ -67,6 +67,8 @@ def _not_worse(story, moment, earlier, twin):
         return
     if len({item.day for item in moment.release.trained_on}) < len(moment.release.trained_on):
         yield "1: a period was learnt twice"
+    if (newest := moment.release.eval_day) > story.world.name(moment.period):
+        yield f"1: the release is dated {newest}, which is still to come"
     for period in _learnt(story, moment.release):
         is_copy = story.at(period, ["repeated"]) and not story.at(period, SPOIL_ROWS)
         is_copy = is_copy and not story.at(period - 1, [*SPOIL_ROWS, "repeated", "growing"])
