@@ -32,6 +32,11 @@ class Origins(Section):
     def is_set(self, path: Path) -> bool:
         return overlaps(path, list(leaves(self.settings)))
 
+    def unset(self, paths: Sequence[Path]) -> "Origins":
+        """As if the user had never set these."""
+        options = tuple(path for path in self.options if not overlaps(path, paths))
+        return self.model_copy(update={"settings": without(self.settings, paths), "options": options})
+
     def by_source(self) -> dict[str, list[str]]:
         """The dotted keys that each source decides. All other settings are the preset's."""
         base = "the saved config" if self.saved else self.file or "the command line"
@@ -55,3 +60,13 @@ def leaves(value: Any, path: Path = ()) -> Iterator[Path]:
 def overlaps(path: Path, others: Sequence[Path]) -> bool:
     """Whether one of `others` is `path`, holds it, or lies inside it."""
     return any(path[: len(other)] == other[: len(path)] for other in others)
+
+
+def without(tree: dict[str, Any], paths: Sequence[Path]) -> dict[str, Any]:
+    kept = {}
+    for key, value in tree.items():
+        if not overlaps((key,), paths):
+            kept[key] = value
+        elif (key,) not in paths and (inner := without(value, [p[1:] for p in paths if p[0] == key])):
+            kept[key] = inner
+    return kept

@@ -6,7 +6,6 @@ The changes are in the ledger. They override the user's file until the file itse
 
 import contextlib
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,7 +15,7 @@ from clickrank import storage
 from clickrank.config import secrets
 from clickrank.config.code import CodeConfig, Source
 from clickrank.config.load import merge, read_settings, resolve, validate
-from clickrank.config.origins import Path, overlaps
+from clickrank.config.origins import Path, without
 from clickrank.config.plain_yaml import dump_yaml
 from clickrank.config.recipes import Change, as_settings, differences, value_at, with_paths
 from clickrank.config.root import Config
@@ -175,21 +174,11 @@ def _save(own: Sections) -> None:
     settings = merge(own.origins.settings, as_settings(changes, own))
     if own.code.sources:
         settings = merge(settings, {"code": own.code.model_dump(mode="json", include={"sources"})})
-    settings = _without(settings, [*_FOR_ONE_RUN, ("format_version",), ("workdir",)])
+    settings = without(settings, [*_FOR_ONE_RUN, ("format_version",), ("workdir",)])
     file = {"origins": {"file": own.origins.file}} if own.origins.file else {}
     secrets.keep_address(own)
     text = dump_yaml({"format_version": FORMAT, "workdir": ".", **file, **settings})
     storage.write_bytes(workdir.config, CONFIG_HEADING + text.encode())
-
-
-def _without(tree: dict[str, Any], paths: Sequence[Path]) -> dict[str, Any]:
-    kept = {}
-    for key, value in tree.items():
-        if not overlaps((key,), paths):
-            kept[key] = value
-        elif (key,) not in paths and (inner := _without(value, [p[1:] for p in paths if p[0] == key])):
-            kept[key] = inner
-    return kept
 
 
 def _last_record(root: str) -> tuple[int, RecordedSettings]:

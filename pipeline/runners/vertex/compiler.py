@@ -71,6 +71,7 @@ def _for_every_run(config: Config) -> Config:
         "window": config.window.model_copy(update={"as_of": None}),
         "gate": config.gate.model_copy(update={"override": None}),
         "vertex": config.vertex and config.vertex.model_copy(update={"schedule": None}),
+        "origins": config.origins.unset([("window", "as_of"), ("gate", "override"), ("vertex", "schedule")]),
     }
     return config.model_copy(update=sections)
 

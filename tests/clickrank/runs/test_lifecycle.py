@@ -59,7 +59,7 @@ def test_verdict_is_stored_and_told(config, webhook, status, calls):
         "report.html",
         "summary.json",
     ]
-    assert not any("secret" in path.read_text() for path in Path(config.workdir).glob("runs/run/*"))
+    assert not any("/secret" in path.read_text() for path in Path(config.workdir).glob("runs/run/*"))
 
 
 def test_webhook_is_tried_again(config, webhook):

@@ -122,7 +122,7 @@ def test_criteo_with_other_labels_keeps_its_columns(criteo, tmp_path):
     ("text", "warning"),
     [
         ("user,site\nu1,a\nu2,b\n", "data.header: true"),
-        ("click,price\n1,$3.50\n0,$12\n", "price: numbers with a currency"),
+        ("click,price\n1,$3.50\n0,$12\n", "price: numbers with a unit, a currency"),
     ],
 )
 def test_a_doubtful_reading_is_pointed_out(tmp_path, text, warning):
