@@ -225,7 +225,7 @@ def test_rows_that_come_by_request_and_ids_that_turn_over_hold_nothing(tmp_path)
 
 @BOTH_MODES
 def test_where_clicks_are_rare_the_evidence_is_pooled(tmp_path, newest):
-    life = Life(tmp_path, 0, sets=[f"window.learn_newest={newest}"], rows=40_000, bias=-6.4)
+    life = Life(tmp_path, 1, sets=[f"window.learn_newest={newest}"], rows=40_000, bias=-6.4)
     life.world.ads *= 1.6
     for _ in range(7):
         life.good_day()
