@@ -166,10 +166,12 @@ def test_a_further_label_is_counted_by_its_own_outcome(count):
     layout = CounterLayout(
         counters=(("item",), ("item", "buy")), half_lives=(1.0,), smoothing=1, labels=("buy",)
     )
-    # A row without a click is no purchase. The last row's purchase is not known, so it does not count.
+    # The last row's purchase is not known, so it does not count. Three of four clicks have a known outcome,
+    # so the row without a click counts as 0.75. The rate is then that of a click times that of buying.
+    rate = 4 / 5 * 2 / 3
     rows = table(["a", "a", "b", "b", "b"], [1, 1, 1, 0, 1], [1] * 5)
     rows = rows.append_column("buy", pa.array([1, 1, 0, None, None], pa.int8()))
     counts = counts_of(count([rows, rows], task=task, layout=layout), 1, rows.select(["item"]))
     a, b = counts[1:3, layout.place(("item", "buy"))]
-    assert a == pytest.approx([math.log(3), math.log((2 + 1) / (2 * 0.5 + 1)), 0])
-    assert b == pytest.approx([math.log(3), math.log((0 + 1) / (2 * 0.5 + 1)), 0])
+    assert a == pytest.approx([math.log(3), math.log((2 + 1) / (2 * rate + 1)), 0])
+    assert b == pytest.approx([math.log(2.75), math.log((0 + 1) / (1.75 * rate + 1)), 0])
