@@ -152,6 +152,30 @@ def test_a_period_keeps_the_version_of_a_side_table_that_it_was_first_read_with(
     assert brands("newer") == (["old", "old", "new", "newer"], [])
 
 
+def test_too_many_unmatched_keys_quarantine_a_period_and_fail_a_first_run_that_has_no_other(site):
+    items = [f"i{number}" for number in range(WORLD.items)]
+    pd.DataFrame({"item": items, "brand": "b"}).to_csv(site.folder / "items.csv", index=False)
+    table = {
+        "path": f"{site.folder}/items.csv",
+        "key": "item",
+        "columns": [{"name": "brand", "kind": "categorical"}],
+    }
+    joined = f"data.side_tables={json.dumps({'items': table})}"
+
+    def respelt(rows):
+        return rows.assign(item=rows.item.str.upper())
+
+    site.deliver(0, 1, change=respelt)
+    summary = site.run(joined)
+    assert summary.status == "failed" and "max_unmatched" in summary.reasons[0]
+    site.deliver(0, 1)
+    site.released(joined)
+    site.deliver(2, change=respelt)
+    summary = site.run(joined)
+    assert summary.status == "held" and "max_unmatched" in summary.reasons[0]
+    assert list(summary.quarantined) == [WORLD.name(2)]
+
+
 def test_a_period_that_grows_keeps_the_warm_start_and_no_row_trains_twice(site):
     site.deliver(0, 1, 2)
     text = site.file(2).read_bytes()

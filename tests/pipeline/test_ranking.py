@@ -112,13 +112,6 @@ def test_each_period_joins_the_snapshot_of_its_time(ranker):
     assert {brand[:3] for rows in samples if "brand" in rows for brand in rows["brand"].dropna()} == {"old"}
 
 
-def test_too_many_unmatched_keys_quarantine_a_period(ranker):
-    sets = "data.side_tables.items.max_unmatched=0.001", f"workdir={ranker.folder}/strict"
-    summary = run(ranker.config("2026-03-01", *sets))
-    assert summary.status == "held"
-    assert "max_unmatched" in summary.reasons[0]
-
-
 def test_score_gives_each_label_and_the_formula(ranker, scored):
     rows = scored.rows
     assert list(rows.columns) == [*OUTPUTS, "error"]

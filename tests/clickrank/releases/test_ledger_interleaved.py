@@ -143,7 +143,7 @@ class Runs(RuleBasedStateMachine):
 
     @rule(fails=st.booleans(), place=places)
     def settle(self, fails, place):
-        self.start(self.ledger.settle, fails, place)
+        self.start(lambda: self.ledger.settle() or None, fails, place)  # It has no notes here.
 
     @precondition(lambda self: self.active)
     @rule(which=some_run, place=places)

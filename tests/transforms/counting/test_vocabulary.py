@@ -20,7 +20,7 @@ def run(tmp_path):
         number = next(numbers)
         folder, parent = str(tmp_path / str(number)), str(tmp_path / str(number - 1)) if number else None
         piece = piece_of(pa.table({"item": list(values)}), f"{folder}/rows")
-        day = DayCounts(folder, partitions=2, shares=1, scratch=folder)
+        day = DayCounts(folder, partitions=2, shares=1, scratch=f"{folder}/shares")
         day.count_share(0, [piece], [CountedColumn("item", None, None, "item")])
         shortlists = Shortlists(folder, [day], [3], [top_k], ["item"], parent)
         for partition in range(2):
