@@ -124,6 +124,8 @@ def test_serving_folder_that_is_a_bind_mount(done):
     with mounted(done.serving, "--bind", done.serving) as real:
         if not real:
             pytest.skip("this user may not mount")
-        assert done.command("rollback", "--workdir", done.work).wait().code == 0
+        for version in "121":
+            assert done.command("rollback", version, "--workdir", done.work).wait().code == 0
         assert done.command("prune", "--keep", "1", "--workdir", done.work).wait().code == 0
-        assert (done.check(), sorted(os.listdir(done.serving))) == (3, ["2", "3"])
+        # Versions 1 and 2 stay as the first of their days.
+        assert (done.check(), sorted(os.listdir(done.serving))) == (5, ["1", "2", "4", "5"])
