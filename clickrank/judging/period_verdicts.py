@@ -155,13 +155,13 @@ class Judge:
         return name in self.history and self.history[name].trusted
 
     def _repeats(self, arrival: Arrival) -> tuple[float, str]:
-        """The largest overlap with a period that has been judged, and that period."""
+        """The largest overlap with a period whose rows are learnt or may yet be, and that period."""
         own, overlaps = arrival.log.sketch, [(0.0, "")]
         for other in self.window:
             if (
                 other is not arrival
                 and (known := self.history.get(other.name))
-                and (known.trusted or known.repeats)
+                and (known.trusted or known.may_last or known.repeats)
             ):
                 theirs = other.log.sketch
                 overlaps.append((max(own.copied_from(theirs), theirs.copied_from(own)), other.name))

@@ -176,6 +176,15 @@ def test_too_many_unmatched_keys_quarantine_a_period_and_fail_a_first_run_that_h
     assert list(summary.quarantined) == [WORLD.name(2)]
 
 
+def test_copies_of_an_odd_period_do_not_make_it_last(site):
+    site.deliver(0, 1, 2, 3)
+    site.released()
+    odd = site.rows(4).assign(price=lambda rows: rows.price * 100)
+    for period in (4, 5, 6):
+        odd.to_csv(site.file(period), index=False)
+        assert site.run().status == "held"
+
+
 def test_a_period_that_grows_keeps_the_warm_start_and_no_row_trains_twice(site):
     site.deliver(0, 1, 2)
     text = site.file(2).read_bytes()
