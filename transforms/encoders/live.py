@@ -12,9 +12,8 @@ from clickrank.schema.live import DAY, LIVE, VALUES, WINDOWS, LiveLayout
 from transforms.encoders.counts import hours_since_counted
 from transforms.encoders.encoder import Encoded, Encoder
 
-_PRIOR_CLICKS = 2.0
 _RESERVED = 2
-"""A bucket for rows without live counts, and one for ids without a recent impression."""
+"""For an id without impressions: a bucket for rows without live counts, and one for rows with them."""
 _BUCKETS = {"click rate in all": 32, "age": 32, f"impressions and click rate in {WINDOWS[0]} min": 10 * 16}
 
 
@@ -22,7 +21,8 @@ _BUCKETS = {"click rate in all": 32, "age": 32, f"impressions and click rate in 
 class LiveEncoder(Encoder):
     """Click rates are relative to that of all rows in the same window, so lost clicks do not lower scores.
 
-    Without live counts all its dense values are zero.
+    Without live counts, the values "in all" are the export's own. So both modes train the same weights for
+    them, which a rare label needs: the blanked requests alone have too few clicks.
     """
 
     layout: LiveLayout
@@ -52,18 +52,20 @@ class LiveEncoder(Encoder):
         all_shown, all_clicked, hours = self._in_all(raw, shown, clicked, first, rates[..., -1:])
         expected = tf.concat([shown * rates, all_shown * rates[..., -1:]], 2)
         lifts = tf.math.log(
-            (tf.concat([clicked, all_clicked], 2) + _PRIOR_CLICKS) / (expected + _PRIOR_CLICKS)
+            (tf.concat([clicked, all_clicked], 2) + self.exported.smoothing)
+            / (expected + self.exported.smoothing)
         )
         sizes = tf.math.log1p(tf.concat([shown, all_shown], 2))
         recency = tf.where(first > 0, tf.math.log((DAY + 1) / tf.concat([first, DAY + 1 - last], 2)), 0.0)
         is_live = tf.cast(overall[..., -2:-1] > 0, tf.float32)
-        values = tf.concat([sizes / 3, 2 * lifts, recency / 4, tf.math.log1p(hours) / 2], 2) * is_live
+        values = tf.concat([sizes / 3, 2 * lifts, recency / 4, tf.math.log1p(hours) / 2], 2)
         buckets = [
             _bucket(lifts[..., -1:] / 0.1 + 16, 32),
             _bucket(3 * tf.math.log1p(6 * hours), 32),
             16 * _bucket(sizes[..., :1] / np.log(2), 10) + _bucket(lifts[..., :1] / 0.2 + 8, 16),
         ]
-        rows = tf.where(first > 0, _RESERVED + tf.concat(buckets, 2), tf.cast(is_live, tf.int64))
+        is_known = tf.concat([all_shown + first, all_shown + first, first], 2) > 0
+        rows = tf.where(is_known, _RESERVED + tf.concat(buckets, 2), tf.cast(is_live, tf.int64))
         features = spec.encoded_by("live")
         # These near 1 in a server that has just started, to which every id looks young.
         shares = tf.math.divide_no_nan(block[:, 0, 0:4:2], block[:, 0, 2:6:2])
@@ -90,7 +92,7 @@ class LiveEncoder(Encoder):
         ]
         size, lift, age = tf.split(tf.gather(counts, np.array(places), axis=1), 3, axis=2)
         old_shown = tf.math.expm1(size)
-        old_clicked = tf.maximum(tf.exp(lift) * (old_shown * rate + prior) - prior, 0)
+        old_clicked = tf.exp(lift) * (old_shown * rate + prior) - prior
         # The counts since then are interpolated between the two nearest windows.
         since, ends = (
             hours_since_counted(raw, self.config)[:, None, None],
