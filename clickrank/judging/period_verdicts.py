@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from clickrank.config import Config
 from clickrank.judging.data_checks import Norm, Season, check_period
 from clickrank.judging.figures import measure
-from clickrank.judging.leaks import find_signatures
+from clickrank.judging.leaks import NEARLY_PURE, find_signatures
 from clickrank.judging.results import Check, Figures, Served, Verdict
 from clickrank.logs.periods.names import start_of
 from clickrank.logs.periods.rows import Rows
@@ -110,6 +110,8 @@ class Judge:
             return [], []
         found = find_signatures(rows, config.data.inputs, config.task.outcome(rows, config.task.label))
         allowed, doubts = allowed_leaks(self.history.values()), []
+        if {signature.subject for signature in found} - allowed:
+            allowed |= self._strong_before(arrival)
         for signature in (signature for signature in found if signature.subject not in allowed):
             subject = f"{arrival.name}, column {signature.subject}"
             message = f"{subject}: {signature.evidence}. The label may leak into it. If it is not known "
@@ -124,6 +126,16 @@ class Judge:
                 )
             )
         return [signature.subject for signature in found], doubts
+
+    def _strong_before(self, arrival: Arrival) -> set[str]:
+        """What came near a signature in the last trusted period. Chance will take it over the line."""
+        config = self.config
+        trusted = [a.log for a in self.window if a.start < arrival.start and self._is_trusted(a.name)]
+        if not trusted:
+            return set()
+        rows = trusted[-1].sample
+        outcome = config.task.outcome(rows, config.task.label)
+        return {found.subject for found in find_signatures(rows, config.data.inputs, outcome, NEARLY_PURE)}
 
     def _add(self, verdict: Verdict) -> None:
         self.verdicts.append(verdict)

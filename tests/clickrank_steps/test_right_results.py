@@ -185,6 +185,20 @@ def test_copies_of_an_odd_period_do_not_make_it_last(site):
         assert site.run().status == "held"
 
 
+def test_an_honest_value_that_was_nearly_decisive_before_is_no_leak(site):
+    def hit(misses):
+        def change(rows):
+            chosen = [*rows.index[rows.click == 1][:100], *rows.index[rows.click == 0][:misses]]
+            return rows.assign(page=rows.page.mask(rows.index.isin(chosen), "hit"))
+
+        return change
+
+    site.deliver(0, 1, 2, 3, change=hit(misses=4))
+    site.released()
+    site.deliver(4, change=hit(misses=1))
+    site.released()
+
+
 def test_a_period_that_grows_keeps_the_warm_start_and_no_row_trains_twice(site):
     site.deliver(0, 1, 2)
     text = site.file(2).read_bytes()
