@@ -24,12 +24,13 @@ $(READY): setup.py $(wildcard requirements/*.txt)
 	$(BIN)/clickrank-setup --dev
 	touch $@
 
-demo: $(READY) ## Generate five days of a news feed, replay the last two and release a model, under ./demo
+demo: $(READY) ## Generate five days of a news feed, release a model, and show a clicked item rise, under ./demo
 	rm -rf demo/work
 	$(BIN)/clickrank synth --profile feed --rows 30000 --days 5 --period day --out demo/feed --force
 	$(BIN)/clickrank init demo/feed --out demo/clickrank.yaml --set workdir=demo/work --force
 	$(BIN)/clickrank backtest demo/clickrank.yaml --periods 2
 	$(BIN)/clickrank run demo/clickrank.yaml
+	$(BIN)/python examples/feedback_demo.py demo/work
 	@echo "These logs are generated, not real: the figures show that the pipeline works, not how well it predicts."
 
 test: $(READY) ## Run the tests; CLICKRANK_TEST_DATA adds those on real logs

@@ -14,6 +14,7 @@ BENCHMARKS = (
     "training",
     "score",
     "server",
+    "live",
     "vocabulary",
     "daily",
     "wide",

@@ -94,11 +94,11 @@ async def _latency(config: Config, model_dir: str, log: str, turns: int) -> dict
                 [_predict_request(config.name, t) for t in tensors],
             )
         for size, requests in bodies.items():
-            cases[f"rest_{size}"] = [await _rest(plain, stack)], requests
-            cases[f"rest_{size}_logged"] = [await _rest(logged, stack)], requests
+            cases[f"rest_{size}"] = [await rest_client(plain, stack)], requests
+            cases[f"rest_{size}_logged"] = [await rest_client(logged, stack)], requests
         send = cases["rest_200"][0][0]
         scores = [[json.loads(await send(body))["predictions"] for body in form] for form in (whole, shared)]
-        found: dict[str, Any] = await _take_turns(cases, turns)
+        found: dict[str, Any] = await take_turns(cases, turns)
 
     def ratio(first: str, second: str, figure: str = "p50_ms") -> float:
         return round(found[first][figure] / found[second][figure], 3)
@@ -123,9 +123,9 @@ async def _throughput(config: Config, model_dir: str, _log: str, turns: int) -> 
     tensors = list(map(scorer.tensors, batches))
     whole, shared = zip(*map(_ranking_requests, batches), strict=True)
     loads = {
-        "rest_rows": (_rest, list(whole)),
-        "rest_columns": (_rest, [_body({"inputs": batch.to_pydict()}) for batch in batches]),
-        "rest_context": (_rest, list(shared)),
+        "rest_rows": (rest_client, list(whole)),
+        "rest_columns": (rest_client, [_body({"inputs": batch.to_pydict()}) for batch in batches]),
+        "rest_context": (rest_client, list(shared)),
         "grpc": (_grpc, [_predict_request(config.name, inputs) for inputs in tensors]),
     }
     options = f"--model-dir={model_dir}", f"--set=name={config.name}", "--port=0"
@@ -135,8 +135,11 @@ async def _throughput(config: Config, model_dir: str, _log: str, turns: int) -> 
         for name, (connect, bodies) in loads.items():
             cases[name] = [await connect(server, stack) for _ in range(CLIENTS)], bodies
         workers = stack.enter_context(serving(*options, "--workers=2"))
-        cases["rest_rows_2_workers"] = [await _rest(workers, stack) for _ in range(CLIENTS)], list(whole)
-        found = await _take_turns(cases, turns)
+        cases["rest_rows_2_workers"] = (
+            [await rest_client(workers, stack) for _ in range(CLIENTS)],
+            list(whole),
+        )
+        found = await take_turns(cases, turns)
     return {name: f | {"rows_per_second": round(f["per_second"] * CANDIDATES)} for name, f in found.items()}
 
 
@@ -173,7 +176,7 @@ def _predict_request(name: str, inputs: dict[str, tf.Tensor]) -> bytes:
     return predict_pb2.PredictRequest(model_spec={"name": name}, inputs=protos).SerializeToString()
 
 
-async def _rest(server: Server, stack: AsyncExitStack) -> Send:
+async def rest_client(server: Server, stack: AsyncExitStack) -> Send:
     """A bare connection: an HTTP library would take a good part of the cores that are being measured."""
     url = urlsplit(server.rest)
     reader, writer = await asyncio.open_connection(url.hostname, url.port)
@@ -198,7 +201,7 @@ async def _grpc(server: Server, stack: AsyncExitStack) -> Send:
     )
 
 
-async def _take_turns(cases: dict[str, Case], turns: int) -> dict[str, dict[str, float]]:
+async def take_turns(cases: dict[str, Case], turns: int) -> dict[str, dict[str, float]]:
     """Each client sends its next request as soon as it has an answer."""
     waits: dict[str, list[float]] = {name: [] for name in cases}
     spent = dict.fromkeys(cases, 0.0)
