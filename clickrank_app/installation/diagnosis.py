@@ -16,17 +16,9 @@ from packaging.utils import canonicalize_name
 
 import clickrank
 from clickrank import extras
+from clickrank.user_code.sources import OWN_PACKAGES
 from clickrank_app.installation.pins import NEW_GLIBC, PREBUILT, System, dotted, read_pins
 
-PACKAGES = (
-    "clickrank",
-    "clickrank_app",
-    "clickrank_steps",
-    "components",
-    "pipeline",
-    "trainer",
-    "transforms",
-)
 ROOT = Path(clickrank.__file__).resolve().parents[1]
 GLIBC_BOUND = ("ml-metadata", "tensorflow-data-validation")
 REINSTALL = f"Run: {shlex.quote(str(Path(sys.executable).with_name('clickrank-setup')))}"
@@ -118,7 +110,7 @@ def check_bytecode() -> Diagnosis:
 
 def check_shadowing() -> Diagnosis:
     owners = metadata.packages_distributions()
-    for name in PACKAGES:
+    for name in OWN_PACKAGES:
         spec = importlib.util.find_spec(name)
         if spec is None:
             return Diagnosis(
@@ -131,7 +123,9 @@ def check_shadowing() -> Diagnosis:
             detail = f"`{name}` is also installed by {_some(others)}"
             return Diagnosis("shadowing", "fault", detail, "Install clickrank in an environment of its own.")
     own = [
-        f"`{name}`" for name in PACKAGES if Path(name, "__init__.py").exists() or Path(f"{name}.py").exists()
+        f"`{name}`"
+        for name in OWN_PACKAGES
+        if Path(name, "__init__.py").exists() or Path(f"{name}.py").exists()
     ]
     if own and Path.cwd().resolve() != ROOT:
         detail = f"this folder has its own {', '.join(own)}, which a Python script here would import first"

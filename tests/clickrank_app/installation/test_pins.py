@@ -9,7 +9,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from clickrank.extras import MODULES
-from clickrank_app.installation.diagnosis import GLIBC_BOUND, PACKAGES
+from clickrank.user_code.sources import OWN_PACKAGES
+from clickrank_app.installation.diagnosis import GLIBC_BOUND
 from clickrank_app.installation.pins import System, read_pins
 
 ROOT = Path(__file__).parents[3]
@@ -32,7 +33,7 @@ def imported_by(folders):
                 names |= {alias.name.split(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 names.add(node.module.split(".")[0])
-    return names - sys.stdlib_module_names - {*PACKAGES, "tests", "benchmarks", "examples"}
+    return names - sys.stdlib_module_names - {*OWN_PACKAGES, "tests", "benchmarks", "examples"}
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_everything_that_is_imported_is_pinned():
     runtime = read_pins("new-glibc") | {
         name: pin for extra in MODULES for name, pin in read_pins(extra).items()
     }
-    for folders, pins in [(PACKAGES, runtime), (["tests", "benchmarks"], runtime | read_pins("dev"))]:
+    for folders, pins in [(OWN_PACKAGES, runtime), (["tests", "benchmarks"], runtime | read_pins("dev"))]:
         unpinned = [
             module
             for module in imported_by(folders)
@@ -72,7 +73,7 @@ def test_everything_that_is_imported_is_pinned():
 
 
 def test_every_data_file_is_of_a_kind_that_the_wheel_holds():
-    files = [path for name in PACKAGES for path in (ROOT / name).rglob("*") if path.is_file()]
+    files = [path for name in OWN_PACKAGES for path in (ROOT / name).rglob("*") if path.is_file()]
     data = [path for path in files if path.suffix != ".py" and "__pycache__" not in path.parts]
     assert ROOT / "clickrank/config/presets/dcn_v2.yaml" in data
     assert [path for path in data if not any(map(path.match, declared("DATA_FILES")))] == []
