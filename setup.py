@@ -35,6 +35,7 @@ RUNTIME = [
     "kfp>=2.16,<3",
     "leather>=0.4",
     "markupsafe>=2.1",
+    "numba>=0.64",
     "numpy>=2,<3",
     "optuna>=5,<6",
     "packaging>=22",

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from clickrank.config import Config
-from transforms.counting.vocabulary import write_lookup_file
 from transforms.encoders.dense import DenseScaling
+from transforms.encoders.lookup import write_lookup_file
 from transforms.graph import transform_graph
 from transforms.graph.preprocessing import Preprocessing
-from transforms.keys import vocabulary_keys
+from transforms.keys import salt, vocabulary_keys
 from transforms.tensors import string_tensor
 
 COLUMNS = [{"name": "label", "kind": "label"}, {"name": "user", "kind": "categorical"}]
@@ -27,8 +27,8 @@ def main() -> None:
     size = 400_000 if parser.parse_args().quick else 40_000_000
     config, scaling = Config.model_validate({"data": {"columns": COLUMNS}}), DenseScaling(slots=[])
     tokens = pa.array(np.arange(size)).cast(pa.string())
-    pieces = (string_tensor(tokens[at : at + 100_000])[:, None] for at in range(0, size, 100_000))
-    keys = np.concatenate([vocabulary_keys(piece, ["user"], None).numpy().ravel() for piece in pieces])
+    pieces = (string_tensor(tokens[at : at + 100_000]) for at in range(0, size, 100_000))
+    keys = np.concatenate([vocabulary_keys(piece, salt("user"), None).numpy() for piece in pieces])
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         write_lookup_file([pa.table({"key": keys})], f"{folder}/keys")

@@ -12,7 +12,7 @@ from clickrank.logs.periods.pieces import Piece
 from clickrank.mapping import Map
 from clickrank.runs.dataset import Dataset
 from clickrank.runs.summary import TableReport
-from clickrank.runs.training_job import TrainingJob
+from clickrank.runs.training_job import Shard, TrainingJob
 from clickrank.schema.columns import Column
 from clickrank.schema.counters import CounterLayout
 from clickrank.schema.live import LiveLayout
@@ -53,8 +53,8 @@ class Learner(Protocol):
         """Loads the export in a folder, or raises `ClickrankError`."""
 
     @property
-    def encode(self) -> Callable[[str, Piece, str, Config, CountsOf | None, LiveRows | None], None]:
-        """Writes a piece's rows to a file as training reads them, given the `folder`."""
+    def encode(self) -> Callable[[str, Piece, list[Shard], Config, CountsOf | None, LiveRows | None], None]:
+        """Writes a piece's rows to its shards as training reads them, given the `folder`."""
 
     def is_large(self, model_dir: str) -> bool:
         """Whether a worker should hold no other model beside this one."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.live.rows import LiveRows
-from clickrank.logs.periods.pieces import Piece
+from clickrank.logs.periods.pieces import Piece, group_rows
 from clickrank.releases.archive import SKETCH_FILE
 from clickrank.runs import keys
 from clickrank.runs.dataset import Dataset
@@ -83,8 +83,12 @@ def _encode(dataset: Dataset, folder: str, live: LiveRows | None, env: Env) -> l
     for segment in (segment for segment in dataset.segments if segment.role == "train"):
         sizes = [size for size in segment.rows.sizes if size] or [p.part_rows for p in segment.rows.pieces]
         for piece, rows in zip(segment.rows.pieces, sizes, strict=True):
-            shards.append(Shard(uri=f"rows/part-{len(shards):06d}.parquet", rows=rows))
-            items.append((piece._replace(only=segment.only), segment.period.start, shards[-1]))
+            own = [
+                Shard(uri=f"rows/part-{number:06d}.arrow", rows=min(group_rows(rows), rows - start))
+                for number, start in enumerate(range(0, rows, group_rows(rows)), len(shards))
+            ]
+            shards += own
+            items.append((piece._replace(only=segment.only), segment.period.start, own))
     progress.meter.begin(sum(shard.rows for shard in shards), "transforming")
     env.map(
         _encode_piece,
@@ -94,9 +98,10 @@ def _encode(dataset: Dataset, folder: str, live: LiveRows | None, env: Env) -> l
     return shards
 
 
-def _encode_piece(item: tuple[Piece, int, Shard], encoding: _Encoding) -> None:
-    (piece, start, shard), (encode, keys_of, folder, config, live) = item, encoding
+def _encode_piece(item: tuple[Piece, int, list[Shard]], encoding: _Encoding) -> None:
+    (piece, start, shards), (encode, keys_of, folder, config, live) = item, encoding
     layout, stored = config.counter_layout, storage.join(folder, counters.FOLDER)
     counts = KnownCounts.before(start, stored, layout, keys_of) if layout else None
-    encode(folder, piece, storage.join(folder, shard.uri), config, counts, live)
-    progress.meter.add(shard.rows)
+    targets = [Shard(uri=storage.join(folder, shard.uri), rows=shard.rows) for shard in shards]
+    encode(folder, piece, targets, config, counts, live)
+    progress.meter.add(sum(shard.rows for shard in shards))

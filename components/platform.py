@@ -73,7 +73,9 @@ class Platform:
     def env(self, run_id: str) -> Env:
         """What the steps of a run are handed. This loads TensorFlow and Beam."""
         from clickrank_steps.network.learner import NetworkLearner
+        from trainer.cpu import choose_threads
 
+        choose_threads(self.config)
         learner = NetworkLearner(lambda job_uri: self.train(job_uri, run_id), self._analysis)
         return Env(run_id, self.ledger(), self.map(), learner)
 

@@ -12,12 +12,13 @@ from clickrank.config import Config
 from clickrank.logs.periods.pieces import Piece
 from clickrank.mapping import Map
 from clickrank.runs.dataset import Dataset
+from clickrank.runs.training_job import as_lists
 from clickrank.schema.counters import NO_HISTORY
 from clickrank.schema.feature_spec import FeatureSpec, load_spec
 from components.tf_examples import BATCH_ROWS, plan_tf_examples, write_tf_examples
 from transforms.graph.named_graph import by_name, write_named_graph
 from transforms.graph.tfx_layout import as_value_lists
-from transforms.graph.transform_graph import apply_graph, as_lists
+from transforms.graph.transform_graph import apply_graph
 
 
 def write_for_stock_components(dataset: Dataset, entry: str, outputs: dict[str, Artifact], map: Map) -> None:
@@ -41,8 +42,6 @@ def _write_part(item: tuple[Piece, str], config: Config, spec: FeatureSpec, grap
                 named[label.name] = (
                     rows[label.name].to_numpy(zero_copy_only=False).astype(np.float32)[:, None]
                 )
-            yield pa.record_batch(
-                {name: as_value_lists(as_lists(np.ascontiguousarray(x))) for name, x in named.items()}
-            )
+            yield pa.record_batch({name: as_value_lists(as_lists(x)) for name, x in named.items()})
 
     write_tf_examples(batches(), item[1])

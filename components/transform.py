@@ -8,7 +8,6 @@ from clickrank import storage
 from clickrank.runs.dataset import Dataset
 from clickrank_steps.env import Env
 from clickrank_steps.transform import Features, transform
-from components.examples import mark_as_parquet
 from components.step import PLAN, Step, StepComponent
 from components.stock_transform import write_for_stock_components
 
@@ -34,7 +33,6 @@ class TransformStep(Step):
             self.expose("transform_graph", storage.join(folder, "graph"))
             self.expose("transformed_examples", storage.join(folder, "rows"), below="Split-train")
             examples.split_names = json.dumps(["train"])
-            mark_as_parquet(examples)
         return features
 
 

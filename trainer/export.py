@@ -13,7 +13,7 @@ from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.batch import DTYPES
 from clickrank.schema.counters import COUNTS
 from clickrank.schema.live import LIVE, LIVE_SIGNATURE
-from clickrank.schema.signature import INPUTS_FILE, OUTPUTS_FILE, RawForm
+from clickrank.schema.signature import INPUTS_FILE, OUTPUTS_FILE, PLACES, ModelInputs, RawForm
 from clickrank.storage import store
 from trainer.fitting.train import load_scorer
 from trainer.outputs import named_outputs
@@ -32,6 +32,9 @@ def export(
 ) -> None:
     """`transform_graph` is tf.Transform's loaded SavedModel. `counters` maps raw columns to their counts,
     and each of `side_tables` maps them to further columns. `shipped_dir` holds the last live counts.
+
+    The function `score_coded(raw)` scores as `LIVE_SIGNATURE` does, but its `coded` columns hold only their
+    distinct values, and `PLACES` says which each row has.
 
     With counters, the export also has the functions `counts(raw)` and `score_with_counts(raw, counts)`,
     through which the gate gives older rows the counts of their own time. The second gives the network's
@@ -57,17 +60,24 @@ def export(
             columns |= {n: _filled(columns[n], x) if n in columns else x for n, x in table(columns).items()}
         return columns
 
-    def graph_inputs(raw: Tensors, counts: tf.Tensor | None = None) -> Tensors:
-        columns = by_name(raw)
-        rows = tf.shape(next(iter(columns.values())))[0]
+    def graph_inputs(raw: Tensors, counts: tf.Tensor | None = None) -> tuple[Tensors, Tensors]:
+        """For raw columns, coded or not: the graph's inputs, and the columns with a value for each row."""
+        coded = inputs.with_optional.coded if PLACES in raw else []
+        whole = {n: tf.gather(raw[keys[n]], raw[PLACES][:, at]) for at, n in enumerate(coded)}
+        columns = by_name(raw | {keys[name]: values for name, values in whole.items()})
+        rows = tf.shape(raw[PLACES] if coded else next(iter(columns.values())), tf.int64)[0]
+        coded_at = {name: at for at, name in enumerate(coded) if columns[name] is whole[name]}
         given = {
-            key: columns[n] if n in columns else tf.fill([rows, 1], "") for n, key in graph.keys().items()
+            key: raw[keys[n]] if n in coded_at else columns[n] if n in columns else tf.fill([rows, 1], "")
+            for n, key in graph.keys().items()
         }
+        if graph.coded:
+            given[PLACES] = _places(raw.get(PLACES), [coded_at.get(name) for name in graph.coded], rows)
         if inputs.counters:
             given[COUNTS] = module.counters(columns) if counts is None else counts
         if inputs.live:
             given[LIVE] = raw[LIVE] if LIVE in raw else tf.zeros([rows, inputs.live.width])
-        return given
+        return given, columns
 
     def run_network(given: Tensors) -> tf.Tensor:
         lists = {key: _ragged(given[key]) for key, form in graph.forms().items() if form.is_list}
@@ -76,23 +86,26 @@ def export(
 
     # Without a fixed signature, a function would be traced again for each caller and each number of rows.
     counts_form = {COUNTS: RawForm("float32", (inputs.counters.width,))} if inputs.counters else {}
-    network = _function(run_network, _specs(graph.forms() | counts_form | block))
+    network = _function(run_network, _specs(graph.forms() | counts_form | block) | _places_spec(graph))
 
     def score_columns(raw: Tensors) -> Tensors:
         canonical = (keys[column.name] for column in inputs.with_optional.columns if column.is_canonical)
         raw = raw | respelt({key: raw[key] for key in canonical if key in raw})
         raw |= {key: tf.where(raw[key] == item, "", raw[key]) for key, item in padded.items() if key in raw}
-        return named_outputs(outputs, network(graph_inputs(raw)), by_name(raw))
+        given, columns = graph_inputs(raw)
+        return named_outputs(outputs, network(given), columns)
 
     def score_examples(examples: tf.Tensor) -> Tensors:
         parsed = tf.io.parse_example(examples, {n: _feature(forms[key]) for n, key in inputs.keys().items()})
-        return score_columns(
+        return default(
             {keys[name]: x.to_tensor("") if forms[keys[name]].is_list else x for name, x in parsed.items()}
         )
 
     def score_with_counts(raw: Tensors, counts: tf.Tensor) -> tf.Tensor:
-        return network(graph_inputs(raw, counts))
+        return network(graph_inputs(raw, counts)[0])
 
+    default = _function(score_columns, specs)
+    module.score_coded = _function(score_columns, live_specs | _places_spec(inputs.with_optional))
     if inputs.counters:
         module.counters, counts_spec = counters, tf.TensorSpec([None, inputs.counters.width])
         module.counts = _function(lambda raw: module.counters(by_name(raw)), specs)
@@ -100,7 +113,7 @@ def export(
     if inputs.live:
         module.score_live_with_counts = _function(score_with_counts, live_specs, counts_spec)
     signatures = {
-        "serving_default": _function(score_columns, specs),
+        "serving_default": default,
         "serving_examples": _function(score_examples, tf.TensorSpec([None], tf.string, "examples")),
     }
     if inputs.live or inputs.optional:
@@ -121,6 +134,20 @@ def export(
 
 def _specs(forms: dict[str, RawForm]) -> dict[str, tf.TensorSpec]:
     return {key: tf.TensorSpec([None, *form.shape], form.dtype, key) for key, form in forms.items()}
+
+
+def _places_spec(inputs: ModelInputs) -> dict[str, tf.TensorSpec]:
+    return {PLACES: tf.TensorSpec([None, len(inputs.coded)], tf.int64, PLACES)} if inputs.coded else {}
+
+
+def _places(given: tf.Tensor | None, sources: list[int | None], rows: tf.Tensor) -> tf.Tensor:
+    """The graph's `PLACES`: these columns of the given ones. None is a column with a value for each row."""
+    own = tf.range(rows)[:, None]
+    if given is None:
+        return tf.tile(own, [1, len(sources)])
+    if sources == list(range(given.shape[1])):
+        return given
+    return tf.gather(tf.concat([own, given], 1), [0 if at is None else at + 1 for at in sources], axis=1)
 
 
 def _function(function: Callable[..., Any], *specs: Any) -> Any:

@@ -6,6 +6,7 @@ a token that holds a line break. Two of 200 million tokens share a key, and so a
 
 import hashlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,17 +29,12 @@ def salt(column: str) -> int:
     return int.from_bytes(hashlib.sha256(column.encode()).digest()[:8]) >> 1
 
 
-def vocabulary_keys(tokens: tf.Tensor, columns: list[str], modulo: int | None) -> tf.Tensor:
-    """`tokens` is [rows, len(columns)]. With `modulo`, hex ids that agree modulo it get the same key."""
+def vocabulary_keys(tokens: tf.Tensor, salts: Any, modulo: int | None) -> tf.Tensor:
+    """`salts` broadcasts to `tokens`. With `modulo`, hex ids that agree modulo it get the same key."""
     keys = fingerprints(tokens)
     if modulo:
         keys = tf.where(tf.strings.regex_full_match(tokens, "[0-9a-fA-F]{1,16}"), _hex(tokens, modulo), keys)
-    return tf.bitwise.bitwise_xor(keys, np.array([salt(column) for column in columns], np.int64))
-
-
-def vocabulary_markers(count: int) -> np.ndarray:
-    """What stands before each of `count` vocabularies in the lookup file, and after the last."""
-    return -1 - np.arange(count + 1, dtype=np.int64)  # No key is negative.
+    return tf.bitwise.bitwise_xor(keys, salts)
 
 
 def counter_keys(tokens: Mapping[str, tf.Tensor], layout: CounterLayout) -> tf.Tensor:
@@ -47,7 +43,8 @@ def counter_keys(tokens: Mapping[str, tf.Tensor], layout: CounterLayout) -> tf.T
         tf.strings.join([tokens[name] for name in names], "\x1f") if names[1:] else tokens[names[0]]
         for names in map(layout.ids_of, layout.counters)
     ]
-    return vocabulary_keys(tf.stack(joined, axis=1), ["\x1f".join(names) for names in layout.counters], None)
+    salts = np.array([salt("\x1f".join(names)) for names in layout.counters], np.int64)
+    return vocabulary_keys(tf.stack(joined, axis=1), salts, None)
 
 
 def keys_of(rows: pa.RecordBatch, layout: CounterLayout) -> np.ndarray:

@@ -11,9 +11,9 @@ from clickrank.errors import ClickrankError
 from clickrank.logs.reader.parsed import missing_values
 from clickrank.schema.columns import Column
 from clickrank.schema.live import LIVE, LIVE_SIGNATURE
-from clickrank.schema.signature import INPUTS_FILE, ModelInputs, ModelOutputs
+from clickrank.schema.signature import INPUTS_FILE, PLACES, ModelInputs, ModelOutputs
 from transforms.loaded import load, load_shared
-from transforms.tensors import raw_tensors
+from transforms.tensors import coded_tensors, raw_tensors
 
 _BATCH_ROWS = 4096
 
@@ -31,6 +31,7 @@ class Scorer:
         self.outputs = ModelOutputs.of_export(model_dir)
         self.signature = self._model.signatures["serving_default"]
         self.live, self.live_inputs = self._inputs.live, self._inputs.with_optional
+        self._optional = {column.name for column in self._inputs.optional}
         self.live_signature = self._model.signatures.get(LIVE_SIGNATURE)
 
     def tensors(self, rows: pa.RecordBatch) -> dict[str, tf.Tensor]:
@@ -42,16 +43,27 @@ class Scorer:
 
     def predict(self, rows: pa.RecordBatch) -> np.ndarray:
         """[outputs, rows], in the order of `outputs.names`."""
-        return self._in_batches(rows, lambda at: self._stacked(self.signature(**self.tensors(rows[at]))))
+        return self.predict_live(rows.select([n for n in rows.schema.names if n not in self._optional]))
 
     def predict_live(self, rows: pa.RecordBatch, block: np.ndarray | None = None) -> np.ndarray:
-        """`predict` through the second signature, with the live `block` and the rows' optional columns."""
+        """`predict` with the live `block`, and with the rows' optional columns."""
 
         def predict(at: slice) -> np.ndarray:
-            given = self._live_tensors(rows[at], self._inputs.optional, None if block is None else block[at])
-            return self._stacked(self.live_signature(**given))
+            own = self._with_optional(rows[at], self._inputs.optional)
+            given = coded_tensors(own, self.live_inputs) | self._live(block, at, len(own))
+            return self._stacked(self.score_coded(given))
 
         return self._in_batches(rows, predict)
+
+    def score_coded(self, given: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        """Takes `coded_tensors` of the `live_inputs`, and the live block if the model has one."""
+        if hasattr(self._model, "score_coded"):
+            return self._model.score_coded(given)
+        # An export from an earlier release takes a value for each row.
+        keys, places = self.live_inputs.keys(), (given := dict(given)).pop(PLACES, None)
+        for at, name in enumerate(self.live_inputs.coded):
+            given[keys[name]] = tf.gather(given[keys[name]], places[:, at])
+        return (self.live_signature or self.signature)(**given)
 
     def counts(self, rows: pa.RecordBatch) -> np.ndarray:
         """What the export's counters know of the rows' ids. Only for a model with `counters`."""
@@ -67,24 +79,25 @@ class Scorer:
                 found = self._model.score_with_counts(self.tensors(rows[at]), tf.constant(counts[at]))
             else:
                 history = [self.live.history.column] if self.live.history else []
-                given = self._live_tensors(rows[at], history, block[at])
+                own = self._with_optional(rows[at], history)
+                given = raw_tensors(own, self.live_inputs) | self._live(block, at, len(own))
                 found = self._model.score_live_with_counts(given, tf.constant(counts[at]))
             return np.atleast_2d(found.numpy().T)
 
         return self._in_batches(rows, predict)
 
-    def _live_tensors(
-        self, rows: pa.RecordBatch, sent: list[Column], block: np.ndarray | None
-    ) -> dict[str, tf.Tensor]:
+    def _with_optional(self, rows: pa.RecordBatch, sent: list[Column]) -> pa.RecordBatch:
         """Optional columns are missing, unless they are `sent` and the rows have them."""
         columns = dict(zip(rows.schema.names, rows.columns, strict=True))
         for column in self._inputs.optional:
             if column not in sent or column.name not in columns:
                 columns |= missing_values(column, len(rows))
-        tensors = raw_tensors(pa.record_batch(columns), self.live_inputs)
-        if self.live:
-            tensors[LIVE] = tf.zeros([len(rows), self.live.width]) if block is None else tf.constant(block)
-        return tensors
+        return pa.record_batch(columns)
+
+    def _live(self, block: np.ndarray | None, at: slice, rows: int) -> dict[str, tf.Tensor]:
+        if not self.live:
+            return {}
+        return {LIVE: tf.zeros([rows, self.live.width]) if block is None else tf.constant(block[at])}
 
     def predict_examples(self, serialized: list[bytes]) -> np.ndarray:
         """`predict`, for serialized tf.Examples."""

@@ -7,9 +7,10 @@ import tensorflow as tf
 
 from clickrank.logs.reader.parsed import shortened
 from clickrank.schema.columns import Column
-from clickrank.schema.signature import ModelInputs, raw_form
+from clickrank.schema.signature import PLACES, ModelInputs, raw_form
 
 _FEW_STRINGS = 512
+_NO_TOKEN = pa.array([""])
 
 
 def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tensor]:
@@ -22,6 +23,25 @@ def raw_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tenso
             columns = tf.raw_ops.Unpack(value=tf.reshape(joined, [len(names), len(rows)]), num=len(names))
             tensors |= zip(names, columns, strict=True)
     return {key: tensors[name] for name, key in inputs.keys().items()}
+
+
+def coded_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Tensor]:
+    """`raw_tensors`, with only the distinct values of the `coded` columns, and with `PLACES`."""
+    keys, coded = inputs.keys(), {name: rows[name].dictionary_encode() for name in inputs.coded}
+    others = ModelInputs(columns=[column for column in inputs.columns if column.name not in coded])
+    found = raw_tensors(rows, others)
+    tensors = {keys[name]: found[key] for name, key in others.keys().items()}
+    if not coded:
+        return tensors
+    values = pa.concat_arrays([part for own in coded.values() for part in (own.dictionary, _NO_TOKEN)])
+    columns = tf.split(string_tensor(values), np.array([len(own.dictionary) + 1 for own in coded.values()]))
+    places = np.array([places_of(own) for own in coded.values()]).T.astype(np.int64, order="C")
+    return tensors | dict(zip(map(keys.get, coded), columns, strict=True)) | {PLACES: tf.constant(places)}
+
+
+def places_of(coded: pa.DictionaryArray) -> np.ndarray:
+    """Each row's place in the dictionary. That of a missing value lies just past its end."""
+    return (coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices).to_numpy()
 
 
 def as_ragged(padded: tf.Tensor) -> tf.RaggedTensor:

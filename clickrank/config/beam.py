@@ -18,7 +18,7 @@ class BeamConfig(Section):
     """A Dask scheduler, such as `tcp://HOST:8786`, whose workers then run the data steps and `score`."""
     args: tuple[str, ...] = ()
     """Passed to Beam as they are, such as `--runner=FlinkRunner`."""
-    chunk_mb: float = Field(16, gt=0, le=1024)
+    chunk_mb: float = Field(32, gt=0, le=1024)
     """Size of the byte ranges in which large plain files are read."""
 
     @property

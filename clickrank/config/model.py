@@ -136,6 +136,8 @@ class ModelConfig(Section):
     pipelining: bool = False
     """Overlap embedding and dense execution on a TPU."""
     sparse_core: SparseCoreConfig = SparseCoreConfig()
+    export_bits: Literal[8, 32] | None = None
+    """Bits for each table entry in the export. The default is 8 above 5 million weights, else 32."""
 
     @property
     def bottom_layers(self) -> list[int]:

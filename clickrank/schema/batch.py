@@ -15,7 +15,7 @@ Batch: TypeAlias = Mapping[str, Any]
     position  int32 [B]                only in training, if the log says in which slot a row was shown
     further_labels, further_weights  float32 [B, labels - 1]   the same for the labels after the first
 
-In Parquet the matrices are fixed-size lists. One without any slot is left out, there and in the graph.
+In a shard the matrices are fixed-size lists. One without any slot is left out, there and in the graph.
 """
 
 PADDING = -1

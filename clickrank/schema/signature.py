@@ -15,9 +15,11 @@ INPUTS_FILE = "assets.extra/inputs.json"
 OUTPUTS_FILE = "assets.extra/outputs.json"
 OUTPUT = "probability"
 RANKING_SCORE = "ranking_score"
+PLACES = "column_0_places"
+"""Where the `coded` columns hold only their distinct values: [rows, columns], each row's place in them."""
 
 # A loaded signature is called with keyword arguments, beside some that TensorFlow adds itself.
-_USABLE = re.compile(r"(?!self$|unknown(_\d+)?$|column_\d+(_counts)?$)[A-Za-z][A-Za-z0-9_]*")
+_USABLE = re.compile(r"(?!self$|unknown(_\d+)?$|column_\d+(_counts|_places)?$)[A-Za-z][A-Za-z0-9_]*")
 
 
 class RawForm(NamedTuple):
@@ -54,6 +56,11 @@ class ModelInputs(Document):
     def with_optional(self) -> "ModelInputs":
         """The columns of `LIVE_SIGNATURE`, which an export has if it has `live` or `optional`."""
         return self.model_copy(update={"columns": self.columns + self.optional, "optional": []})
+
+    @property
+    def coded(self) -> list[str]:
+        """The columns with one id in each row. A graph looks each distinct one up once."""
+        return [c.name for c in self.columns if raw_form(c) == ("string", ()) and c.kind != "time"]
 
     def keys(self) -> dict[str, str]:
         """The signature's key for each column: its name, or `column_N` if TensorFlow would refuse that."""

@@ -85,8 +85,7 @@ def open_write(uri: str) -> contextlib.AbstractContextManager[BinaryIO]:
 
 
 def read_bytes(uri: str) -> bytes:
-    with open_read(uri) as stream:
-        return stream.read()
+    return _backend(uri).read_bytes(uri)
 
 
 def write_bytes(uri: str, content: bytes) -> None:

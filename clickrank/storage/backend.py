@@ -35,6 +35,9 @@ class Backend(Protocol):
     def open_read(self, uri: str) -> BinaryIO:
         """A seekable stream."""
 
+    def read_bytes(self, uri: str) -> bytes:
+        """The whole file. From an object store it takes one request."""
+
     def open_write(self, uri: str) -> AbstractContextManager[BinaryIO]:
         """The file appears whole when the block ends without an error, and otherwise not at all."""
 

@@ -71,6 +71,12 @@ class Bucket(abc.ABC):
                 return io.BytesIO(self.download(uri))
             return io.BufferedReader(_Stream(self, uri, self.open_version(uri, info)), BUFFER_BYTES)
 
+    def read_bytes(self, uri: str) -> bytes:
+        with self.request(uri):
+            if not _may_be_object(uri):
+                raise FileNotFoundError
+            return self.download(uri)
+
     @contextlib.contextmanager
     def open_write(self, uri: str) -> Iterator[BinaryIO]:
         # The library's own stream would publish a half-written object when a failing writer closes it.
@@ -132,7 +138,7 @@ class Bucket(abc.ABC):
 
     def _existing(self, uri: str) -> dict[str, Any]:
         with self.request(uri):
-            if uri.endswith("/") or uri.count("/") < 3 or (info := self.files.info(uri))["type"] != "file":
+            if not _may_be_object(uri) or (info := self.files.info(uri))["type"] != "file":
                 raise FileNotFoundError
         return info
 
@@ -178,6 +184,10 @@ class _Stream(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
+
+
+def _may_be_object(uri: str) -> bool:
+    return not uri.endswith("/") and uri.count("/") >= 3
 
 
 def _bucket(uri: str) -> str:

@@ -56,6 +56,10 @@ class LocalBackend:
     def open_read(self, uri: str) -> BinaryIO:
         return open(uri, "rb")
 
+    def read_bytes(self, uri: str) -> bytes:
+        with self.open_read(uri) as stream:
+            return stream.read()
+
     @contextlib.contextmanager
     def open_write(self, uri: str) -> Iterator[BinaryIO]:
         with _draft(uri) as draft:

@@ -11,6 +11,7 @@ import functools
 import hashlib
 import json
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from clickrank import storage
@@ -40,7 +41,9 @@ def seal(folder: str, *, travels: bool = False) -> None:
     files = {name: size for name, size in storage.walk(folder).items() if not name.endswith(".partial")}
     files.pop(SEAL, None)
     checked = files if travels or storage.can(folder).open_by_path else ()
-    checksums = {name: _checksum(storage.join(folder, name)) for name in checked}
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(_checksum, (storage.join(folder, name) for name in checked))
+        checksums = dict(zip(checked, found, strict=True))
     _Seal(files=files, checksums=checksums).save(storage.join(folder, SEAL))
 
 

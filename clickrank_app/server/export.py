@@ -59,10 +59,7 @@ def _load(model_dir: str, version: int, archive: Archive | None) -> Model:
     columns = dict(zip(inputs.keys().values(), inputs.columns, strict=True))
     figures = load_figures(model_dir, archive)
     packer = Packer(inputs.columns, figures.padded_tokens(), inputs.live.width if inputs.live else 0)
-    # Without live counts and optional columns, the second signature scores as the first does.
-    score = PackedScorer(
-        scorer.live_signature or scorer.signature, inputs, packer.layout, scorer.outputs.names
-    )
+    score = PackedScorer(scorer, packer.layout)
     return Model(
         version,
         columns,

@@ -42,6 +42,7 @@ class Packer:
 
     def pack(self, given: Mapping[str, Values], count: int) -> Rows:
         """`given` holds, by column, a value for each of `count` rows, or one value for them all."""
+        given = {name: values[:1] if _is_repeated(values) else values for name, values in given.items()}
         groups = [
             convert.tokens({name: given.get(name, _MISSING) for name in names}, like, self._padded)
             for like, names in self._alike.items()
@@ -76,6 +77,15 @@ def pack_examples(given: Mapping[str, Values], count: int) -> Rows:
             )
     places, others = _places([], count), [pa.array(examples, pa.binary())]
     return Rows(RowLayout(others=(EXAMPLES,)), _NO_TOKENS, places, places, others, others[0].nbytes)
+
+
+def _is_repeated(values: Values) -> bool:
+    """Whether all rows have one id, as when a client sends the user's columns with each candidate."""
+    return (
+        type(first := values[0]) in (str, bytes)
+        and first == values[-1]
+        and values.count(first) == len(values)
+    )
 
 
 def _places(lengths: list[int], count: int) -> np.ndarray:

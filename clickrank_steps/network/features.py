@@ -16,8 +16,9 @@ from clickrank.schema.counters import NO_HISTORY
 from clickrank.storage import store
 from clickrank_steps.network.derivation import Analysis, fit_derivation, with_derived_columns
 from clickrank_steps.network.vocabularies import find_vocabularies
-from transforms.counting.vocabulary import save_vocabulary, write_lookup_file
+from transforms.counting.vocabulary import save_vocabulary
 from transforms.encoders import dense
+from transforms.encoders.lookup import write_lookup_file
 from transforms.graph import derivation, transform_graph
 from transforms.graph.preprocessing import Preprocessing
 

@@ -1,6 +1,5 @@
 """The `Learner` of a real run."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from clickrank.logs.periods.pieces import Piece
 from clickrank.mapping import Map
 from clickrank.runs.dataset import Dataset
 from clickrank.runs.summary import TableReport
-from clickrank.runs.training_job import TrainingJob
+from clickrank.runs.training_job import Shard, TrainingJob
 from clickrank.storage.parquet import read_table
 from clickrank_steps import counters, live_counts
 from clickrank_steps.learner import CountsOf
@@ -40,10 +39,14 @@ class NetworkLearner:
 
     @staticmethod
     def encode(
-        folder: str, piece: Piece, target: str, config: Config, counts: CountsOf | None, live: LiveRows | None
+        folder: str,
+        piece: Piece,
+        shards: list[Shard],
+        config: Config,
+        counts: CountsOf | None,
+        live: LiveRows | None,
     ) -> None:
-        with_live = live and functools.partial(live.read, piece, training=True)
-        transform_part(storage.join(folder, "graph"), piece, target, config, counts, with_live)
+        transform_part(storage.join(folder, "graph"), piece, shards, config, counts, live)
 
     def fit_features(
         self, dataset: Dataset, folder: str, parent_features: str | None, map: Map, scratch: str

@@ -11,12 +11,12 @@ from clickrank.runs import keys
 from clickrank.storage import store
 from clickrank.storage.workdir import Workdir
 from transforms.counting.tokens import (
-    MOST_SHARES,
     CountedColumn,
     DayCounts,
     counted_columns,
     counted_tables,
     partitions_for,
+    shares_for,
 )
 from transforms.counting.vocabulary import Shortlists
 
@@ -35,7 +35,7 @@ def find_vocabularies(
             partitions_for(
                 sum(day.log.statistics[c.name].values for c in columns) * day.rows // day.log.rows
             ),
-            min(len(day.pieces), MOST_SHARES),
+            shares_for(day.rows, len(day.pieces)),
             storage.join(scratch, "counts", day.key),
         )
         for day in days

@@ -154,16 +154,17 @@ class QuickLearner:
         )
         return [], []
 
-    def encode(self, folder, piece, target, config, counts, live):
+    def encode(self, folder, piece, shards, config, counts, live):
         rows = piece.read().to_batches()[0]
         rows, block = live.read(piece, rows, training=True) if live else (rows, None)
         outcomes = [
             replace(config.task, only=piece.only).outcome(rows, label)[:2] for label in config.task.labels
         ]
-        with storage.open_write(target) as stream:
-            np.savez(
-                stream, places=_places(rows, config.inputs, counts and counts(rows), block), outcomes=outcomes
-            )
+        places, outcomes = _places(rows, config.inputs, counts and counts(rows), block), np.array(outcomes)
+        for shard, end in zip(shards, np.cumsum([shard.rows for shard in shards]), strict=True):
+            own = slice(end - shard.rows, end)
+            with storage.open_write(shard.uri) as stream:
+                np.savez(stream, places=places[:, own], outcomes=outcomes[..., own])
 
     def train(self, job_uri):
         job = TrainingJob.load(job_uri)

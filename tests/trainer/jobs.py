@@ -1,8 +1,6 @@
 """Small training jobs on generated, already transformed rows."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import tensorflow as tf
 
 from clickrank.config.load import validate
@@ -55,13 +53,13 @@ def make_rows(spec, count, seed=0, log_odds=-1.0):
     return rows | {"weight": np.ones(count, np.float32)}
 
 
-def write_shard(path, rows, group_rows=500):
-    columns = {
-        name: pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1]) if array.ndim > 1 else array
-        for name, array in rows.items()
-    }
-    pq.write_table(pa.table(columns), path, row_group_size=group_rows, compression="none")
-    return Shard(uri=str(path), rows=len(rows["label"]))
+def write_shards(path, rows, size=500):
+    starts, shards = range(0, len(rows["label"]), size), []
+    for at in starts:
+        own = {name: values[at : at + size] for name, values in rows.items()}
+        shards.append(Shard(uri=f"{path}-{at}", rows=len(own["label"])))
+        shards[-1].write([own])
+    return shards
 
 
 def make_config(columns=ONE_HOT, model=None, training=None, **sections):
@@ -83,7 +81,7 @@ def make_job(folder, *, columns=ONE_HOT, spec=None, rows=None, keys=None, after=
     return TrainingJob(
         config=make_config(columns, **settings),
         features_dir=str(features_dir),
-        shards=[write_shard(folder / "rows.parquet", rows or make_rows(spec, 2000))],
+        shards=write_shards(folder / "rows", rows or make_rows(spec, 2000)),
         output_dir=str(folder / "out"),
         warm_start_dir=warm_start,
     )

@@ -11,7 +11,7 @@ from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.counters import NO_HISTORY
 from clickrank.schema.feature_spec import FILE_NAME
 from tests.clickrank.logs.periods.stored_days import piece_of
-from tests.trainer.jobs import write_shard
+from tests.trainer.jobs import write_shards
 from trainer.export import export
 from trainer.fitting.train import train
 from transforms.counting.counters import CountedPart, CountedPeriod, Counting
@@ -92,7 +92,7 @@ def write_live_export(folder):
     write_graph(preprocessing, f"{folder}/graph")
     counts = np.full((count, CONFIG.counter_layout.width), NO_HISTORY, np.float32)
     features = apply_graph(f"{folder}/graph", rows, CONFIG, counts, block) | CONFIG.task.targets(rows)
-    shards = [write_shard(f"{folder}/rows", features)]
+    shards = write_shards(f"{folder}/rows", features)
     train(job := TrainingJob(config=CONFIG, features_dir=folder, shards=shards, output_dir=f"{folder}/out"))
     counters = ServedCounters(CONFIG.counter_layout, folder)
     tables = [ServedSideTable(CONFIG.data.side_tables["items"], CATALOGUE)]

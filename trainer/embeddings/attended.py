@@ -89,8 +89,8 @@ class AttendedEmbeddings(Embeddings):
     def feature_order(self) -> list[Feature]:
         return list(self._features)
 
-    def serving(self) -> tf.Module:
-        return _Served(self.inner.serving(), self.pooling)
+    def serving(self, eight_bits: bool = False) -> tf.Module:
+        return _Served(self.inner.serving(eight_bits), self.pooling)
 
     def count_weights(self) -> tuple[int, int]:
         return self.inner.count_weights()

@@ -126,10 +126,10 @@ class Embeddings(tf.Module, abc.ABC):
         """The features, in the order of `widths`."""
 
     @abc.abstractmethod
-    def serving(self) -> tf.Module:
+    def serving(self, eight_bits: bool = False) -> tf.Module:
         """A module that maps a batch of any size to what `read` gives, with stock ops only.
 
-        It tracks no optimizer state and no Keras layer.
+        It tracks no optimizer state and no Keras layer. With `eight_bits` its rows are rounded.
         """
 
     @abc.abstractmethod

@@ -7,11 +7,15 @@ from clickrank.config import Config
 from clickrank.config.model import largest
 from clickrank.config.model_rules import token_tables, token_widths
 from clickrank.schema.feature_spec import FeatureSpec
+from trainer.cpu import is_on_one_cpu
 from trainer.embeddings.attended import AttendedEmbeddings
 from trainer.embeddings.fused import FusedEmbeddings
 from trainer.embeddings.interface import Embeddings, TableGroup
 from trainer.embeddings.tpu_layers import TpuLayerEmbeddings
 from trainer.optimizers.pace import Pace, new_optimizer, optimizer_settings
+
+_COMPILED_BATCH = 512
+"""With fewer rows a step, a run as a rule is too short to make up for loading numba."""
 
 
 def plan_parts(config: Config, spec: FeatureSpec, pace: Pace | None) -> dict[str, TableGroup]:
@@ -60,9 +64,14 @@ def back_end(part: TableGroup) -> type[Embeddings]:
         from trainer.embeddings.dynamic.embeddings import DynamicEmbeddings
 
         return DynamicEmbeddings
-    if part.name == "linear" or part.config.model.embedding_layer == "fused":
-        return FusedEmbeddings
-    return TpuLayerEmbeddings
+    if part.name != "linear" and part.config.model.embedding_layer != "fused":
+        return TpuLayerEmbeddings
+    is_worth_it = part.optimizer.name == "adagrad" and part.replica_batch >= _COMPILED_BATCH
+    if is_worth_it and is_on_one_cpu(part.config.training):
+        from trainer.embeddings.compiled import CompiledEmbeddings
+
+        return CompiledEmbeddings
+    return FusedEmbeddings
 
 
 def _for_the_linear_part(spec: FeatureSpec) -> tuple[FeatureSpec, dict[str, str]]:

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,14 @@ import tensorflow as tf
 from clickrank.config.optimizer import SLOTS
 from clickrank.schema.batch import PADDING, Batch
 from clickrank.schema.feature_spec import Feature
+from trainer.embeddings.eight_bit import EightBitTable, ServedTable, read_rows
 from trainer.embeddings.interface import Embeddings, Lookup, RowSources, TableGroup
 from trainer.embeddings.pooling import pool
 from trainer.embeddings.sparse_update import add_up
 from trainer.optimizers.keras_private import create_state, step_rows
+
+Read = Callable[[ServedTable, tf.Tensor], tf.Tensor]
+"""Gives [B, slots, width] for [B, slots] rows of a variable."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,8 +117,12 @@ class StaticEmbeddings(Embeddings):
         order = {name: at for at, name in enumerate(self.places())}
         return sorted(self.part.features, key=lambda feature: order[feature.table])
 
-    def serving(self) -> tf.Module:
-        return Gather(self.feature_order(), self.places())
+    def serving(self, eight_bits: bool = False) -> tf.Module:
+        module = Gather(self.feature_order(), self.places())
+        if eight_bits:
+            rounded = {id(table): EightBitTable(table) for table in self.trained()}
+            module.tables = [rounded[id(table)] for table in module.tables]
+        return module
 
     def count_weights(self) -> tuple[int, int]:
         zeros = sum(int(tf.size(v, tf.int64) - tf.math.count_nonzero(v)) for v in self.trained())
@@ -126,7 +134,7 @@ class Gather(tf.Module):
 
     def __init__(self, features: Sequence[Feature], places: Mapping[str, Place]) -> None:
         super().__init__()
-        self.tables: list[tf.Variable] = []
+        self.tables: list[ServedTable] = []
         self._runs: list[_Run] = []
         for feature in features:
             place = places[feature.table]
@@ -140,8 +148,8 @@ class Gather(tf.Module):
             self._runs[-1].slots += range(feature.start, feature.start + feature.length)
             self._runs[-1].first_rows += [place.first_row] * feature.length
 
-    def __call__(self, batch: Batch) -> tf.Tensor:
-        values = [run.values(self.tables[run.table], batch) for run in self._runs]
+    def __call__(self, batch: Batch, read: Read = read_rows) -> tf.Tensor:
+        values = [run.values(self.tables[run.table], batch, read) for run in self._runs]
         return values[0] if len(values) == 1 else tf.concat(values, axis=1)
 
 
@@ -154,7 +162,7 @@ class _Run:
     slots: list[int] = dataclasses.field(default_factory=list)
     first_rows: list[int] = dataclasses.field(default_factory=list)
 
-    def values(self, table: tf.Variable, batch: Batch) -> tf.Tensor:
+    def values(self, table: ServedTable, batch: Batch, read: Read) -> tf.Tensor:
         ids = batch["ids"]
         if self.slots != list(range(ids.shape[1])):
             ids = tf.gather(ids, self.slots, axis=1)
@@ -162,7 +170,7 @@ class _Run:
         rows = tf.maximum(ids, 0) if self.pooled or self.padded else ids
         if table.shape[0] > tf.int32.max:
             rows = tf.cast(rows, tf.int64)
-        found = tf.gather(table, rows + self.first_rows)
+        found = read(table, rows + self.first_rows)
         if self.pooled:
             return pool(found, self.pooled, batch)
         if self.padded:

@@ -44,7 +44,7 @@ class Loop:
         self._job, self._spec, self._cluster, self._plan = job, spec, cluster, plan
         self._model, self._state, self._settings = model, state, job.config.training
         self._checkpoints = Checkpoints(job.output_dir, self._settings.keep_checkpoints)
-        self._step = ReplicaStep(model, self._settings, plan)
+        self._step = ReplicaStep(model, job.config, plan)
         self._whole = WholeWeights(model, plan)
         self._whole.means = self._checkpoints.means(state.step)
         self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS

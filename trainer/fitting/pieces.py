@@ -1,32 +1,26 @@
-"""Divides the transformed rows between validation and the workers, from the shards' footers alone."""
+"""Divides the transformed rows between validation and the workers."""
 
-import contextlib
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from clickrank import storage
-from clickrank.errors import ClickrankError
-from clickrank.runs.training_job import Shard
+from clickrank.runs.training_job import Shard, read_shard
 from clickrank.schema.batch import Batch
 from clickrank.schema.task import Task
 
 _THREADS = 8
-_VALIDATION_GROUPS = 64
-_SAMPLED_GROUPS = 16
+_VALIDATION_SHARDS = 64
+_SAMPLED_SHARDS = 16
 
 
 @dataclasses.dataclass(frozen=True)
 class Piece:
-    """A run of rows within one Parquet row group."""
+    """A run of rows within one shard."""
 
     uri: str
-    group: int
     start: int
     rows: int
     dropped: int = 0
@@ -49,30 +43,24 @@ class Piece:
         return dataclasses.replace(self, start=self.start + start, rows=stop - start)
 
     def read(self, columns: Sequence[str] | None = None) -> Batch:
-        with _opened(self.uri) as file:
-            table = file.read_row_group(self.group, columns, use_threads=False).slice(self.start, self.rows)
-        return {name: _array(table[name].combine_chunks()) for name in table.column_names}
+        rows = read_shard(self.uri)
+        cut = {name: rows[name][self.start : self.start + self.rows] for name in columns or rows}
+        return {name: x.copy() for name, x in cut.items()} if columns else cut  # A view would hold them all.
 
 
 def find_pieces(shards: Sequence[Shard]) -> list[Piece]:
-    def groups(shard: Shard) -> list[Piece]:
-        with _opened(shard.uri) as file:
-            sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-        return [Piece(shard.uri, group, 0, rows) for group, rows in enumerate(sizes) if rows]
-
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return [piece for pieces in pool.map(groups, (s for s in shards if s.rows)) for piece in pieces]
+    return [Piece(shard.uri, 0, shard.rows) for shard in shards if shard.rows]
 
 
 def hold_out(pieces: list[Piece], fraction: float) -> tuple[list[Piece], list[Piece]]:
     """The pieces that train and those that validate.
 
-    The held-out rows open row groups all over the days. Holding out the newest would cost the most
+    The held-out rows open shards all over the days. Holding out the newest would cost the most
     useful rows, and after a warm start no later run would train on them.
     """
     if not fraction or not pieces:
         return pieces, []
-    chosen = set(_spread(len(pieces), max(_VALIDATION_GROUPS, math.ceil(2 * fraction * len(pieces)))))
+    chosen = set(_spread(len(pieces), max(_VALIDATION_SHARDS, math.ceil(2 * fraction * len(pieces)))))
     share = fraction * sum(piece.rows for piece in pieces) / sum(pieces[at].rows for at in chosen)
     training, validation = [], []
     for at, piece in enumerate(pieces):
@@ -117,25 +105,10 @@ def down_sample(pieces: list[Piece], rate: float, task: Task | None = None) -> l
 
 
 def sample_rows(pieces: list[Piece], columns: Sequence[str]) -> dict[str, np.ndarray]:
-    """These columns, as float64, from row groups all over the days."""
-    sample = [pieces[at].read(columns) for at in _spread(len(pieces), _SAMPLED_GROUPS)]
+    """These columns, as float64, from shards all over the days."""
+    sample = [pieces[at].read(columns) for at in _spread(len(pieces), _SAMPLED_SHARDS)]
     return {name: np.concatenate([part[name] for part in sample], dtype=np.float64) for name in columns}
 
 
 def _spread(length: int, most: int) -> list[int]:
     return np.linspace(0, length - 1, min(length, most)).round().astype(int).tolist()
-
-
-@contextlib.contextmanager
-def _opened(uri: str) -> Iterator[pq.ParquetFile]:
-    try:
-        with storage.open_read(uri) as stream:
-            yield pq.ParquetFile(stream)
-    except (OSError, pa.ArrowException) as error:
-        raise ClickrankError(f"{uri}: cannot read these transformed rows: {error}") from None
-
-
-def _array(column: pa.Array) -> np.ndarray:
-    if pa.types.is_fixed_size_list(column.type):
-        return column.flatten().to_numpy().reshape(len(column), -1)
-    return column.to_numpy()

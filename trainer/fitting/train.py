@@ -9,6 +9,7 @@ import tf_keras as keras
 from clickrank import progress, storage
 from clickrank.runs.training_job import RESULT_FILE, STATE_DIR, TrainingJob, TrainingResult
 from clickrank.schema.feature_spec import FeatureSpec, load_spec
+from trainer.cpu import choose_threads
 from trainer.fitting.checkpoints import PREFIX, Checkpoints, Progress
 from trainer.fitting.intercept import follow_click_rate
 from trainer.fitting.loop import Loop
@@ -23,10 +24,13 @@ from trainer.models.click_model import ClickModel
 from trainer.models.serving import ServingModel
 from trainer.optimizers.pace import optimizer_settings
 
+_MOST_FLOAT_WEIGHTS = 5_000_000
+
 
 def train(job: TrainingJob) -> TrainingResult:
     """Runs the job, or what an earlier attempt left of it. With several workers, each calls this."""
     config, settings = job.config, job.config.training
+    choose_threads(config)
     cluster = connect(settings)
     spec = load_spec(job.features_dir)
     earlier, saved = earlier_state(job, spec)
@@ -73,7 +77,11 @@ def load_scorer(job: TrainingJob) -> tf.Module:
     """The finished job's model on a CPU: a module from a transformed batch to probabilities."""
     model = load_model(storage.join(job.output_dir, STATE_DIR), optimizers=False)
     fold_biases(model, find_pieces(job.shards) if model.position else [])
-    return ServingModel(model)
+    bits = job.config.model.export_bits
+    if bits is None:
+        weights = TrainingResult.load(storage.join(job.output_dir, RESULT_FILE)).parameters
+        bits = 8 if weights > _MOST_FLOAT_WEIGHTS else 32
+    return ServingModel(model, eight_bits=bits == 8)
 
 
 def _start(

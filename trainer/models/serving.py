@@ -12,9 +12,9 @@ class ServingModel(tf.Module):
     It tracks variables but no Keras layer, for each of which saving would trace several functions.
     """
 
-    def __init__(self, model: ClickModel) -> None:
+    def __init__(self, model: ClickModel, eight_bits: bool = False) -> None:
         super().__init__()
-        self.tables = {key: tables.serving() for key, tables in model.tables.items()}
+        self.tables = {key: tables.serving(eight_bits) for key, tables in model.tables.items()}
         self.weights = [model.prior, model.deep_share, *tf.nest.flatten(model.dense_weights())]
         self.weights += model.batch_statistics
         self.weights += [label.start for label in model.further]

@@ -37,6 +37,10 @@ def create_state(optimizer: Optimizer, variables: Sequence[tf.Variable]) -> None
     optimizer._create_all_weights(list(variables))
 
 
+def current_rate(optimizer: Optimizer) -> tf.Tensor:
+    return optimizer._decayed_lr(tf.float32)
+
+
 def step_rows(optimizer: Optimizer, table: tf.Variable, rows: tf.Tensor, gradients: tf.Tensor) -> None:
     """What `apply_gradients` comes down to, for distinct rows. The caller counts the step.
 

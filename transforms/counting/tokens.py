@@ -11,25 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from clickrank import storage
 from clickrank.config import Config
 from clickrank.logs.periods.pieces import Piece
-from clickrank.logs.periods.statistics import values_of
 from clickrank.logs.reader.parsed import shortened
 from clickrank.schema.columns import Column
 from clickrank.storage.parquet import read_table, write_table
-from transforms.keys import vocabulary_keys
-from transforms.tensors import string_tensor
+from transforms.keys import salt, vocabulary_keys
+from transforms.tensors import places_of, string_tensor
 
 # Large strings, since the tokens of all vocabularies together may pass Arrow's usual 2 GB.
 SCHEMA = pa.schema({"key": pa.int64(), "count": pa.int64(), "column": pa.int32(), "token": pa.large_string()})
-_SIGHTINGS_PER_PARTITION = 8_000_000
+_SIGHTINGS_PER_PARTITION = 16_000_000
 _MOST_PARTITIONS = 512
-MOST_SHARES = 64
-"""Each partition reads from each share, so a large day must not have a share for each of its parts."""
+_SHARE_ROWS, _FEWEST_SHARES, _MOST_SHARES = 1_000_000, 8, 64
 _MERGE_ROWS = 2_000_000
 _OPTIONS = {"use_dictionary": ["column", "count"], "compression": "none"}
 
@@ -69,6 +66,11 @@ def partitions_for(sightings: int) -> int:
     return min(1 << max(sightings // _SIGHTINGS_PER_PARTITION, 1).bit_length(), _MOST_PARTITIONS)
 
 
+def shares_for(rows: int, pieces: int) -> int:
+    """Each partition reads from each share, so a large day must not have a share for each of its parts."""
+    return min(max(rows // _SHARE_ROWS, _FEWEST_SHARES), _MOST_SHARES, pieces)
+
+
 @dataclass(frozen=True)
 class DayCounts:
     """One day's counts in the store: a file for each partition of the keys."""
@@ -80,8 +82,7 @@ class DayCounts:
     scratch: str
 
     def count_share(self, number: int, pieces: list[Piece], columns: list[CountedColumn]) -> None:
-        counted = (_count_part(piece, columns) for piece in pieces)
-        counts = add_counts(counted) if len(pieces) > 1 else next(counted)
+        counts = add_counts(_count_part(piece, columns) for piece in pieces)
         partition = (counts["key"].to_numpy() & (self.partitions - 1)).astype(np.uint16)
         counts = counts.take(np.argsort(partition, kind="stable"))
         ends = np.cumsum(np.bincount(partition, minlength=self.partitions))
@@ -113,7 +114,7 @@ class DayCounts:
 
 
 def add_counts(pieces: Iterable[pa.Table]) -> pa.Table:
-    """One row for each key. Memory follows the distinct keys, not the number of pieces."""
+    """One row for each key, in their order. Memory follows the distinct keys, not the number of pieces."""
 
     def gather(waiting: list[pa.Table], piece: pa.Table) -> list[pa.Table]:
         waiting = [*waiting, piece]
@@ -134,18 +135,21 @@ def _sum_by_key(pieces: list[pa.Table]) -> pa.Table:
 
 
 def _count_part(piece: Piece, columns: list[CountedColumn]) -> pa.Table:
-    rows = piece.read([column.name for column in columns])
+    """A key may have several rows."""
+    rows = piece.read_coded([c.name for c in columns], [c.name for c in columns if not c.as_list])
     tables = counted_tables(columns)
     return pa.concat_tables(_count(rows[c.name], tables.index(c.table), c) for c in columns)
 
 
 def _count(values: pa.ChunkedArray, index: int, column: CountedColumn) -> pa.Table:
+    chunks = values.chunks
     if column.as_list:
-        values = pa.chunked_array([shortened(values.combine_chunks(), column.as_list)])
-    found = pc.value_counts(values_of(values))
-    if not len(found):
+        chunks = [shortened(values.combine_chunks(), column.as_list).flatten().dictionary_encode()]
+    if not (chunks := [chunk for chunk in chunks if len(chunk.dictionary)]):
         return SCHEMA.empty_table()
-    tokens = found.field("values")
-    keys = vocabulary_keys(string_tensor(tokens)[:, None], [column.table], column.modulo).numpy().ravel()
+    counts = np.concatenate([np.bincount(places_of(c), minlength=len(c.dictionary) + 1)[:-1] for c in chunks])
+    tokens = pa.concat_arrays([chunk.dictionary for chunk in chunks])
+    keys = vocabulary_keys(string_tensor(tokens), np.int64(salt(column.table)), column.modulo).numpy()
     place = np.full(len(keys), index, np.int32)
-    return pa.table([keys, found.field("counts"), place, tokens.cast(pa.large_string())], SCHEMA)
+    found = pa.table([keys, counts, place, tokens.cast(pa.large_string())], SCHEMA)
+    return found if counts.all() else found.filter(counts > 0)

@@ -1,4 +1,4 @@
-"""Picks each table's vocabulary from the window's counts, and writes it for people and for the graph."""
+"""Picks each table's vocabulary from the window's counts, and stores it."""
 
 import io
 from collections.abc import Sequence
@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from clickrank import storage
 from clickrank.schema.feature_spec import keys_uri, load_keys, load_spec
 from clickrank.storage.parquet import read_table, write_table
+from transforms.counting.counters import find
 from transforms.counting.tokens import SCHEMA, DayCounts, add_counts
-from transforms.keys import vocabulary_markers
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,9 @@ class Shortlists:
         counts = add_counts(day.read(partition, self.partitions) for day in self.days)
         enough = counts["count"].to_numpy() >= np.array(self.min_counts)[counts["column"].to_numpy()]
         for index in self._parent_tables().values():
-            enough |= np.isin(counts["key"].to_numpy(), load_keys(str(self.parent_features), index))
+            keys = load_keys(str(self.parent_features), index)
+            places, found = find(counts["key"].to_numpy(), keys[keys % self.partitions == partition])
+            enough[places[found]] = True
         write_table(pa.concat_tables(self._best(counts.filter(enough))), self._file(partition))
 
     def vocabularies(self) -> list[pa.Table]:
@@ -93,14 +94,3 @@ def save_vocabulary(vocabulary: pa.Table, features_dir: str, table_index: int) -
 
 def tokens_uri(features_dir: str, table_index: int) -> str:
     return storage.join(features_dir, f"vocabulary-{table_index}.parquet")
-
-
-def write_lookup_file(vocabularies: list[pa.Table], path: str) -> None:
-    """The graph's asset: the keys of all columns, one a line. An asset is free of a graph's 2 GB limit."""
-    markers = vocabulary_markers(len(vocabularies))
-    sections = (
-        np.append(marker, tokens["key"].to_numpy())
-        for marker, tokens in zip(markers, vocabularies, strict=False)
-    )
-    keys = pa.table({"key": np.concatenate([*sections, markers[-1:]])})
-    pyarrow.csv.write_csv(keys, path, pyarrow.csv.WriteOptions(include_header=False))

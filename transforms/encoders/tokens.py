@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_transform as tft
 
 from clickrank.config.features import TokenEncoding
 from clickrank.logs.reader.numbers import NUMBER
@@ -15,10 +15,11 @@ from clickrank.schema.batch import PADDING
 from clickrank.schema.columns import Column
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from transforms.encoders.encoder import Encoded, Encoder
-from transforms.keys import fingerprints, vocabulary_keys, vocabulary_markers
+from transforms.encoders.lookup import CodedColumns, look_up
+from transforms.keys import fingerprints, salt, vocabulary_keys
 
-_Group = tuple[str, int | None]
-"""A kind of table, and the modulo of hex ids."""
+_Group = tuple[str, int | None, bool]
+"""A kind of table, the modulo of hex ids, and whether the columns are coded."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class TokenEncoder(Encoder):
     vocabulary_sizes: Mapping[str, int]
     lookup_file: str
     """The keys of all vocabularies, which share one lookup table."""
+    coded: CodedColumns | None = None
 
     @property
     def _weighted(self) -> list[Column]:
@@ -61,18 +63,17 @@ class TokenEncoder(Encoder):
             yield feature, table
 
     def encode(self, raw: Mapping[str, tf.Tensor], spec: FeatureSpec) -> Encoded:
-        groups = self._groups(spec)
-        vocabularies = {group: groups.pop(group) for group in list(groups) if group[0] == "vocabulary"}
-        slots = [self._look_up(vocabularies, raw, spec)] if vocabularies else []
-        for (kind, _), features in groups.items():
-            tokens = _token_matrix(features, raw)
-            if kind == "dynamic":
-                rows = tf.where(_is_padding(features, tokens), np.int64(PADDING), fingerprints(tokens))
+        slots = []
+        for (_, modulo, is_coded), features in self._groups(spec).items():
+            if self.coded and is_coded:
+                tokens, owners, places = self.coded.end_to_end([feature.name for feature in features])
+                slots.append(
+                    (features, tf.gather(self._rows(features, tokens, owners, modulo, spec), places))
+                )
             else:
-                size = _by_slot(features, [spec.table(feature.table).own_rows for feature in features])
-                rows = fingerprints(tokens) % size + 1 if kind == "hash" else _numbered_rows(tokens, size)
-                rows = _mark_missing(features, tokens, rows)
-            slots.append((features, rows))
+                owners = np.repeat(range(len(features)), [feature.length for feature in features])
+                tokens = _token_matrix(features, raw)
+                slots.append((features, self._rows(features, tokens, owners, modulo, spec)))
         weights = [raw[column.weights_name] for column in self._weighted]
         return Encoded(slots=slots, item_weights=tf.concat(weights, axis=1) if weights else None)
 
@@ -82,38 +83,33 @@ class TokenEncoder(Encoder):
         for column, feature in zip(columns, spec.encoded_by("tokens"), strict=True):
             encoding = self.config.features.for_tokens(column)
             modulo = encoding.modulo if encoding.encoding == "hex_modulo" else None
-            groups[spec.table(feature.table).kind, modulo].append(feature)
-        return dict(groups)
+            is_coded = self.coded is not None and column.name in self.coded.values
+            groups[spec.table(feature.table).kind, modulo, is_coded].append(feature)
+        return groups
 
-    def _look_up(
-        self, groups: dict[_Group, list[Feature]], raw: Mapping[str, tf.Tensor], spec: FeatureSpec
-    ) -> tuple[list[Feature], tf.Tensor]:
-        features = [feature for members in groups.values() for feature in members]
-        tokens = [_token_matrix(members, raw) for members in groups.values()]
-        keys = tf.concat(
-            [
-                vocabulary_keys(matrix, [f.table for f in members for _ in range(f.length)], modulo)
-                for ((_, modulo), members), matrix in zip(groups.items(), tokens, strict=True)
-            ],
-            axis=1,
-        )
-        # Markers in the file say where each column's keys begin, so the graph is the same for any vocabulary.
-        numbers = {
-            table.name: at for at, table in enumerate(t for t in spec.tables if t.kind == "vocabulary")
-        }
-        markers = vocabulary_markers(len(numbers))
-        lines = tft.apply_vocabulary(
-            tf.concat([markers, tf.reshape(keys, [-1])], 0), self.lookup_file, default_value=-1
-        )
-        line, number = (
-            tf.reshape(lines[len(markers) :], tf.shape(keys)),
-            _by_slot(features, [numbers[f.table] for f in features]),
-        )
-        rank = line - tf.gather(lines, number) - 1
-        known = (rank >= 0) & (line < tf.gather(lines, number + 1))
-        reserved = _by_slot(features, [spec.table(f.table).reserved for f in features])
-        rows = tf.where(known, rank + reserved, keys % (reserved - 1) + 1)
-        return features, _mark_missing(features, tf.concat(tokens, axis=1), rows)
+    def _rows(
+        self, features: list[Feature], tokens: tf.Tensor, owners: Any, modulo: int | None, spec: FeatureSpec
+    ) -> tf.Tensor:
+        """Each token's row, or its key. `owners` broadcasts to `tokens`, and says whose each one is."""
+
+        def own(values: Sequence[int]) -> Any:
+            return np.int64(values[0]) if len(set(values)) == 1 else tf.gather(np.array(values), owners)
+
+        tables, is_empty = [spec.table(feature.table) for feature in features], tf.strings.length(tokens) == 0
+        when_empty = own([PADDING if feature.multi_hot else 0 for feature in features])
+        if tables[0].kind == "dynamic":
+            return tf.where(is_empty & (when_empty == PADDING), np.int64(PADDING), fingerprints(tokens))
+        if tables[0].kind == "hash":
+            rows = fingerprints(tokens) % own([table.own_rows for table in tables]) + 1
+        elif tables[0].kind == "identity":
+            rows = _numbered_rows(tokens, own([table.own_rows for table in tables]))
+        else:
+            names = [table.name for table in spec.tables if table.kind == "vocabulary"]
+            keys = vocabulary_keys(tokens, own([salt(table.name) for table in tables]), modulo)
+            ranks = look_up(self.lookup_file, keys, [names.index(table.name) for table in tables], owners)
+            reserved = own([table.reserved for table in tables])
+            rows = tf.where(ranks >= 0, ranks + reserved, keys % (reserved - 1) + 1)
+        return tf.where(is_empty, when_empty, rows)
 
 
 def _token_matrix(features: list[Feature], raw: Mapping[str, tf.Tensor]) -> tf.Tensor:
@@ -156,23 +152,10 @@ def _first(lists: tf.RaggedTensor, real: tf.Tensor, length: int) -> tf.Tensor:
     return kept.to_tensor(shape=[None, length])
 
 
-def _numbered_rows(tokens: tf.Tensor, size: np.ndarray) -> tf.Tensor:
+def _numbered_rows(tokens: tf.Tensor, size: Any) -> tf.Tensor:
     is_number = tf.strings.regex_full_match(tokens, "[0-9]{1,18}")
     numbers = tf.strings.to_number(tf.where(is_number, tokens, "0"), tf.int64)
     return tf.where(is_number & (numbers < size), numbers + 2, np.int64(1))
-
-
-def _by_slot(features: list[Feature], values: list[int]) -> np.ndarray:
-    return np.repeat(np.array(values, np.int64), [feature.length for feature in features])
-
-
-def _is_padding(features: list[Feature], tokens: tf.Tensor) -> tf.Tensor:
-    return (tf.strings.length(tokens) == 0) & _by_slot(features, [f.multi_hot for f in features]).astype(bool)
-
-
-def _mark_missing(features: list[Feature], tokens: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    when_empty = _by_slot(features, [PADDING if feature.multi_hot else 0 for feature in features])
-    return tf.where(tf.strings.length(tokens) == 0, when_empty, rows)
 
 
 def _table(name: str, encoding: TokenEncoding, vocabulary_size: int) -> Table:

@@ -16,7 +16,7 @@ from clickrank.config import Config
 from clickrank.schema.counters import COUNTS, NO_HISTORY
 from clickrank.schema.feature_spec import FeatureSpec
 from clickrank.schema.live import LIVE
-from clickrank.schema.signature import raw_form
+from clickrank.schema.signature import PLACES, raw_form
 from transforms.loaded import load
 
 
@@ -56,6 +56,8 @@ def write_named_graph(config: Config, spec: FeatureSpec, graph_dir: str, folder:
             form, lists = raw_form(column), tf.RaggedTensor.from_sparse(sparse[column.name])
             filled = lists if form.is_list else lists.to_tensor(form.missing, shape=[None, column.width])
             raw[key] = filled if form.shape else filled[:, 0]
+        if inputs.coded:
+            raw[PLACES] = tf.tile(tf.range(lists.nrows())[:, None], [1, len(inputs.coded)])
         if layout:
             raw[COUNTS] = tf.fill([tf.cast(lists.nrows(), tf.int32), layout.width], NO_HISTORY)
         if inputs.live:

@@ -1,5 +1,6 @@
 """The `preprocessing_fn`: all feature logic, as it ends up in the exported graph."""
 
+import dataclasses
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,11 +11,13 @@ from clickrank.errors import ConfigError
 from clickrank.schema.counters import COUNTS
 from clickrank.schema.feature_spec import Feature, FeatureSpec, Table
 from clickrank.schema.live import LIVE
+from clickrank.schema.signature import PLACES
 from transforms.encoders.counts import CountsEncoder
 from transforms.encoders.crosses import CrossEncoder
 from transforms.encoders.dense import DenseEncoder, DenseScaling
 from transforms.encoders.encoder import Encoder
 from transforms.encoders.live import LiveEncoder
+from transforms.encoders.lookup import CodedColumns
 from transforms.encoders.time import TimeEncoder
 from transforms.encoders.tokens import TokenEncoder
 from transforms.graph.derivation import FittedDerivation
@@ -33,11 +36,8 @@ class Preprocessing:
     ) -> None:
         self._derivation = derivation
         self.inputs = config.graph_inputs
-        self._encoders = [
-            TokenEncoder(config, vocabulary_sizes, lookup_file),
-            DenseEncoder(config, scaling),
-            TimeEncoder(config),
-        ]
+        self._tokens = TokenEncoder(config, vocabulary_sizes, lookup_file)
+        self._encoders = [self._tokens, DenseEncoder(config, scaling), TimeEncoder(config)]
         if config.counter_layout:
             self._encoders.append(CountsEncoder(config, config.counter_layout))
             if config.live_layout:
@@ -49,10 +49,14 @@ class Preprocessing:
     def preprocessing_fn(self, inputs: dict[str, tf.Tensor | tf.RaggedTensor]) -> dict[str, tf.Tensor]:
         keys = self.inputs.keys() | {COUNTS: COUNTS, LIVE: LIVE}
         raw: Mapping[str, tf.Tensor] = {name: inputs[key] for name, key in keys.items() if key in inputs}
+        coded = CodedColumns(raw, inputs.get(PLACES), self.inputs.coded)
+        raw = given = {**raw, **{name: coded.column(name) for name in coded.names}}
         raw = self._derivation.in_graph(raw) if self._derivation else raw
         for encoder in self._encoders:
             raw = encoder.prepare(raw)
-        shares = [encoder.encode(raw, self.spec) for encoder in self._encoders]
+        unchanged = {name: coded.values[name] for name in coded.names if raw[name] is given[name]}
+        tokens = dataclasses.replace(self._tokens, coded=coded._replace(values=unchanged))
+        shares = [encoder.encode(raw, self.spec) for encoder in (tokens, *self._encoders[1:])]
         outputs = {}
         if dense := [share.dense for share in shares if share.dense is not None]:
             outputs["dense"] = tf.concat(dense, axis=1)

@@ -1,7 +1,7 @@
 """Writes the transform graph with tf.Transform, and applies it to parsed rows."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,18 +15,17 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 
 from clickrank import storage
 from clickrank.config import Config
-from clickrank.logs.periods.pieces import GROUP_ROWS, Piece
+from clickrank.live.rows import LiveRows
+from clickrank.logs.periods.pieces import Piece
 from clickrank.logs.reader.parsed import arrow_fields, missing_values
+from clickrank.runs.training_job import Shard
 from clickrank.schema.batch import DTYPES
 from clickrank.schema.counters import COUNTS
 from clickrank.schema.live import LIVE
-from clickrank.schema.signature import ModelInputs, RawForm
-from clickrank.storage.parquet import write_table
+from clickrank.schema.signature import PLACES, ModelInputs, RawForm
 from transforms.graph.preprocessing import Preprocessing
 from transforms.loaded import load_shared
-from transforms.tensors import as_ragged, raw_tensors
-
-_BATCH_ROWS = 16384
+from transforms.tensors import as_ragged, coded_tensors
 
 
 def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
@@ -55,7 +54,7 @@ def apply_graph(
     """
     for column in (column for column in config.added_history if column.name not in rows.schema.names):
         rows = rows.append_column(column.name, missing_values(column, len(rows))[column.name])
-    tensors = raw_tensors(rows, config.graph_inputs)
+    tensors = coded_tensors(rows, config.graph_inputs)
     for key, tensor in tensors.items():
         if tensor.dtype == tf.string and tensor.shape.rank == 2:
             tensors[key] = as_ragged(tensor)
@@ -70,31 +69,37 @@ def apply_graph(
 def transform_part(
     graph_dir: str,
     source: Piece,
-    target: str,
+    shards: Sequence[Shard],
     config: Config,
     count: Callable[[pa.RecordBatch], np.ndarray] | None = None,
-    with_live: Callable[[pa.RecordBatch], tuple[pa.RecordBatch, np.ndarray]] | None = None,
+    live: LiveRows | None = None,
 ) -> None:
-    """Writes parsed rows as the Trainer reads them."""
+    """Writes parsed rows as the Trainer reads them: the next rows to each of the `shards`."""
     fields = arrow_fields(
         config.data.of_kind("label", "weight", "sampling_rate", "position", "time") + config.data.inputs
     )
-    rows = source.read([field.name for field in fields]).to_batches()[0]
-    rows, block = with_live(rows) if with_live else (rows, None)
-    batches, task = [], replace(config.task, only=source.only)
-    for own in (slice(at, at + _BATCH_ROWS) for at in range(0, len(rows), _BATCH_ROWS)):
-        batch = rows[own]
-        counts = count(batch) if count else None, None if block is None else block[own]
-        columns = {name: as_lists(x) for name, x in apply_graph(graph_dir, batch, config, *counts).items()}
-        columns |= {name: as_lists(matrix) for name, matrix in task.further_targets(batch).items()}
-        batches.append(pa.record_batch(columns | task.targets(batch) | task.slots(batch)))
-    table = pa.Table.from_batches(batches)
-    write_table(table, target, row_group_size=GROUP_ROWS, compression="none", use_dictionary=False)
-
-
-def as_lists(matrix: np.ndarray) -> pa.Array:
-    item = pa.field("item", pa.from_numpy_dtype(matrix.dtype), nullable=False)  # Which Parquet writes faster.
-    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), type=pa.list_(item, matrix.shape[1]))
+    counters = config.counter_layout.counters if config.counter_layout else ()
+    coded = set(config.graph_inputs.coded).difference(*counters)
+    table, block, task = (
+        source.read_coded([f.name for f in fields], coded),
+        None,
+        replace(config.task, only=source.only),
+    )
+    if live:
+        plain = table.drop_columns(list(coded)).combine_chunks().to_batches()[0]
+        plain, block = live.read(source, plain, training=True)
+        table = pa.table(
+            {name: (table if name in coded else plain)[name] for name in (*coded, *plain.schema.names)}
+        )
+    done = 0
+    for shard in shards:
+        batches = []
+        for rows in filter(len, table.slice(done, shard.rows).to_batches()):
+            counts = count(rows) if count else None, None if block is None else block[done : done + len(rows)]
+            inputs = apply_graph(graph_dir, rows, config, *counts)
+            batches.append(inputs | task.further_targets(rows) | task.targets(rows) | task.slots(rows))
+            done += len(rows)
+        shard.write(batches)
 
 
 def adapter_config(inputs: ModelInputs) -> TensorAdapterConfig:
@@ -108,4 +113,7 @@ def adapter_config(inputs: ModelInputs) -> TensorAdapterConfig:
         else:
             shape = {"dim": [{"size": size} for size in form.shape]}
             representations[key] = TensorRepresentation(dense_tensor={"column_name": key, "shape": shape})
+    if inputs.coded:
+        fields[PLACES], shape = pa.large_list(pa.int64()), {"dim": [{"size": len(inputs.coded)}]}
+        representations[PLACES] = TensorRepresentation(dense_tensor={"column_name": PLACES, "shape": shape})
     return TensorAdapterConfig(pa.schema(fields), representations)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from clickrank import storage
-from clickrank.logs.periods.pieces import GROUP_ROWS, Piece, draw_sample
+from clickrank.logs.periods.pieces import Piece, draw_sample, group_rows
 from clickrank.logs.periods.sketch import Sketch, end_to_end, in_order, row_hashes
 from clickrank.logs.periods.statistics import ColumnStatistics, add_up, describe
 from clickrank.logs.reader.parsed import BadRow
@@ -22,7 +22,7 @@ from clickrank.storage import store
 from clickrank.storage.documents import Document
 from clickrank.storage.parquet import read_table, write_table
 
-PART_ROWS = 1 << 16
+PART_ROWS = 1 << 18
 BAD_ROWS_FILE = "bad_rows.jsonl"
 _SKETCH = b"clickrank.sketch"
 
@@ -122,7 +122,7 @@ class ParsedLog:
             storage.open_write(storage.join(self.folder, name)) as stream,
             pq.ParquetWriter(stream, rows.schema, compression="none", write_statistics=False) as writer,
         ):
-            writer.write_table(rows, GROUP_ROWS)
+            writer.write_table(rows, group_rows(len(rows)))
             # In the schema's own metadata it would be decoded each time that the part is opened.
             writer.add_key_value_metadata({_SKETCH: base64.b64encode(Sketch.of(hashes).to_bytes())})
         statistics = {column: describe(rows[column]) for column in rows.column_names}

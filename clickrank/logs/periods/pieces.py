@@ -1,7 +1,7 @@
 """A piece is the unit of work: one stored part, perhaps with a filter on its rows. It holds no rows."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from clickrank.logs.periods.holdout import Holdout
 from clickrank.storage.parquet import read_table
 
-GROUP_ROWS = 1 << 15
+_GROUP_ROWS = 1 << 15
 SAMPLE_ROWS = 20_000
 _SAMPLED_PIECES = 10
 
@@ -43,18 +43,29 @@ class Piece(NamedTuple):
         return (
             np.ones(self.part_rows, bool)
             if self.group is None
-            else np.arange(self.part_rows) // GROUP_ROWS == self.group
+            else np.arange(self.part_rows) // group_rows(self.part_rows) == self.group
         )
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
-        rows = read_table(self.uri, columns, self.group).replace_schema_metadata()
-        return (rows.filter(self.mask()) if self.filter else rows).combine_chunks()
+        return self.read_coded(columns, ()).combine_chunks()
+
+    def read_coded(self, columns: list[str] | None, coded: Collection[str]) -> pa.Table:
+        """In chunks, with the `coded` columns as dictionaries. One may hold values that no row has."""
+        rows = read_table(self.uri, columns, self.group, coded).replace_schema_metadata()
+        return rows.filter(self.mask()) if self.filter else rows
 
     def by_row_group(self) -> list["Piece"]:
         """Smaller pieces with the same rows."""
         if self.filter:
             return [self]
-        return [self._replace(group=group) for group in range(-(-self.part_rows // GROUP_ROWS))]
+        return [
+            self._replace(group=group) for group in range(-(-self.part_rows // group_rows(self.part_rows)))
+        ]
+
+
+def group_rows(rows: int) -> int:
+    """The size of the row groups of a part with this many rows. No group is a small remainder."""
+    return max(-(-rows // max(round(rows / _GROUP_ROWS), 1)), 1)
 
 
 @functools.lru_cache(maxsize=64)

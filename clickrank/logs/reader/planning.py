@@ -1,6 +1,7 @@
 """Works out how each file of a log is laid out, and cuts it into chunks. A worker only reads a chunk."""
 
 import contextlib
+import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -146,9 +147,11 @@ def _cut(whole: Chunk, chunk_bytes: int) -> list[Chunk]:
         return split_columnar(whole, chunk_bytes)
     if layout.compression or layout.encoding != "utf-8" or layout.carriage_returns:
         return [whole]
+    total = max(layout.size - layout.skip_bytes, 1)
+    size = math.ceil(total / math.ceil(total / chunk_bytes))  # Equal chunks keep the workers equally busy.
     return [
-        replace(whole, start=start, end=start + chunk_bytes, size=min(chunk_bytes, layout.size - start))
-        for start in range(layout.skip_bytes, layout.size, chunk_bytes)
+        replace(whole, start=start, end=start + size, size=min(size, layout.size - start))
+        for start in range(layout.skip_bytes, layout.size, size)
     ]
 
 

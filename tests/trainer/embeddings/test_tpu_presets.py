@@ -108,7 +108,7 @@ def test_batches_are_static_and_the_dense_step_compiles_under_xla(preset):
         assert column.shape.is_fully_defined()
         assert column.dtype in (tf.float32, tf.int32)
     batch = next(iter(dataset))
-    step = ReplicaStep(model, config.training, FitPlan(pace, [], [], 0, 1, 1, 0, 1.0, 0, 0, 0.5))
+    step = ReplicaStep(model, config, FitPlan(pace, [], [], 0, 1, 1, 0, 1.0, 0, 0, 0.5))
     inputs = batch["dense"], {"static_embeddings": tables.read(batch)}, batch["label"], batch["weight"]
     compiled = tf.function(step.dense_step, jit_compile=True, autograph=False)(*inputs)
     for ours, eager in zip(*map(tf.nest.flatten, (compiled, step.dense_step(*inputs))), strict=True):

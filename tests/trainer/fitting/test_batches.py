@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from clickrank.errors import ClickrankError
 from clickrank.runs.training_job import Shard
-from tests.trainer.jobs import make_rows, make_spec, write_shard
+from tests.trainer.jobs import make_rows, make_spec, write_shards
 from trainer.fitting.batches import Feed, padded, shuffled
 from trainer.fitting.pieces import Piece, down_sample, find_pieces, hold_out, share_out
 from trainer.fitting.plan import automatic_batch
@@ -22,8 +22,7 @@ def pieces(tmp_path_factory):
         make_rows(SPEC, ROWS) | {"weight": np.arange(ROWS, dtype="f4")},
         tmp_path_factory.mktemp("rows"),
     )
-    parts = [{name: column[cut] for name, column in rows.items()} for cut in (slice(700), slice(700, None))]
-    return find_pieces([write_shard(folder / f"{at}.parquet", part, 100) for at, part in enumerate(parts)])
+    return find_pieces(write_shards(folder / "rows", rows, 100))
 
 
 def first(stream, count, column="weight"):
@@ -90,9 +89,9 @@ def test_validation_pads_its_last_batch_and_drops_no_row(pieces):
 
 
 def test_a_damaged_shard_is_named(tmp_path):
-    (tmp_path / "cut.parquet").write_bytes(b"PAR1")
-    with pytest.raises(ClickrankError, match=r"cut\.parquet: cannot read"):
-        find_pieces([Shard(uri=str(tmp_path / "cut.parquet"), rows=5)])
+    (tmp_path / "cut.arrow").write_bytes(b"ARROW1")
+    with pytest.raises(ClickrankError, match=r"cut\.arrow: cannot read"):
+        find_pieces([Shard(uri=str(tmp_path / "cut.arrow"), rows=5)])[0].read()
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def stepper(tmp_path):
         keras.utils.set_random_seed(0)
         built = ClickModel(config, make_spec(MULTI_HOT), pace)
         built.build()
-        step = ReplicaStep(built, config.training, FitPlan(pace, [], [], 0, 1, 1, 0, 1.0, 0, 0, 0.5))
+        step = ReplicaStep(built, config, FitPlan(pace, [], [], 0, 1, 1, 0, 1.0, 0, 0, 0.5))
         logger = MetricsLogger("train", str(tmp_path), chief=False)
         return built, lambda batch: step.train(built.prepare(batch), logger)
 

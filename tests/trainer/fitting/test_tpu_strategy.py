@@ -61,7 +61,7 @@ def test_the_step_is_replicated_with_static_shapes(case):
     with strategy.scope():
         model = ClickModel(config, spec, pace)
         model.build()
-        step = ReplicaStep(model, config.training, FitPlan(pace, [], [], 0, 1, 1, 0, 1.0, 0, 0, 0.5))
+        step = ReplicaStep(model, config, FitPlan(pace, [], [], 0, 1, 1, 0, 1.0, 0, 0, 0.5))
         logger = MetricsLogger("train", "", chief=False)
     rows = {"dense": np.ones((4, 2), "f4"), "ids": np.ones((4, spec.widths["ids"]), "i4")}
     rows |= {"label": np.ones(4, "f4"), "weight": np.ones(4, "f4")}

@@ -13,8 +13,9 @@ from clickrank.logs.reader import arrow_schema
 from clickrank.storage.parquet import read_table
 from tests.clickrank.logs.periods.stored_days import piece_of
 from transforms.counting.tokens import DayCounts, counted_columns
-from transforms.counting.vocabulary import Shortlists, save_vocabulary, tokens_uri, write_lookup_file
+from transforms.counting.vocabulary import Shortlists, save_vocabulary, tokens_uri
 from transforms.encoders import dense
+from transforms.encoders.lookup import write_lookup_file
 from transforms.graph import transform_graph
 from transforms.graph.preprocessing import Preprocessing
 from transforms.tensors import string_tensor

@@ -112,8 +112,8 @@ class DynamicEmbeddings(Embeddings):
     def feature_order(self) -> list[Feature]:
         return sorted((f for layout in self._layouts for f in layout.features), key=lambda f: f.start)
 
-    def serving(self) -> tf.Module:
-        return FrozenTables(self._layouts, self.groups)
+    def serving(self, eight_bits: bool = False) -> tf.Module:
+        return FrozenTables(self._layouts, self.groups, eight_bits)
 
     def count_weights(self) -> tuple[int, int]:
         owned = [tables.rows.in_use().numpy()[1:] for tables in self.groups]
