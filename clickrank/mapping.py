@@ -1,6 +1,8 @@
 """How work on many files is spread. A runner supplies a `Map`: on Beam, or in this thread."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -32,3 +34,18 @@ def inline(
     for stage in after:
         inline(stage.work, stage.items, *stage.arguments)
     return [work(item, *arguments) for item in items]
+
+
+@dataclass(frozen=True)
+class Threads:
+    """The `Map` that works in threads of this process. It spares the 0.2 s that a Beam pipeline takes."""
+
+    count: int
+
+    def __call__(
+        self, work: Callable[..., T], items: Sequence[Any], *arguments: Any, after: Sequence[Stage] = ()
+    ) -> list[T]:
+        for stage in after:
+            self(stage.work, stage.items, *stage.arguments)
+        with ThreadPoolExecutor(self.count) as pool:
+            return list(pool.map(lambda item: work(item, *arguments), items))

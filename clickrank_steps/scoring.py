@@ -39,6 +39,8 @@ AS_SERVED = "as_served"
 """The set of rows that the candidate alone scores, with the export's own counts."""
 WITHOUT_LIVE = "without_live"
 """The set of rows that are scored once more without live counts, as when no feedback comes."""
+_ENOUGH_ITEMS = 8
+"""Fewer pieces are scored by row group, so that they keep the workers busy."""
 _Scores = list[np.ndarray | None]
 """For each of the config's labels: a model's scores, if it predicts that label."""
 
@@ -129,9 +131,9 @@ class Scoring:
 
     def run(self, works: Sequence[Work], env: Env) -> dict[str, Evaluation]:
         """The figures of each set of rows."""
-        items = list(
-            enumerate(work._replace(piece=piece) for work in works for piece in work.piece.by_row_group())
-        )
+        is_few = len(works) < _ENOUGH_ITEMS
+        own = ((work, work.piece.by_row_group() if is_few else [work.piece]) for work in works)
+        items = list(enumerate(work._replace(piece=piece) for work, pieces in own for piece in pieces))
         scoring, stages = self, []
         if "live" in self.models and any(map(env.learner.is_large, self.models.values())):
             scoring = replace(
@@ -166,11 +168,8 @@ class Scoring:
 
     def predict(self, name: str, work: Work, rows: pa.RecordBatch, counts: np.ndarray | None) -> _Scores:
         """`counts` replace the export's own."""
-        model, rows, layout = (
-            self.load(self.models[name]),
-            self._inputs(name, rows),
-            self.config.counter_layout,
-        )
+        model, layout = self.load(self.models[name]), self.config.counter_layout
+        rows = self._inputs(name, model, rows)
         live = self.live_counts.get(name) if work.mode == PREDICTIONS else None
         rows, block = live.read(work.piece, rows) if live else (rows, None)
         if counts is None or not (model.counters and layout):
@@ -188,14 +187,13 @@ class Scoring:
         """For each of `by_novelty`: each row's place in `NOVELTY`."""
         if not (self.by_novelty and (layout := (model := self.load(self.models["candidate"])).counters)):
             return []
-        counts = model.counts(self._inputs("candidate", rows)) if counts is None else counts
+        counts = model.counts(self._inputs("candidate", model, rows)) if counts is None else counts
         return [
             (counts[:, layout.place((name,)).stop - 1] == NEW).astype(np.int16) for name in self.by_novelty
         ]
 
-    def _inputs(self, name: str, rows: pa.RecordBatch) -> pa.RecordBatch:
-        columns = self.load(self.models[name]).columns
-        return as_model_reads(rows, columns, self.config.data, self.withheld.get(name, ()))
+    def _inputs(self, name: str, model: Model, rows: pa.RecordBatch) -> pa.RecordBatch:
+        return as_model_reads(rows, model.columns, self.config.data, self.withheld.get(name, ()))
 
 
 def load_fault(model_dir: str, env: Env) -> str | None:

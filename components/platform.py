@@ -22,14 +22,18 @@ class Platform:
     def __init__(self, config: Config) -> None:
         self.config = config
 
+    @property
+    def workers(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if os.uname().sysname == "Linux" else 4
+        return self.config.beam.workers or min(cores, 8)
+
     def runner_args(self) -> list[str]:
         """The options that choose and size Beam's runner."""
-        beam, cores = self.config.beam, len(os.sched_getaffinity(0)) if os.uname().sysname == "Linux" else 4
         # Beam's default runner downloads Prism. Threads are enough: Arrow and TensorFlow release the GIL.
         return [
             "--runner=FnApiRunner",
-            f"--direct_num_workers={beam.workers or min(cores, 8)}",
-            f"--direct_running_mode={'multi_processing' if beam.processes else 'in_memory'}",
+            f"--direct_num_workers={self.workers}",
+            f"--direct_running_mode={'multi_processing' if self.config.beam.processes else 'in_memory'}",
         ]
 
     def train(self, job_uri: str, run_id: str) -> None:

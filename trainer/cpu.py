@@ -27,9 +27,7 @@ def choose_threads(config: Config) -> None:
 
 def batch_pieces(config: Config, rows: int) -> list[int]:
     """The sizes of a batch's pieces. They do not follow the cores, so a run is the same on any machine."""
-    if rows < _PIECE_ROWS or not _can_be_cut(config):
-        return [rows]
-    count = min(max(math.ceil(rows / _PIECE_ROWS), 2), _MOST_PIECES)
+    count = min(math.ceil(rows / _PIECE_ROWS), _MOST_PIECES) if _can_be_cut(config) else 1
     return [(rows + at) // count for at in range(count)]
 
 

@@ -1,9 +1,9 @@
 """SavedModels from any URI."""
 
-import functools
 import gc
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -14,7 +14,10 @@ from clickrank.errors import ClickrankError
 from clickrank.storage import store
 
 LARGE_BYTES = 1 << 30
-_loading = threading.Lock()
+_MOST_SHARED = 4
+_loading = threading.RLock()
+_shared: dict[tuple[str, object, str], Any] = {}
+"""The least recently used comes first."""
 
 
 def load(folder: str) -> Any:
@@ -50,21 +53,21 @@ def is_large(folder: str) -> bool:
     return sum(storage.walk(folder).values()) > LARGE_BYTES
 
 
-def load_shared(folder: str, *, alone_if_large: bool = False) -> Any:
-    """Loads once for all threads of a Beam worker. `alone_if_large` first drops the models that it holds."""
+def load_shared(folder: str, make: Callable[[str], Any] = load, *, alone_if_large: bool = False) -> Any:
+    """`make(folder)`, once for all threads of a worker. `alone_if_large` first drops the others."""
+    key = folder, make, storage.stat(storage.join(folder, "saved_model.pb")).stamp
     with _loading:
-        return _load_version(
-            folder, storage.stat(storage.join(folder, "saved_model.pb")).stamp, alone_if_large
-        )
+        if key not in _shared and alone_if_large and is_large(folder):
+            _shared.clear()
+            gc.collect()  # A loaded model's parts refer to each other.
+        _shared[key] = _shared.pop(key) if key in _shared else make(folder)
+        if len(_shared) > _MOST_SHARED:
+            del _shared[next(iter(_shared))]
+        return _shared[key]
 
 
-@functools.lru_cache(maxsize=4)
-def _load_version(folder: str, _stamp: str, alone_if_large: bool) -> Any:
-    if alone_if_large and is_large(folder):
-        release_shared()
-        gc.collect()  # A loaded model's parts refer to each other.
-    return load(folder)
-
-
-def release_shared() -> None:
-    _load_version.cache_clear()
+def release_shared(below: str = "") -> None:
+    """Drops those in a folder, or all."""
+    with _loading:
+        for key in [key for key in _shared if key[0].startswith(below)]:
+            del _shared[key]

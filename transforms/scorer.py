@@ -19,20 +19,28 @@ _BATCH_ROWS = 4096
 
 
 class Scorer:
-    """Thread-safe. With `shared`, the scorers of one folder in this process use one loaded model."""
+    """Thread-safe."""
 
-    def __init__(self, model_dir: str, *, shared: bool = False) -> None:
+    def __init__(self, model_dir: str) -> None:
         try:
             self._inputs = ModelInputs.load(storage.join(model_dir, INPUTS_FILE))
-            self._model = load_shared(model_dir, alone_if_large=True) if shared else load(model_dir)
+            self._model = load(model_dir)
         except (FileNotFoundError, NotADirectoryError) as error:
-            raise ClickrankError(f"{model_dir} is no whole clickrank model: {error}") from None
+            raise _not_whole(model_dir, error) from None
         self.columns, self.counters = self._inputs.columns, self._inputs.counters
         self.outputs = ModelOutputs.of_export(model_dir)
         self.signature = self._model.signatures["serving_default"]
         self.live, self.live_inputs = self._inputs.live, self._inputs.with_optional
         self._optional = {column.name for column in self._inputs.optional}
         self.live_signature = self._model.signatures.get(LIVE_SIGNATURE)
+
+    @classmethod
+    def shared(cls, model_dir: str) -> "Scorer":
+        """One for all the threads of this process."""
+        try:
+            return load_shared(model_dir, cls, alone_if_large=True)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise _not_whole(model_dir, error) from None
 
     def tensors(self, rows: pa.RecordBatch) -> dict[str, tf.Tensor]:
         return raw_tensors(rows, self._inputs)
@@ -111,3 +119,7 @@ class Scorer:
         """Joins the [outputs, rows] of each slice of the rows."""
         pieces = [predict(slice(start, start + _BATCH_ROWS)) for start in range(0, len(rows), _BATCH_ROWS)]
         return np.hstack(pieces) if pieces else np.empty((len(self.outputs.names), 0), np.float32)
+
+
+def _not_whole(model_dir: str, error: OSError) -> ClickrankError:
+    return ClickrankError(f"{model_dir} is no whole clickrank model: {error}")

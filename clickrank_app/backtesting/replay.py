@@ -13,7 +13,7 @@ from clickrank.judging.metrics.baselines import add_baselines
 from clickrank.judging.metrics.score_files import ScoreFile
 from clickrank.judging.own_code import add_own_metrics
 from clickrank.judging.results import AgainstBaselines, Evaluation
-from clickrank.mapping import inline
+from clickrank.mapping import Map, Threads, inline
 from clickrank.releases.ledger import Ledger
 from clickrank.runs import lifecycle
 from clickrank.storage.parquet import read_table
@@ -39,6 +39,12 @@ class Replayed:
     """Of each run that released."""
 
 
+class _Replaying(Platform):
+    def map(self) -> Map:
+        beam = self.config.beam
+        return super().map() if beam.dask or beam.args or beam.processes else Threads(self.workers)
+
+
 def last_periods(config: Config, count: int) -> list[str]:
     """For each of the last `count` arrivals, oldest first: the `window.as_of` that replays it."""
     wide = with_window(
@@ -50,7 +56,7 @@ def last_periods(config: Config, count: int) -> list[str]:
     if not config.task.time:  # A delay then only holds whole periods back, and each run does that by itself.
         wide = with_window(wide, label_delay="0s")
     export_periods(wide, Platform(wide).stock_beam_args())
-    logs = Logs(wide, Platform(wide).env(lifecycle.new_run_id()))
+    logs = Logs(wide, _Replaying(wide).env(lifecycle.new_run_id()))
     return logs.names()[-count:]
 
 
@@ -75,7 +81,7 @@ def replay(
     for done, name in enumerate(names[-count - 1 :]):
         on_period(done, count + 1, name)
         scratch.link_store("days", "counts")  # Again, since each run frees what it has not used.
-        then, env = with_window(config, as_of=name), Platform(config).env(lifecycle.new_run_id())
+        then, env = with_window(config, as_of=name), _Replaying(config).env(lifecycle.new_run_id())
         # Only TFX can run the user's own components, whose vetoes are part of the gate.
         summary = run_locked(then, env.run_id) if config.code.components else run_steps(then, env)
         if summary.status == "failed":

@@ -25,7 +25,7 @@ def _write_part(numbered: tuple[int, Chunk], model_dir: str, keys: Sequence[str]
     from transforms.scorer import Scorer  # Only workers need TensorFlow.
 
     number, chunk = numbered
-    part, scorer = _part(folder, number), Scorer(model_dir, shared=True)
+    part, scorer = _part(folder, number), Scorer.shared(model_dir)
     schema = scored_schema(keys, scorer.outputs, Task.of(chunk.data.columns))
     try:
         with storage.open_write(part) as stream, pa.ipc.new_stream(stream, schema) as writer:

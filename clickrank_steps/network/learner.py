@@ -35,7 +35,7 @@ class NetworkLearner:
 
     @staticmethod
     def load(model_dir: str) -> Scorer:
-        return Scorer(model_dir, shared=True)
+        return Scorer.shared(model_dir)
 
     @staticmethod
     def encode(
@@ -66,4 +66,5 @@ class NetworkLearner:
         # Saving copies the graph's vocabulary file, and says nothing if a download has gone by then.
         with storage.downloaded(storage.join(folder, "graph", "transform_fn")) as graph:
             export(job, loaded.load_shared(graph), model_dir, served, tables, shipped)
-        loaded.release_shared()  # Nothing after this needs the transform graph.
+        for own in (folder, graph):  # Nothing after this needs the transform graph.
+            loaded.release_shared(own)

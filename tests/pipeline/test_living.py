@@ -86,7 +86,7 @@ def site(tmp_path_factory):
 
 
 def scorer_of(site, version):
-    return Scorer(site.ledger.model_dir(site.ledger.get(version)), shared=True)
+    return Scorer.shared(site.ledger.model_dir(site.ledger.get(version)))
 
 
 def test_each_period_is_scored_first_and_then_learnt_from(site):

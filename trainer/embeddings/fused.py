@@ -20,7 +20,7 @@ class FusedEmbeddings(StaticEmbeddings):
         for width, group in itertools.groupby((feature.table for feature in features), part.widths.get):
             names = list(dict.fromkeys(group))
             *starts, rows = itertools.accumulate((part.spec.table(name).rows for name in names), initial=0)
-            stddev = part.stddevs[names[0]]
+            stddev = 0 if part.is_blank else part.stddevs[names[0]]
             start = keras.initializers.TruncatedNormal(stddev=stddev) if stddev else tf.zeros
             self.tables[f"width_{width}"] = tf.Variable(start((rows, width)), name=part.name)
             self._first_rows.update(zip(names, starts, strict=True))

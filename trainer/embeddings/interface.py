@@ -44,6 +44,8 @@ class TableGroup:
     pace: Pace | None = None
     copies: Mapping[str, str] = field(default_factory=dict)
     """The tables that only this group has, each with the shared table whose rows it mirrors."""
+    is_blank: bool = False
+    """Whether a checkpoint will fill the tables, so that no time need go into a random start."""
 
 
 class Lookup(NamedTuple):

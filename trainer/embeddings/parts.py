@@ -14,7 +14,7 @@ from trainer.embeddings.interface import Embeddings, TableGroup
 from trainer.embeddings.tpu_layers import TpuLayerEmbeddings
 from trainer.optimizers.pace import Pace, new_optimizer, optimizer_settings
 
-_COMPILED_BATCH = 512
+_COMPILED_BATCH = 2048
 """With fewer rows a step, a run as a rule is too short to make up for loading numba."""
 
 

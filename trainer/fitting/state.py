@@ -70,7 +70,7 @@ def load_model(folder: str, *, optimizers: bool) -> ClickModel:
     state, spec = read_state(folder)
     config = state.config
     with tf.device("CPU:0"), storage.downloaded(folder) as local:
-        model = ClickModel(config, spec, state.pace if optimizers else None)
+        model = ClickModel(config, spec, state.pace if optimizers else None, is_blank=True)
         try:
             # TensorFlow brings a SparseCore's rows to a CPU, but not their optimizer state.
             full_match = not (optimizers and config.training.strategy == "tpu")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
@@ -33,10 +34,12 @@ class ClickModel(tf.Module):
     Without `pace` it has no optimizers, and computes in float32.
     """
 
-    def __init__(self, config: Config, spec: FeatureSpec, pace: Pace | None) -> None:
+    def __init__(
+        self, config: Config, spec: FeatureSpec, pace: Pace | None, *, is_blank: bool = False
+    ) -> None:
         super().__init__()
         parts = plan_parts(config, spec, pace)
-        self.tables = {key: new_tables(part) for key, part in parts.items()}
+        self.tables = {key: new_tables(replace(part, is_blank=is_blank)) for key, part in parts.items()}
         self._keys = {
             name: [key for key in parts if parts[key].name == name] for name in ("embeddings", "linear")
         }

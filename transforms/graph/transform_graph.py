@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +53,12 @@ def apply_graph(
 
     Without a live `block` and an added history, the rows have no live counts.
     """
+    return _applied(load_shared(storage.join(graph_dir, "transform_fn")), rows, config, counts, block)
+
+
+def _applied(
+    graph: Any, rows: pa.RecordBatch, config: Config, counts: np.ndarray | None, block: np.ndarray | None
+) -> dict[str, np.ndarray]:
     for column in (column for column in config.added_history if column.name not in rows.schema.names):
         rows = rows.append_column(column.name, missing_values(column, len(rows))[column.name])
     tensors = coded_tensors(rows, config.graph_inputs)
@@ -62,7 +69,7 @@ def apply_graph(
         tensors[COUNTS] = tf.constant(counts)
     if layout := config.live_layout:
         tensors[LIVE] = tf.zeros([len(rows), layout.width]) if block is None else tf.constant(block)
-    outputs = load_shared(storage.join(graph_dir, "transform_fn")).transform_fn(tensors)
+    outputs = graph.transform_fn(tensors)
     return {name: tensor.numpy().astype(DTYPES[name], copy=False) for name, tensor in outputs.items()}
 
 
@@ -91,12 +98,12 @@ def transform_part(
         table = pa.table(
             {name: (table if name in coded else plain)[name] for name in (*coded, *plain.schema.names)}
         )
-    done = 0
+    graph, done = load_shared(storage.join(graph_dir, "transform_fn")), 0
     for shard in shards:
         batches = []
         for rows in filter(len, table.slice(done, shard.rows).to_batches()):
             counts = count(rows) if count else None, None if block is None else block[done : done + len(rows)]
-            inputs = apply_graph(graph_dir, rows, config, *counts)
+            inputs = _applied(graph, rows, config, *counts)
             batches.append(inputs | task.further_targets(rows) | task.targets(rows) | task.slots(rows))
             done += len(rows)
         shard.write(batches)

@@ -57,9 +57,9 @@ def is_among(tokens: pa.ChunkedArray, known: pa.Array) -> np.ndarray:
 
 def token_hashes(tokens: pa.ChunkedArray) -> pa.ChunkedArray:
     """A uint32 for each token. A profile travels with the export, so it lists these and no user's id."""
-    distinct = tokens.unique()
-    hashes = pa.array(map(zlib.crc32, distinct.cast(pa.binary()).to_pylist()), pa.uint32())
-    return pa.chunked_array([hashes]).take(pc.index_in(tokens, distinct))
+    coded = tokens.combine_chunks().dictionary_encode()
+    hashes = pa.array(map(zlib.crc32, coded.dictionary.cast(pa.binary()).to_numpy(False)), pa.uint32())
+    return pa.chunked_array([hashes.take(coded.indices)])
 
 
 def count_columns(

@@ -33,9 +33,9 @@ def token_counts(hashes: pa.ChunkedArray, listed: Sequence[int]) -> np.ndarray:
     return np.bincount(bins.to_numpy(), minlength=len(listed) + 1)
 
 
-def spellings(tokens: pa.ChunkedArray) -> np.ndarray:
+def spellings(tokens: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """A number below `SPELLINGS` for each token: whether it has capitals, small letters, digits and marks."""
-    found = (pc.match_substring_regex(tokens, pattern).to_numpy() for pattern in _CHARACTERS)
+    found = (pc.match_substring_regex(tokens, pattern).to_numpy(False) for pattern in _CHARACTERS)
     return sum((flags.astype(int) << bit for bit, flags in enumerate(found)), np.zeros(len(tokens), int))
 
 

@@ -60,12 +60,11 @@ class TrainingColumn(BaseModel):
     """Whether new values are normal, as they are for the ids of news items or for a day's number."""
 
     def counts(self, values: pa.ChunkedArray) -> np.ndarray:
-        """How many of these numbers or tokens fall in each of the column's bins."""
+        """How many of these numbers, tokens or hashes fall in each of the column's bins."""
         if self.numbers:
             return distributions.number_counts(values.to_numpy(), self.numbers.edges)
-        return distributions.token_counts(
-            token_hashes(values), self.tokens.listed[:BINS] if self.tokens else []
-        )
+        hashes = values if values.type == pa.uint32() else token_hashes(values)
+        return distributions.token_counts(hashes, self.tokens.listed[:BINS] if self.tokens else [])
 
 
 class TrainingProfile(Document):
@@ -159,7 +158,7 @@ def _profile_column(column: pa.ChunkedArray, unknown_share: float | None) -> Tra
         profile.turns_over = _turns_over(values, _new_numbers)
     elif pa.types.is_string(values.type):
         profile.tokens = _profile_tokens(values, unknown_share)
-        profile.turns_over = _turns_over(values, _new_tokens)
+        profile.turns_over = _turns_over(values := token_hashes(values), _new_tokens)
     else:
         return profile
     whole, size = profile.counts(values), len(values) // _STRETCHES
@@ -174,7 +173,7 @@ def _profile_column(column: pa.ChunkedArray, unknown_share: float | None) -> Tra
 def _profile_tokens(tokens: pa.ChunkedArray, unknown_share: float | None) -> TokenProfile:
     distinct, counts = by_frequency(tokens)
     listed = min(_LISTED_TOKENS, np.count_nonzero(counts > 1))
-    spellings = np.bincount(distributions.spellings(tokens), minlength=distributions.SPELLINGS)
+    spellings = np.bincount(distributions.spellings(distinct), counts, distributions.SPELLINGS)
     return TokenProfile(
         listed=token_hashes(pa.chunked_array([distinct[:listed]])).to_pylist(),
         example=distributions.masked(distinct[0].as_py()),

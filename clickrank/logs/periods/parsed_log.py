@@ -105,7 +105,11 @@ class ParsedLog:
             if (wanted := rows - piece.first_row) >= part.rows:
                 stretches.append((part.content, part.rows))
             elif wanted > 0:
-                stretches.append((in_order(self._hashes(piece.read().slice(0, wanted))), wanted))
+                # As a rule few rows are left out, so those are read, and taken off the part's hash.
+                first, skipped = divmod(wanted, group_rows(part.rows))
+                rest = pa.concat_tables(own.read() for own in piece.by_row_group()[first:]).slice(skipped)
+                left_out = end_to_end([(0, wanted), (in_order(self._hashes(rest)), 0)])
+                stretches.append((part.content - left_out, wanted))
         return f"{rows}-{end_to_end(stretches):016x}"
 
     def sketch_of(self, piece: Piece) -> Sketch:

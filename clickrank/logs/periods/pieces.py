@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -32,19 +33,16 @@ class Piece(NamedTuple):
     """The number of the part's first row within its period."""
     filter: RowFilter | None = None
     group: int | None = None
-    """One row group of a part that has no filter."""
+    """One of its row groups."""
     only: tuple[str, ...] = ()
     """For training: the `Task.only` of these rows."""
 
     def mask(self) -> np.ndarray:
         """Whether each of the part's rows belongs to this piece."""
-        if self.filter:
-            return _passing(self, self.filter)
-        return (
-            np.ones(self.part_rows, bool)
-            if self.group is None
-            else np.arange(self.part_rows) // group_rows(self.part_rows) == self.group
-        )
+        mask = np.zeros(self.part_rows, bool)
+        passing = _passing(self._replace(group=None, only=()), self.filter) if self.filter else ~mask
+        mask[self._span] = passing[self._span]
+        return mask
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
         return self.read_coded(columns, ()).combine_chunks()
@@ -52,15 +50,17 @@ class Piece(NamedTuple):
     def read_coded(self, columns: list[str] | None, coded: Collection[str]) -> pa.Table:
         """In chunks, with the `coded` columns as dictionaries. One may hold values that no row has."""
         rows = read_table(self.uri, columns, self.group, coded).replace_schema_metadata()
-        return rows.filter(self.mask()) if self.filter else rows
+        return rows.filter(self.mask()[self._span]) if self.filter else rows
 
     def by_row_group(self) -> list["Piece"]:
         """Smaller pieces with the same rows."""
-        if self.filter:
-            return [self]
-        return [
-            self._replace(group=group) for group in range(-(-self.part_rows // group_rows(self.part_rows)))
-        ]
+        count = -(-self.part_rows // group_rows(self.part_rows))
+        return [piece for at in range(count) if (piece := self._replace(group=at)).mask().any()]
+
+    @property
+    def _span(self) -> slice:
+        size = group_rows(self.part_rows)
+        return slice(None) if self.group is None else slice(self.group * size, (self.group + 1) * size)
 
 
 def group_rows(rows: int) -> int:
@@ -88,7 +88,10 @@ def draw_sample(pieces: Sequence[Piece]) -> pa.Table:
         groups[at] for at in np.unique(np.linspace(0, len(groups) - 1, _SAMPLED_PIECES).round().astype(int))
     ]
     share = min(1.0, SAMPLE_ROWS / sum(np.count_nonzero(group.mask()) for group in chosen))
-    random, sample = np.random.default_rng(0), []
-    for rows in (group.read() for group in chosen):
-        sample.append(rows.take(np.sort(random.choice(len(rows), round(len(rows) * share), replace=False))))
-    return pa.concat_tables(sample).combine_chunks()
+
+    def drawn(number: int, group: Piece) -> pa.Table:
+        rows, random = group.read(), np.random.default_rng(number)
+        return rows.take(np.sort(random.choice(len(rows), round(len(rows) * share), replace=False)))
+
+    with ThreadPoolExecutor(2) as pool:
+        return pa.concat_tables(pool.map(drawn, range(len(chosen)), chosen)).combine_chunks()

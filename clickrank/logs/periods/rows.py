@@ -50,7 +50,7 @@ class Rows(BaseModel, frozen=True):
 
     @functools.cached_property
     def sample(self) -> pa.Table:
-        return draw_sample(self.pieces) if self.filter else self.log.sample
+        return _sample_of(tuple(self.pieces), self.log.content()) if self.filter else self.log.sample
 
     @functools.cached_property
     def sketch(self) -> Sketch:
@@ -83,8 +83,13 @@ class Rows(BaseModel, frozen=True):
 
 def select(wanted: Sequence[tuple[ParsedLog, RowFilter | None]], task: Task, map: Map) -> list[Rows]:
     """Each log with its filter, and with the rows that pass it counted."""
-    pieces = [piece._replace(filter=keep) for log, keep in wanted if keep for piece in log.pieces]
-    counted, found = iter(map(_count, pieces, task.outcome_columns)), []
+    pieces = [
+        (piece._replace(filter=keep), {name: part.statistics[name] for name in task.outcome_columns})
+        for log, keep in wanted
+        if keep
+        for piece, part in zip(log.pieces, log.manifest.parts, strict=True)
+    ]
+    counted, found = iter(map(_count, pieces)), []
     for log, keep in wanted:
         parts = [next(counted) for _ in log.pieces if keep]
         labels = add_up([statistics for _, statistics in parts]) if parts else {}
@@ -110,9 +115,18 @@ def tail(task: Task, fraction: float, log: ParsedLog) -> Holdout:
     return Holdout(kind="place", bound=float(starts[before] or starts[min(1, len(starts) - 1)]))
 
 
-def _count(piece: Piece, columns: list[str]) -> tuple[int, dict[str, ColumnStatistics]]:
-    rows = piece.read(columns)
-    return len(rows), _described(rows) if len(rows) else dict.fromkeys(columns, ColumnStatistics())
+@functools.lru_cache(maxsize=4)
+def _sample_of(pieces: tuple[Piece, ...], _content: str) -> pa.Table:
+    """Each step loads its own `Rows`, and most ask for the same samples."""
+    return draw_sample(pieces)
+
+
+def _count(item: tuple[Piece, dict[str, ColumnStatistics]]) -> tuple[int, dict[str, ColumnStatistics]]:
+    """The item has the whole part's statistics, so only a part that the filter cuts through is read."""
+    (piece, whole), rows = item, int(item[0].mask().sum())
+    if rows in (0, piece.part_rows):
+        return rows, whole if rows else dict.fromkeys(whole, ColumnStatistics())
+    return rows, _described(piece.read(list(whole)))
 
 
 def _described(rows: pa.Table) -> dict[str, ColumnStatistics]:

@@ -1,5 +1,4 @@
 import csv
-import functools
 import gzip
 import json
 from pathlib import Path
@@ -19,7 +18,7 @@ from tests.clickrank.logs.reader.logs import CRITEO_HEADER, criteo_cells, joined
 from tests.command import clickrank
 from transforms import scorer
 
-load_once = functools.partial(scorer.Scorer, shared=True)
+load_once = scorer.Scorer.shared
 CELLS = criteo_cells(300)
 
 
