@@ -22,6 +22,9 @@ from clickrank.mapping import Map
 from clickrank.storage import store
 from transforms.logs import plan_log, read_chunk
 
+_Item = tuple[PartWriter, int, Chunk]
+"""A chunk, with its number among those of its writer."""
+
 
 class Source(NamedTuple):
     """Files that are parsed into one entry of the store."""
@@ -61,7 +64,7 @@ class Parser:
                 chunks[folder] = plan_log(uris, self.data, chunk_bytes=size, may_lack=source.may_lack)
         items = [(missing[folder].writer, *item) for folder in chunks for item in enumerate(chunks[folder])]
         progress.meter.begin(sum(chunk.size for _, _, chunk in items), "parsing")
-        results = iter(self.map(parse_chunk, items, self.scratch))
+        results = iter(self._parse_chunks(items))
         for file in (file for source in missing.values() for file in source.files if file.has_changed()):
             raise DataError(f"{file.uri} changed while it was read. Run again when it is complete.")
         for folder, own in chunks.items():
@@ -101,6 +104,13 @@ class Parser:
                 self._finish(cut.writer, Manifest(parts=parts, unhashed=cut.writer.unhashed))
         return {cut.writer.folder for cut in missing}
 
+    def _parse_chunks(self, items: list[_Item]) -> list[ChunkResult]:
+        kept = {storage.join(self.scratch, name) for name in storage.walk(self.scratch)} if items else ()
+        uris = [_result_uri(item, self.scratch) for item in items]
+        rest = [item for item, uri in zip(items, uris, strict=True) if uri not in kept]
+        parsed = iter(self.map(parse_chunk, rest, self.scratch))
+        return [ChunkResult.load(uri) if uri in kept else next(parsed) for uri in uris]
+
     @property
     def _by_period(self) -> ByPeriod:
         return ByPeriod(self.config.task, self.config.window.hours, self.config.window.label_delay_seconds)
@@ -120,20 +130,25 @@ class Parser:
         ParsedLog(writer.folder).finish(manifest)
 
 
-def parse_chunk(item: tuple[PartWriter, int, Chunk], scratch: str) -> ChunkResult:
+def parse_chunk(item: _Item, scratch: str) -> ChunkResult:
     writer, number, chunk = item
-    scratch = storage.join(scratch, ParsedLog(writer.folder).key)
-    if storage.is_file(uri := storage.join(scratch, f"{number}.json")):
-        return ChunkResult.load(uri)
 
     def batches() -> Iterator[Parsed]:
         for parsed in read_chunk(chunk):
             progress.meter.add(parsed.size)
             yield parsed
 
-    result = parsing.store_chunk(writer, number, chunk.uri, batches(), scratch)
-    result.save(uri)
-    return result
+    folder = storage.join(scratch, ParsedLog(writer.folder).key)
+    return parsing.store_chunk(writer, number, chunk.uri, batches(), folder)
+
+
+def parse_ahead(item: _Item, scratch: str) -> None:
+    """Parses a chunk before its step begins, and leaves the result where the step finds it."""
+    parse_chunk(item, scratch).save(_result_uri(item, scratch))
+
+
+def _result_uri(item: _Item, scratch: str) -> str:
+    return storage.join(scratch, ParsedLog(item[0].folder).key, f"{item[1]}.json")
 
 
 def _index_part(item: tuple[str, int], by_period: ByPeriod) -> list[Share]:

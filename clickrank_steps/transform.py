@@ -20,6 +20,8 @@ from clickrank_steps.env import Env
 from transforms.counting.counters import KeysOf, KnownCounts
 
 _MANIFEST = "transformed.json"
+_GROUPS_IN_A_SHARD = 2
+"""A shuffle window must hold several shards, and on a bucket each shard costs two requests."""
 
 
 class Features(Document):
@@ -83,9 +85,10 @@ def _encode(dataset: Dataset, folder: str, live: LiveRows | None, env: Env) -> l
     for segment in (segment for segment in dataset.segments if segment.role == "train"):
         sizes = [size for size in segment.rows.sizes if size] or [p.part_rows for p in segment.rows.pieces]
         for piece, rows in zip(segment.rows.pieces, sizes, strict=True):
+            most = _GROUPS_IN_A_SHARD * group_rows(rows)
             own = [
-                Shard(uri=f"rows/part-{number:06d}.arrow", rows=min(group_rows(rows), rows - start))
-                for number, start in enumerate(range(0, rows, group_rows(rows)), len(shards))
+                Shard(uri=f"rows/part-{number:06d}.arrow", rows=min(most, rows - start))
+                for number, start in enumerate(range(0, rows, most), len(shards))
             ]
             shards += own
             items.append((piece._replace(only=segment.only), segment.period.start, own))

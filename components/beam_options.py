@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -27,14 +28,14 @@ def run_beam(args: list[str]) -> Iterator[beam.Pipeline]:
     """A pipeline that has run to its end when the block ends."""
     pipeline = beam.Pipeline(options=PipelineOptions(args, save_main_session=False))
     options = pipeline.options.view_as(ClickrankOptions)
-    shared = None if isinstance(pipeline.runner, FnApiRunner) else options.clickrank_scratch
-    options.clickrank_scratch = scratch = shared and storage.join(shared, uuid.uuid4().hex)
-    try:
+    with contextlib.ExitStack() as stack:
+        if isinstance(pipeline.runner, FnApiRunner):
+            options.clickrank_scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="clickrank-"))
+        elif options.clickrank_scratch:
+            options.clickrank_scratch = storage.join(options.clickrank_scratch, uuid.uuid4().hex)
+            stack.callback(storage.remove, options.clickrank_scratch)
         with _safe_path(), pipeline:
             yield pipeline
-    finally:
-        if scratch:
-            storage.remove(scratch)
 
 
 def is_local(args: list[str]) -> bool:
@@ -78,12 +79,10 @@ def for_each(
     """The results of `work(item, *arguments)`, spread over the workers, once `after` is complete.
 
     An item names a file range or a partition. It never holds rows. A runner may repeat any item, so `work`
-    must write the same files each time. For other machines the items go through storage, and the job's graph
-    does not grow with them.
+    must write the same files each time. The items go through storage, so the job's graph does not grow.
     """
-    work_list: WorkList | StoredList = WorkList(list(items), work, arguments)
-    if scratch := pipeline.options.view_as(ClickrankOptions).clickrank_scratch:
-        work_list = StoredList.save(work_list, scratch)
+    scratch = pipeline.options.view_as(ClickrankOptions).clickrank_scratch
+    work_list = StoredList.save(WorkList(list(items), work, arguments), scratch)
     numbers = pipeline | f"{label}: spread" >> Spread(len(items))
     barrier = () if after is None else beam.pvalue.AsIter(after)
     return numbers | label >> beam.Map(_call, work_list, barrier)
@@ -93,5 +92,5 @@ def _keys(_start: bytes, count: int) -> Iterator[tuple[int, None]]:
     return ((number, None) for number in range(count))
 
 
-def _call(keyed: tuple[int, Iterable[None]], work_list: WorkList | StoredList, _barrier: Any) -> Any:
+def _call(keyed: tuple[int, Iterable[None]], work_list: StoredList, _barrier: Any) -> Any:
     return work_list.run(keyed[0])

@@ -1,13 +1,17 @@
-"""The work of one Beam stage, and how it reaches a worker on another machine."""
+"""The work of one Beam stage, which reaches the workers through a file.
+
+In the job's graph, Beam would compress it with bzip2, and unpack it again for each worker and each pass.
+"""
 
 import functools
 import hashlib
+import pickle
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from apache_beam.internal import pickler
+from apache_beam.internal.cloudpickle import cloudpickle
 
 import clickrank
 from clickrank import storage
@@ -44,8 +48,8 @@ class StoredList:
     build: str
 
     @classmethod
-    def save(cls, work_list: "WorkList | StoredList", folder: str) -> Self:
-        content = pickler.dumps(work_list)
+    def save(cls, work_list: WorkList, folder: str) -> Self:
+        content = cloudpickle.dumps(work_list)
         digest = hashlib.sha256(content).hexdigest()
         storage.write_bytes(uri := storage.join(folder, digest[:24]), content)
         return cls(uri, digest, build())
@@ -89,4 +93,4 @@ def _load(stored: StoredList) -> WorkList:
         ) from None
     if hashlib.sha256(content).hexdigest() != stored.digest:
         raise ClickrankError(f"{stored.uri} was changed during the run. Run the same command again.")
-    return pickler.loads(content)
+    return pickle.loads(content)

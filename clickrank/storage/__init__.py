@@ -109,8 +109,13 @@ def children(uri: str) -> list[str]:
     return _backend(uri).children(uri)
 
 
+def listing(uri: str) -> dict[str, FileInfo]:
+    return _backend(uri).listing(uri)
+
+
 def walk(uri: str) -> dict[str, int]:
-    return _backend(uri).walk(uri)
+    """The size of every file below a folder."""
+    return {name: info.size for name, info in listing(uri).items()}
 
 
 def remove(uri: str) -> None:
@@ -122,7 +127,7 @@ def copy(source: str, target: str, *, link: bool = False) -> None:
         _backend(source).copy(source, target, link)
         return
     with open_read(source) as reader, open_write(target) as writer:
-        shutil.copyfileobj(reader, writer, 8 << 20)
+        shutil.copyfileobj(reader, writer, 16 << 20)
 
 
 def copy_tree(source: str, target: str, *, link: bool = False) -> None:

@@ -54,8 +54,8 @@ class Backend(Protocol):
     def children(self, uri: str) -> list[str]:
         """Sorted names of the files and folders directly in a folder; none for a file or an absent folder."""
 
-    def walk(self, uri: str) -> dict[str, int]:
-        """The size of every file below a folder, by relative path, sorted."""
+    def listing(self, uri: str) -> dict[str, FileInfo]:
+        """Every file below a folder, by relative path, sorted."""
 
     def remove(self, uri: str) -> None:
         """Removes a file, or a folder with all it holds. An absent one is no fault."""

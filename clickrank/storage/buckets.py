@@ -118,10 +118,10 @@ class Bucket(abc.ABC):
             return []
         return sorted({name.rstrip("/") for path in paths if (name := _below(uri, path))})
 
-    def walk(self, uri: str) -> dict[str, int]:
-        sizes = {_below(uri, path): info["size"] for path, info in self._objects(uri).items()}
+    def listing(self, uri: str) -> dict[str, FileInfo]:
+        found = {_below(uri, path): info for path, info in self._objects(uri).items()}
         # TensorFlow and the consoles mark folders with empty objects whose names end in a slash.
-        return {name: sizes[name] for name in sorted(sizes) if name and not name.endswith("/")}
+        return {name: self.describe(found[name]) for name in sorted(found) if name and name[-1] != "/"}
 
     def remove(self, uri: str) -> None:
         def delete(path: str) -> None:  # `rm` would take `*` and `[` in a name for a pattern.

@@ -94,10 +94,10 @@ class LocalBackend:
     def children(self, uri: str) -> list[str]:
         return sorted(os.listdir(uri)) if os.path.isdir(uri) else []
 
-    def walk(self, uri: str) -> dict[str, int]:
+    def listing(self, uri: str) -> dict[str, FileInfo]:
         root = os.path.join(uri, "")
         paths = (os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names)
-        return {path.removeprefix(root): os.path.getsize(path) for path in sorted(paths)}
+        return {path.removeprefix(root): self.stat(path) for path in sorted(paths)}
 
     def remove(self, uri: str) -> None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):

@@ -48,7 +48,9 @@ class S3Bucket(Bucket):
         return self.files.cat_file(uri, max_concurrency=1)  # More would ask for the size first.
 
     def open_version(self, uri: str, info: dict[str, Any]) -> BinaryIO:
-        return self.files.open(uri, cache_type="none")  # Its reads carry `If-Match`.
+        file = self.files.open(uri, cache_type="none", size=info["size"])
+        file.details = info  # Its reads carry this version in `If-Match`.
+        return file
 
     def upload(self, path: str, uri: str, content_type: str) -> None:
         self.files.put_file(path, uri, ContentType=content_type)

@@ -15,9 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from clickrank import storage
+from clickrank.storage.backend import FileInfo
 from clickrank.storage.documents import DamagedError, Document
 
 SEAL = "sealed.json"
+_BLOCK_BYTES = 16 << 20
 
 
 class _Seal(Document):
@@ -38,22 +40,20 @@ def seal(folder: str, *, travels: bool = False) -> None:
     An object store guards its bytes itself, and reading them back is slow. So there only a folder that
     `travels` to other places, as a model does, gets checksums.
     """
-    files = {name: size for name, size in storage.walk(folder).items() if not name.endswith(".partial")}
+    files = {name: info for name, info in storage.listing(folder).items() if not name.endswith(".partial")}
     files.pop(SEAL, None)
-    checked = files if travels or storage.can(folder).open_by_path else ()
-    with ThreadPoolExecutor(4) as pool:
-        found = pool.map(_checksum, (storage.join(folder, name) for name in checked))
-        checksums = dict(zip(checked, found, strict=True))
-    _Seal(files=files, checksums=checksums).save(storage.join(folder, SEAL))
+    checksums = _checksums(folder, files) if travels or storage.can(folder).open_by_path else {}
+    sizes = {name: info.size for name, info in files.items()}
+    _Seal(files=sizes, checksums=checksums).save(storage.join(folder, SEAL))
 
 
 def is_whole(folder: str) -> bool:
     """Whether the folder was sealed, and no file has been lost or changed since."""
     try:
-        sealed = _Seal.load(storage.join(folder, SEAL))
-        return sealed.files.items() <= storage.walk(folder).items() and all(
-            _checksum(storage.join(folder, name)) == expected for name, expected in sealed.checksums.items()
-        )
+        sealed, files = _Seal.load(storage.join(folder, SEAL)), storage.listing(folder)
+        if not sealed.files.items() <= {name: info.size for name, info in files.items()}.items():
+            return False
+        return sealed.checksums == _checksums(folder, {n: files[n] for n in files if n in sealed.checksums})
     except (FileNotFoundError, NotADirectoryError, DamagedError):
         return False
 
@@ -68,8 +68,9 @@ def checksums(folder: str) -> dict[str, int]:
 
 def changed_files(folder: str) -> list[str]:
     """The files that are there, and no longer have the bytes that were sealed."""
-    sealed = {storage.join(folder, name): (name, value) for name, value in checksums(folder).items()}
-    return [name for uri, (name, value) in sealed.items() if storage.is_file(uri) and _checksum(uri) != value]
+    sealed = checksums(folder)
+    files = {name: info for name, info in storage.listing(folder).items() if name in sealed}
+    return [name for name, found in _checksums(folder, files).items() if found != sealed[name]]
 
 
 def can_reuse(folder: str) -> bool:
@@ -79,15 +80,19 @@ def can_reuse(folder: str) -> bool:
     return is_whole(folder)
 
 
-def _checksum(uri: str) -> int:
-    return _checksum_of_version(uri, storage.stat(uri).stamp)
+def _checksums(folder: str, files: dict[str, FileInfo]) -> dict[str, int]:
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(_checksum, (storage.join(folder, name) for name in files), files.values())
+        return dict(zip(files, found, strict=True))
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _checksum_of_version(uri: str, _stamp: str) -> int:
+def _checksum(uri: str, version: FileInfo) -> int:
     """A process reads a file once, and again only if it has been touched."""
+    if version.size <= _BLOCK_BYTES:  # A stream from a bucket would take a second request.
+        return zlib.crc32(storage.read_bytes(uri))
     checksum = 0
     with storage.open_read(uri) as stream:
-        while block := stream.read(1 << 20):
+        while block := stream.read(_BLOCK_BYTES):
             checksum = zlib.crc32(block, checksum)
     return checksum

@@ -42,7 +42,7 @@ GUARDS = {
     "rows known in other files": Guard(
         ("recompressed",), patches={"clickrank.runs.plan._recognised": lambda period, _: period}
     ),
-    "checksums": Guard(("changed bytes",), patches={"clickrank.storage.store._checksum": lambda _: 0}),
+    "checksums": Guard(("changed bytes",), patches={"clickrank.storage.store._checksum": lambda *_: 0}),
     "alerts": Guard(("dead label",), patches={"clickrank.runs.health.alerts": lambda *_: []}),
 }
 

@@ -28,6 +28,7 @@ def input_signature(spec: FeatureSpec, rows: int | None) -> dict[str, tf.TensorS
 def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip: int = 0) -> Iterator[Batch]:
     """Pass after pass, without end, from row `skip` on. Rows before that are not read."""
     first_pass, skip = divmod(skip, sum(piece.kept for piece in pieces))
+    room: dict[str, np.ndarray] = {}
     for number in itertools.count(first_pass):
         order = np.random.default_rng([*seed, number]).permutation(len(pieces))
         for at, window in enumerate(_windows([pieces[index] for index in order], window_rows)):
@@ -36,7 +37,7 @@ def shuffled(pieces: list[Piece], window_rows: int, seed: tuple[int, ...], skip:
                 skip -= size
                 continue
             random = np.random.default_rng([*seed, number, at + 1])
-            rows = _joined([_sampled(piece, random) for piece in window])
+            rows = _filled(room, (_sampled(piece, random) for piece in window), size)
             places = _order(rows["label"], random)
             for start in range(skip, size, _BLOCK_ROWS):
                 chosen = places[start : start + _BLOCK_ROWS]
@@ -139,6 +140,18 @@ def _sampled(piece: Piece, random: np.random.Generator) -> Batch:
         factors = np.where(negative, negative.sum() / (negative & keep).sum(), 1).astype(np.float32)
         rows = {**rows, **{n: (rows[n].T * factors).T for n in ("weight", "further_weights") if n in rows}}
     return {name: column[keep] for name, column in rows.items()}
+
+
+def _filled(room: dict[str, np.ndarray], parts: Iterable[Batch], size: int) -> Batch:
+    """The parts' `size` rows, in the arrays of `room`. Fresh memory would take longer than the copying."""
+    done = 0
+    for part in parts:
+        for name, column in part.items():
+            if name not in room or len(room[name]) < size:
+                room[name] = np.empty((size + size // 8, *column.shape[1:]), column.dtype)
+            room[name][done : done + len(column)] = column
+        done += len(part["label"])
+    return {name: column[:size] for name, column in room.items()}
 
 
 def _joined(parts: list[Batch]) -> Batch:

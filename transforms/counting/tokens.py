@@ -24,7 +24,7 @@ from transforms.tensors import places_of, string_tensor
 
 # Large strings, since the tokens of all vocabularies together may pass Arrow's usual 2 GB.
 SCHEMA = pa.schema({"key": pa.int64(), "count": pa.int64(), "column": pa.int32(), "token": pa.large_string()})
-_SIGHTINGS_PER_PARTITION = 16_000_000
+_SIGHTINGS_PER_PARTITION = 32_000_000
 _MOST_PARTITIONS = 512
 _SHARE_ROWS, _FEWEST_SHARES, _MOST_SHARES = 1_000_000, 8, 64
 _MERGE_ROWS = 2_000_000

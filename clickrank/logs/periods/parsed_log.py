@@ -115,8 +115,8 @@ class ParsedLog:
     def sketch_of(self, piece: Piece) -> Sketch:
         if piece.filter:
             return Sketch.of(self._hashes(piece.read()))
-        with storage.open_read(piece.uri) as stream:
-            return Sketch.from_bytes(base64.b64decode(pq.read_metadata(stream).metadata[_SKETCH]))
+        part = next(part for part in self.manifest.parts if piece.uri.endswith(part.name))
+        return _stored_sketch(piece.uri, part.content)
 
     def write_part(self, name: str, rows: pa.Table, unhashed: Collection[str] = ()) -> Part:
         hashes = row_hashes(rows.drop_columns(list(unhashed)))
@@ -147,3 +147,9 @@ class ParsedLog:
 
     def _hashes(self, rows: pa.Table) -> np.ndarray:
         return row_hashes(rows.drop_columns(list(self.manifest.unhashed)))
+
+
+@functools.lru_cache(maxsize=256)
+def _stored_sketch(uri: str, _content: int) -> Sketch:
+    with storage.open_read(uri) as stream:
+        return Sketch.from_bytes(base64.b64decode(pq.read_metadata(stream).metadata[_SKETCH]))

@@ -58,11 +58,13 @@ def _value_hashes(values: pa.Array) -> np.ndarray:
     if not pa.types.is_string(values.type):
         numbers = values.cast(pa.int64()) if pa.types.is_temporal(values.type) else values
         return numbers.cast(pa.float64(), safe=False).fill_null(-0.123).to_numpy().view(np.uint64)
-    _, offset_buffer, text = (values := values.fill_null("") if values.null_count else values).buffers()
+    _, offset_buffer, text = values.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, 4 * values.offset)
     padded = (text.to_pybytes() if text else b"") + bytes(8)
     words = np.ndarray(len(padded) - 7, np.uint64, padded, strides=(1,))  # One starts at every byte.
     starts, lengths = offsets[:-1], np.diff(offsets)
+    if values.null_count:  # A missing id counts as an empty one, whatever bytes lie under it.
+        lengths *= values.is_valid().to_numpy(zero_copy_only=False)
     hashes = words[starts] << (64 - 8 * np.minimum(lengths, 8)).astype(np.uint64)
     if (long := np.flatnonzero(lengths > 8)).size:  # Three words cover up to 24 bytes.
         for place in ((lengths[long] - 8) // 2, lengths[long] - 8):
@@ -84,7 +86,7 @@ class Sketch:
     @classmethod
     def of(cls, hashes: np.ndarray, counts: np.ndarray | None = None) -> Self:
         distinct, place = np.unique(hashes, return_inverse=True)
-        return cls(distinct[:_SIZE], np.bincount(place, counts)[:_SIZE].astype(np.uint64))
+        return cls(distinct[:_SIZE].copy(), np.bincount(place, counts)[:_SIZE].astype(np.uint64))
 
     @classmethod
     def joined(cls, sketches: Iterable["Sketch"]) -> Self:

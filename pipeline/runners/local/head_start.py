@@ -19,7 +19,7 @@ from clickrank.runs.summary import StepResult
 from clickrank_steps.env import Env, Stop
 from clickrank_steps.ingest import ingest
 from clickrank_steps.learner import Learner
-from clickrank_steps.parsing import parse_chunk
+from clickrank_steps.parsing import parse_ahead, parse_chunk
 
 _MOST_CHUNK_BYTES = 32 << 20
 """The run waits for the chunk that is begun, so a large gzip file is left to ExampleGen."""
@@ -70,7 +70,7 @@ def parse_until(stop: threading.Event, stage: Stage) -> None:
         for item in stage.items:
             if stop.is_set() or item[-1].size > _MOST_CHUNK_BYTES:
                 return
-            stage.work(item, *stage.arguments)
+            parse_ahead(item, *stage.arguments)
     except Exception:  # ExampleGen meets the same fault, and knows what it means for the run.
         logging.getLogger(__name__).debug("Parsing ahead stopped", exc_info=True)
 
