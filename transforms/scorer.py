@@ -15,7 +15,7 @@ from clickrank.schema.signature import INPUTS_FILE, PLACES, ModelInputs, ModelOu
 from transforms.loaded import load, load_shared
 from transforms.tensors import coded_tensors, raw_tensors
 
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 8192
 
 
 class Scorer:
