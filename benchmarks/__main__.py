@@ -22,6 +22,7 @@ BENCHMARKS = (
     "planted",
     "movielens",
     "peers",
+    "backtest",
     "cluster",
     "experiments",
     "served",

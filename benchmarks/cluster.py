@@ -2,12 +2,17 @@
 
 import argparse
 import json
+import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from benchmarks.measure import keep, measure
 from benchmarks.quality import COMMAND
@@ -15,17 +20,28 @@ from clickrank_app.synth import write_logs
 from tests.cloud.services import BUCKET, Dask, Minio
 
 
-def run(log: Path, minio: Minio, name: str, *sets: str) -> dict[str, Any]:
-    before, options = minio.requests(), [f"--set={item}" for item in sets]
-    command = [*COMMAND, "run", f"--data={log}", f"--workdir=s3://{BUCKET}/{name}", "--json", *options]
+def cpu_seconds(processes: Sequence[subprocess.Popen[bytes]]) -> float:
+    return sum(sum(psutil.Process(process.pid).cpu_times()[:2]) for process in processes)
+
+
+def run(log: Path, minio: Minio, dask: Dask | None) -> dict[str, Any]:
+    """The sum of `cpu_seconds`, over the cores, is the least time that this machine could take."""
+    others = {"store": [minio.process]}
+    command = [*COMMAND, "run", f"--data={log}", f"--workdir=s3://{BUCKET}/work", "--json"]
+    if dask:
+        others |= {"scheduler": [dask.scheduler], "workers": dask.workers}
+        command.append(f"--set=beam.dask={dask.address}")
+    before = {name: cpu_seconds(own) for name, own in others.items()} | {"run": sum(os.times()[2:4])}
     measured = measure(command, environment=minio.environment)
-    result = json.loads(measured.stdout)
+    after = {name: cpu_seconds(own) for name, own in others.items()} | {"run": sum(os.times()[2:4])}
+    result, requests = json.loads(measured.stdout), minio.requests()
     return {
         "seconds": measured.seconds,
+        "cpu_seconds": {name: round(after[name] - before[name], 1) for name in after},
         "steps": result["steps"],
         "auc": result["metrics"]["auc"],
         "peak_gb": measured.peak_gb,
-        "requests": minio.requests() - before,
+        "requests": {"all": requests.total(), **requests},
     }
 
 
@@ -38,9 +54,9 @@ def on_workers(log: Path, workers: int) -> dict[str, Any]:
     """With no workers, the local runner."""
     with tempfile.TemporaryDirectory() as folder, Minio(folder) as minio:
         if not workers:
-            return run(log, minio, "local")
+            return run(log, minio, None)
         with Dask(folder, minio.environment, workers) as dask:
-            found = run(log, minio, "dask", f"beam.dask={dask.address}")
+            found = run(log, minio, dask)
             return found | {"worker_peak_gb": [peak_gb(worker.pid) for worker in dask.workers]}
 
 

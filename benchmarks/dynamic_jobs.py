@@ -5,11 +5,10 @@ They skip the pipeline, whose start-up would outlast the training that is measur
 
 import dataclasses
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import tensorflow as tf
 
 from clickrank.config import Config
@@ -18,7 +17,7 @@ from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob
 from clickrank.schema.feature_spec import FILE_NAME, Feature, FeatureSpec, Table
 
 Columns = dict[str, np.ndarray]
-_BUCKETS = 32
+_BUCKETS, _SHARD_ROWS = 32, 16_384
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,14 +68,11 @@ def write_job(
     folder: Path, config: Config, spec: FeatureSpec, columns: Columns, after: TrainingJob | None = None
 ) -> TrainingJob:
     spec.save(str(folder / FILE_NAME))
-    arrays: dict[str, Any] = {
-        name: pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1]) if array.ndim > 1 else array
-        for name, array in columns.items()
-    }
-    shard = Shard(uri=str(folder / "rows.parquet"), rows=len(columns["label"]))
-    pq.write_table(
-        pa.table(arrays), shard.uri, row_group_size=16_384, compression="none", use_dictionary=False
-    )
+    shards = []
+    for start in range(0, len(columns["label"]), _SHARD_ROWS):
+        own = {name: array[start : start + _SHARD_ROWS] for name, array in columns.items()}
+        shards.append(Shard(uri=str(folder / f"rows-{start}.arrow"), rows=len(own["label"])))
+        shards[-1].write([own])
     warm_start = None
     if after:
         state_dir = f"{after.output_dir}/{STATE_DIR}"
@@ -84,7 +80,7 @@ def write_job(
     return TrainingJob(
         config=config,
         features_dir=str(folder),
-        shards=[shard],
+        shards=shards,
         output_dir=str(folder / "out"),
         warm_start_dir=warm_start,
     )

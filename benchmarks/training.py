@@ -2,12 +2,15 @@
 
 import argparse
 import dataclasses
+import functools
 import json
+import multiprocessing
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import tensorflow as tf
@@ -19,6 +22,7 @@ from clickrank.errors import EXIT_HELD
 from clickrank.runs.training_job import TrainingJob
 from clickrank.schema.feature_spec import FeatureSpec, load_spec
 from clickrank_app.synth import write_logs
+from trainer.cpu import choose_threads
 from trainer.fitting.batches import Feed, shuffled
 from trainer.fitting.metrics_logger import MetricsLogger
 from trainer.fitting.plan import FitPlan, plan_fit
@@ -127,12 +131,29 @@ def with_tfrs(job: TrainingJob, spec: FeatureSpec, plan: FitPlan, steps: int) ->
     return timed(lambda _: ranking.fit(dataset, steps_per_epoch=steps, verbose=0), plan, steps)
 
 
+@functools.cache
+def _tfrs_trainer(job_json: str, steps: int) -> Timed:
+    job = TrainingJob.model_validate_json(job_json)
+    plan = plan_fit(job, connect(job.config.training), None)
+    return with_tfrs(job, load_spec(job.features_dir), plan, steps)
+
+
+def tfrs_rate(job_json: str, steps: int) -> float:
+    """For a process of its own, in which TFRS keeps TensorFlow's default threads."""
+    return _tfrs_trainer(job_json, steps)()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.training", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="30,000 generated rows, not a million")
     rows, repeats = (30_000, 1) if parser.parse_args().quick else (1_000_000, 3)
-    with tempfile.TemporaryDirectory() as folder:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart,
+    ):
+        apart.submit(int).result()  # It starts before our choice of threads enters the environment.
         job = pipeline_job(Path(folder), rows)
+        choose_threads(job.config)
         spec, plan = load_spec(job.features_dir), plan_fit(job, connect(job.config.training), None)
         # TFRS's model has no linear part and no dropout, so it is compared with ours without them.
         deep_model = job.config.model.model_copy(update={"linear": False})
@@ -144,7 +165,7 @@ def main() -> None:
             "deep_part_from_memory": from_memory(
                 deep, spec, dataclasses.replace(plan, feature_dropout=0), steps
             ),
-            "deep_part_with_tfrs": with_tfrs(deep, spec, plan, steps),
+            "deep_part_with_tfrs": lambda: apart.submit(tfrs_rate, deep.model_dump_json(), steps).result(),
         }
         rounds = [{name: rate() for name, rate in contenders.items()} for _ in range(repeats)]
     rates = {name: round(statistics.median(found[name] for found in rounds)) for name in contenders}

@@ -132,8 +132,8 @@ class Scoring:
     def run(self, works: Sequence[Work], env: Env) -> dict[str, Evaluation]:
         """The figures of each set of rows."""
         is_few = len(works) < _ENOUGH_ITEMS
-        own = ((work, work.piece.by_row_group() if is_few else [work.piece]) for work in works)
-        items = list(enumerate(work._replace(piece=piece) for work, pieces in own for piece in pieces))
+        cut = ((work, work.piece.by_row_group() if is_few else [work.piece]) for work in works)
+        items = list(enumerate(work._replace(piece=piece) for work, pieces in cut for piece in pieces))
         scoring, stages = self, []
         if "live" in self.models and any(map(env.learner.is_large, self.models.values())):
             scoring = replace(

@@ -36,7 +36,8 @@ def coded_tensors(rows: pa.RecordBatch, inputs: ModelInputs) -> dict[str, tf.Ten
     values = pa.concat_arrays([part for own in coded.values() for part in (own.dictionary, _NO_TOKEN)])
     columns = tf.split(string_tensor(values), np.array([len(own.dictionary) + 1 for own in coded.values()]))
     places = np.array([places_of(own) for own in coded.values()]).T.astype(np.int64, order="C")
-    return tensors | dict(zip(map(keys.get, coded), columns, strict=True)) | {PLACES: tf.constant(places)}
+    tensors |= zip((keys[name] for name in coded), columns, strict=True)
+    return tensors | {PLACES: tf.constant(places)}
 
 
 def places_of(coded: pa.DictionaryArray) -> np.ndarray:

@@ -24,7 +24,8 @@ _RACES, _RACERS = 6, 4
 class S3Bucket(Bucket):
     def __init__(self) -> None:
         super().__init__()
-        self.files = S3FileSystem(config_kwargs={"max_pool_connections": 32}, **UNCACHED)
+        pool = {"max_pool_connections": 32}
+        self.files = S3FileSystem(config_kwargs=pool, local_expiry_check=True, **UNCACHED)
         self._sound_buckets: set[str] = set()
 
     def explain(self, error: Exception) -> tuple[int, str]:
@@ -49,7 +50,7 @@ class S3Bucket(Bucket):
 
     def open_version(self, uri: str, info: dict[str, Any]) -> BinaryIO:
         file = self.files.open(uri, cache_type="none", size=info["size"])
-        file.details = info  # Its reads carry this version in `If-Match`.
+        file.details = info  # Each answer's ETag must be this one.
         return file
 
     def upload(self, path: str, uri: str, content_type: str) -> None:

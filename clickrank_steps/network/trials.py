@@ -11,9 +11,7 @@ import tf_keras as keras
 from clickrank import progress, storage
 from clickrank.config import Config
 from clickrank.errors import DataError
-from clickrank.logs.periods.pieces import GROUP_ROWS
-from clickrank.runs.training_job import Shard, TrainingJob
-from clickrank.storage.parquet import read_table, write_table
+from clickrank.runs.training_job import Shard, TrainingJob, read_shard
 from clickrank.tuning.search import Fit, Objective
 from trainer.fitting.pieces import find_pieces
 from trainer.fitting.train import load_scorer
@@ -68,8 +66,8 @@ def _rows(shards: list[Shard], start: int, stop: int, folder: str) -> list[Shard
         if high - low == shard.rows:
             chosen.append(shard)
         elif high > low:
-            uri = storage.join(folder, f"rows-{first + low}-{first + high}.parquet")
-            write_table(read_table(shard.uri)[low:high], uri, row_group_size=GROUP_ROWS, use_dictionary=False)
+            uri = storage.join(folder, f"rows-{first + low}-{first + high}.arrow")
             chosen.append(Shard(uri=uri, rows=high - low))
+            chosen[-1].write([{name: rows[low:high] for name, rows in read_shard(shard.uri).items()}])
         first += shard.rows
     return chosen

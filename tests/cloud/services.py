@@ -67,12 +67,12 @@ class ObjectStore(contextlib.AbstractContextManager):
         self.stop()
 
     def stop(self):
-        _end(self._process)
+        _end(self.process)
 
     def _run(self, command, settings):
-        self._process = _start(command, settings | {"HOME": str(self._log.parent)}, self._log)
+        self.process = _start(command, settings | {"HOME": str(self._log.parent)}, self._log)
         try:
-            wait_for(self._is_ready, [self._process], self._log)
+            wait_for(self._is_ready, [self.process], self._log)
         except BaseException:
             self.stop()
             raise
@@ -180,12 +180,12 @@ class Valkey(contextlib.AbstractContextManager):
         assert program, "valkey-server is not on PATH. `make check-cluster` installs it."
         self._log.write_text("")
         options = ["--bind", HOST, "--port", str(self._port), "--save", "", "--requirepass"]
-        self._process = _start([program, *options, *self.environment.values()], {}, self._log)
-        wait_for(lambda: "Ready to accept" in self._log.read_text(), [self._process], self._log)
+        self.process = _start([program, *options, *self.environment.values()], {}, self._log)
+        wait_for(lambda: "Ready to accept" in self._log.read_text(), [self.process], self._log)
         return self
 
     def stop(self):
-        _end(self._process)
+        _end(self.process)
 
 
 class Dask(contextlib.AbstractContextManager):

@@ -57,3 +57,13 @@ def test_an_optional_value_in_the_request_wins(scorer, name, stored, other):
     )
     np.testing.assert_allclose(same, usual, rtol=1e-6)
     assert (changed[0] != usual[0], changed[1]) == (True, pytest.approx(usual[1], rel=1e-6))
+
+
+def test_looking_each_distinct_id_up_once_gives_the_signature_s_scores(scorer, monkeypatch):
+    ids = {"user": ["u1", None, "u1", "u2", "new"], "item": ["i0", "i1", None, "i0", "i1"]}
+    rows = pa.record_batch(ids | {"time": ROWS["time"].take([0] * 5)})
+    expected = scorer.signature(**scorer.tensors(rows))["probability"]
+    assert len(set(expected.numpy())) == 5
+    np.testing.assert_allclose(scorer.score(rows), expected, rtol=1e-6)
+    monkeypatch.delattr(scorer._model, "score_coded")  # As in an export of an earlier release.
+    np.testing.assert_allclose(scorer.score(rows), expected, rtol=1e-6)

@@ -64,6 +64,6 @@ def _gather(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
 
 
 def _step(*tensors: tf.Tensor) -> Sequence[tf.Tensor]:
-    *arrays, rate, epsilon = tensors
-    row_loops.adagrad(*map(_memory, arrays), rate.numpy(), epsilon.numpy())
-    return arrays[:2]
+    table, squares, rows, gradients = map(_memory, tensors[:4])
+    row_loops.adagrad(table, squares, rows, gradients, *(setting.numpy() for setting in tensors[4:]))
+    return tensors[:2]

@@ -1,5 +1,7 @@
 """Tables with one byte for each entry, for the export."""
 
+from typing import TypeAlias
+
 import numpy as np
 import tensorflow as tf
 
@@ -22,7 +24,7 @@ class EightBitTable(tf.Module):
         self.scales = tf.Variable(np.concatenate(scales), trainable=False)
 
 
-ServedTable = tf.Variable | EightBitTable
+ServedTable: TypeAlias = tf.Variable | EightBitTable
 
 
 def read_rows(table: ServedTable, rows: tf.Tensor) -> tf.Tensor:

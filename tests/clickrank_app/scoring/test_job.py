@@ -1,4 +1,5 @@
 import csv
+import functools
 import gzip
 import json
 from pathlib import Path
@@ -18,7 +19,7 @@ from tests.clickrank.logs.reader.logs import CRITEO_HEADER, criteo_cells, joined
 from tests.command import clickrank
 from transforms import scorer
 
-load_once = scorer.Scorer.shared
+load_once = functools.cache(scorer.load)
 CELLS = criteo_cells(300)
 
 
@@ -33,7 +34,7 @@ def probabilities(rows):
 
 @pytest.fixture
 def score(released, tmp_path, monkeypatch):
-    monkeypatch.setattr(scorer, "Scorer", load_once)
+    monkeypatch.setattr(scorer, "load", load_once)
 
     def run(path, *sets, keys=()):
         config = load_config(workdir=str(released.workdir), sets=sets, remembered=True)
@@ -47,7 +48,7 @@ def score(released, tmp_path, monkeypatch):
 @pytest.fixture
 def expected(released, tmp_path):
     (parsed,) = reader.read_log(str(save(tmp_path, joined(CELLS), "clean")), DataConfig())
-    return load_once(released.result["model_dir"]).score(parsed.rows)
+    return scorer.Scorer.shared(released.result["model_dir"]).score(parsed.rows)
 
 
 @pytest.mark.parametrize("engine", [[], ["beam.args=[--runner=FnApiRunner]"]], ids=["in process", "on Beam"])

@@ -64,3 +64,13 @@ def test_the_request_wins_over_a_new_catalogue_which_wins_over_the_export(export
             [sent, exported, other], abs=1e-6
         )
         assert after("item,price,brand,tags\ni0,1,a,x\ni0,2,a,x\n")[0] == pytest.approx(sent, abs=1e-6)
+
+
+def test_an_id_that_every_row_repeats_is_packed_once_and_scores_alike(export):
+    signature, items = export.model().signatures["serving_default"], ["i0", "i1", "i1", "i0"]
+    repeated, mixed = (
+        signature.pack({"user": ["u1", u, "u1", "u1"], "item": items}, 4) for u in ("u1", "u2")
+    )
+    assert (len(repeated.ids("user")), len(mixed.ids("user"))) == (1, 4)
+    first, second = signature.score(repeated), signature.score(mixed)
+    assert first[[0, 2, 3]] == pytest.approx(second[[0, 2, 3]], rel=1e-6) and first[1] != second[1]

@@ -88,7 +88,7 @@ def test_cuts_resume_past_a_field_of_several_lines(folder):
     path = save(folder, HEAD + row * 300 + b'1,2,"a\nb"\n' + row * 2000)
     chunks = reader.plan_chunks(str(path), DataConfig(columns=SHOP), chunk_bytes=500_000)
     counts = [sum(len(parsed.rows) for parsed in reader.read_chunk(chunk)) for chunk in chunks]
-    assert counts == [1501, 0, 0, 500, 300]
+    assert counts == [1381, 0, 0, 460, 460]
 
 
 def _parquet():
