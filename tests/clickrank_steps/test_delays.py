@@ -25,9 +25,10 @@ def taught(monkeypatch):
     """By label: how often each request's rows have reached training with a weight, and the labels' sum."""
     times, positives, encode = {"click": Counter(), "buy": Counter()}, Counter(), QuickLearner.encode
 
-    def recording(self, folder, piece, target, config, *rest):
-        encode(self, folder, piece, target, config, *rest)
-        for name, (values, weights) in zip(times, np.load(target)["outcomes"], strict=True):
+    def recording(self, folder, piece, shards, config, *rest):
+        encode(self, folder, piece, shards, config, *rest)
+        outcomes = np.concatenate([np.load(shard.uri)["outcomes"] for shard in shards], axis=-1)
+        for name, (values, weights) in zip(times, outcomes, strict=True):
             times[name].update(set(piece.read()["request"].filter(weights > 0).to_pylist()))
             positives[name] += values @ weights
 

@@ -1,9 +1,8 @@
 import keras_tuner
-import pyarrow as pa
-import pyarrow.parquet as pq
+import numpy as np
 
 from clickrank.config import load_config
-from clickrank.runs.training_job import Shard
+from clickrank.runs.training_job import Shard, read_shard
 from clickrank_steps.network.trials import _rows
 from components.tuner import hyperparameters
 from pipeline.dag import build_pipeline
@@ -32,9 +31,9 @@ def test_kerastuner_reads_the_artifact():
 
 
 def test_training_and_validation_rows_share_none(tmp_path):
-    shards = [Shard(uri=f"{tmp_path}/{at}.parquet", rows=4) for at in range(3)]
+    shards = [Shard(uri=f"{tmp_path}/{at}.arrow", rows=4) for at in range(3)]
     for at, shard in enumerate(shards):
-        pq.write_table(pa.table({"row": range(4 * at, 4 * at + 4)}), shard.uri)
+        shard.write([{"row": np.arange(4 * at, 4 * at + 4)}])
     for start, stop in (0, 7), (7, 12), (5, 7):
-        tables = [pq.read_table(shard.uri) for shard in _rows(shards, start, stop, str(tmp_path))]
-        assert pa.concat_tables(tables)["row"].to_pylist() == list(range(start, stop))
+        rows = [read_shard(shard.uri)["row"] for shard in _rows(shards, start, stop, str(tmp_path))]
+        assert np.concatenate(rows).tolist() == list(range(start, stop))

@@ -169,7 +169,7 @@ def test_large_exports_are_compared_one_at_a_time_with_the_same_figures(site, tm
         return model
 
     loaded.release_shared()
-    monkeypatch.setattr(loaded, "load", watched)
+    monkeypatch.setattr("transforms.scorer.load", watched)
     monkeypatch.setattr(loaded, "LARGE_BYTES", 0)
     assert scoring.run(works, env) == together
     assert held_beside == [0, 0]

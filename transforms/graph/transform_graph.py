@@ -36,7 +36,7 @@ def write_graph(preprocessing: Preprocessing, graph_dir: str) -> None:
         tft_beam.Context(scratch),
     ):
         with Pipeline(options=PipelineOptions([], runner="FnApiRunner")) as pipeline:
-            no_rows = pipeline | Create([]), adapter_config(preprocessing.inputs)
+            no_rows = pipeline | Create([]), adapter_config(preprocessing.inputs, coded=True)
             graph = no_rows | tft_beam.AnalyzeDataset(lambda inputs: preprocessing.preprocessing_fn(inputs))
             _ = graph | tft_beam.WriteTransformFn(f"{scratch}/graph")
         storage.copy_tree(f"{scratch}/graph", graph_dir)
@@ -109,7 +109,8 @@ def transform_part(
         shard.write(batches)
 
 
-def adapter_config(inputs: ModelInputs) -> TensorAdapterConfig:
+def adapter_config(inputs: ModelInputs, *, coded: bool = False) -> TensorAdapterConfig:
+    """A `coded` graph takes `coded_tensors`. The user's own takes a value for each row."""
     fields, representations = {}, {}
     layouts = {COUNTS: inputs.counters, LIVE: inputs.live}
     counts = {key: RawForm("float32", (layout.width,)) for key, layout in layouts.items() if layout}
@@ -120,7 +121,7 @@ def adapter_config(inputs: ModelInputs) -> TensorAdapterConfig:
         else:
             shape = {"dim": [{"size": size} for size in form.shape]}
             representations[key] = TensorRepresentation(dense_tensor={"column_name": key, "shape": shape})
-    if inputs.coded:
+    if coded and inputs.coded:
         fields[PLACES], shape = pa.large_list(pa.int64()), {"dim": [{"size": len(inputs.coded)}]}
         representations[PLACES] = TensorRepresentation(dense_tensor={"column_name": PLACES, "shape": shape})
     return TensorAdapterConfig(pa.schema(fields), representations)
