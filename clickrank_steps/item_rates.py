@@ -27,7 +27,7 @@ _ITEM = re.compile(
 )
 _HALF_LIFE_HOURS = 48
 _PRIOR_CLICKS = 2
-_MOST_ITEMS, _MOST_SHARES = 200_000, 16
+_MOST_ITEMS, _MOST_SHARES = 200_000, 8
 
 
 class ItemRates(NamedTuple):
@@ -59,7 +59,7 @@ def item_rates(learnt: Sequence[tuple[int, Rows]], config: Config, env: Env, nam
         : len(pieces)
     ]
     # A few shares are done sooner than a runner has started.
-    spread = env.map if len(pieces) > 2 * _MOST_SHARES else inline
+    spread = env.map if len(pieces) > 4 * _MOST_SHARES else inline
     shown, clicks = np.sum(spread(_tally, shares, column, config.task), axis=0)
     if not clicks:
         return None

@@ -7,7 +7,7 @@ import posixpath
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
@@ -16,6 +16,8 @@ from clickrank.storage.backend import Abilities, Backend, FileInfo
 from clickrank.storage.local import LocalBackend
 
 join = posixpath.join
+BLOCK_BYTES = 16 << 20
+"""A file is read in pieces of this size."""
 
 
 _LOCAL = Abilities(rename=True, link=True, lock=True, open_by_path=True)
@@ -122,22 +124,27 @@ def remove(uri: str) -> None:
     _backend(uri).remove(uri)
 
 
-def copy(source: str, target: str, *, link: bool = False) -> None:
+def copy(source: str, target: str, *, link: bool = False, is_small: bool = False) -> None:
+    """An object that is known to be small takes one request."""
     if scheme(source) == scheme(target):
-        _backend(source).copy(source, target, link)
-        return
-    with open_read(source) as reader, open_write(target) as writer:
-        shutil.copyfileobj(reader, writer, 16 << 20)
+        _backend(source).copy(source, target, link, is_small)
+    elif is_small:
+        write_bytes(target, read_bytes(source))
+    else:
+        with open_read(source) as reader, open_write(target) as writer:
+            shutil.copyfileobj(reader, writer, BLOCK_BYTES)
 
 
 def copy_tree(source: str, target: str, *, link: bool = False) -> None:
-    copy_files({join(source, name): join(target, name) for name in walk(source)}, link=link)
+    sizes = walk(source)
+    small = {join(source, name) for name, size in sizes.items() if size <= BLOCK_BYTES}
+    copy_files({join(source, name): join(target, name) for name in sizes}, link=link, small=small)
 
 
-def copy_files(targets: dict[str, str], *, link: bool = False) -> None:
+def copy_files(targets: dict[str, str], *, link: bool = False, small: Collection[str] = ()) -> None:
     """Copies each key to its value, several at a time: an object store answers each request slowly."""
     with ThreadPoolExecutor(16) as pool:
-        list(pool.map(lambda source: copy(source, targets[source], link=link), targets))
+        list(pool.map(lambda uri: copy(uri, targets[uri], link=link, is_small=uri in small), targets))
 
 
 @contextlib.contextmanager

@@ -60,5 +60,5 @@ class Backend(Protocol):
     def remove(self, uri: str) -> None:
         """Removes a file, or a folder with all it holds. An absent one is no fault."""
 
-    def copy(self, source: str, target: str, link: bool) -> None:
+    def copy(self, source: str, target: str, link: bool, is_small: bool) -> None:
         """Copies within the backend. With `link`, the two files may share their storage."""

@@ -15,7 +15,7 @@ from fsspec import AbstractFileSystem
 
 from clickrank.storage.backend import FileInfo
 
-BUFFER_BYTES = 4 << 20
+BUFFER_BYTES = 8 << 20
 WRITER = "clickrank-writer"
 UNCACHED = {"use_listings_cache": False, "skip_instance_cache": True}
 """Options for a file system: other processes write to the bucket too."""
@@ -132,7 +132,7 @@ class Bucket(abc.ABC):
         with self.request(uri), ThreadPoolExecutor(8) as pool:
             list(pool.map(delete, paths))
 
-    def copy(self, source: str, target: str, link: bool) -> None:
+    def copy(self, source: str, target: str, link: bool, is_small: bool) -> None:
         with self.request(f"{source} -> {target}"):
             self.files.cp_file(source, target)
 

@@ -106,7 +106,7 @@ class LocalBackend:
             else:
                 os.unlink(uri)
 
-    def copy(self, source: str, target: str, link: bool) -> None:
+    def copy(self, source: str, target: str, link: bool, is_small: bool) -> None:
         with _draft(target) as draft:
             if link:
                 with contextlib.suppress(OSError):  # Another device, or a file system without links.

@@ -56,6 +56,14 @@ class S3Bucket(Bucket):
     def upload(self, path: str, uri: str, content_type: str) -> None:
         self.files.put_file(path, uri, ContentType=content_type)
 
+    def copy(self, source: str, target: str, link: bool, is_small: bool) -> None:
+        if not is_small:  # s3fs asks for the size, and copies a large object in parts.
+            return super().copy(source, target, link, is_small)
+        (bucket, key, _), (to_bucket, to_key, _) = map(self.files.split_path, (source, target))
+        with self.request(f"{source} -> {target}"):
+            origin = {"Bucket": bucket, "Key": key}
+            self.files.call_s3("copy_object", Bucket=to_bucket, Key=to_key, CopySource=origin)
+
     @tenacity.retry(  # S3's answer while a rival's write is under way.
         retry=tenacity.retry_if_exception(lambda error: _code(error) == "ConditionalRequestConflict"),
         wait=tenacity.wait_random_exponential(0.1),

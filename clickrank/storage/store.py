@@ -19,7 +19,6 @@ from clickrank.storage.backend import FileInfo
 from clickrank.storage.documents import DamagedError, Document
 
 SEAL = "sealed.json"
-_BLOCK_BYTES = 16 << 20
 
 
 class _Seal(Document):
@@ -89,10 +88,10 @@ def _checksums(folder: str, files: dict[str, FileInfo]) -> dict[str, int]:
 @functools.lru_cache(maxsize=1 << 16)
 def _checksum(uri: str, version: FileInfo) -> int:
     """A process reads a file once, and again only if it has been touched."""
-    if version.size <= _BLOCK_BYTES:  # A stream from a bucket would take a second request.
+    if version.size <= storage.BLOCK_BYTES:  # A stream from a bucket would take a second request.
         return zlib.crc32(storage.read_bytes(uri))
     checksum = 0
     with storage.open_read(uri) as stream:
-        while block := stream.read(_BLOCK_BYTES):
+        while block := stream.read(storage.BLOCK_BYTES):
             checksum = zlib.crc32(block, checksum)
     return checksum

@@ -38,3 +38,15 @@ def test_a_stream_asks_for_the_size_once_and_keeps_to_its_version(requests_of):
     with storage.open_read(uri) as stream, pytest.raises(OSError, match="replaced"):
         storage.write_bytes(uri, b"x" * (9 << 20))
         stream.read(1)
+
+
+def test_a_small_file_is_copied_or_downloaded_in_one_request(requests_of):
+    files = {"a b+c%20.txt": b"1", "sub/é[0]*": b"", "large": bytes(storage.BLOCK_BYTES + 1)}
+    for name, content in files.items():
+        storage.write_bytes(f"s3://clickrank/tree/{name}", content)
+    found = requests_of(lambda: storage.copy_tree("s3://clickrank/tree", "s3://clickrank/copy"))
+    assert (found["CopyObject"], found["HeadObject"]) == (3, 1)
+    with storage.downloaded("s3://clickrank/copy") as local:
+        assert {name: storage.read_bytes(f"{local}/{name}") for name in storage.walk(local)} == files
+    with pytest.raises(FileNotFoundError):
+        storage.copy("s3://clickrank/tree/absent", "s3://clickrank/copy/absent", is_small=True)

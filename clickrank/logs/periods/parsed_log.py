@@ -25,6 +25,9 @@ from clickrank.storage.parquet import read_table, write_table
 PART_ROWS = 1 << 18
 BAD_ROWS_FILE = "bad_rows.jsonl"
 _SKETCH = b"clickrank.sketch"
+_MOST_SKETCHES = 256
+_sketches: dict[tuple[str, int], Sketch] = {}
+"""Of the parts that this process knows, by URI and content. From a bucket each costs two requests."""
 
 
 class Part(BaseModel):
@@ -116,21 +119,26 @@ class ParsedLog:
         if piece.filter:
             return Sketch.of(self._hashes(piece.read()))
         part = next(part for part in self.manifest.parts if piece.uri.endswith(part.name))
-        return _stored_sketch(piece.uri, part.content)
+        if known := _sketches.get((piece.uri, part.content)):
+            return known
+        with storage.open_read(piece.uri) as stream:
+            stored = base64.b64decode(pq.read_metadata(stream).metadata[_SKETCH])
+        return _remembered(piece.uri, part.content, Sketch.from_bytes(stored))
 
     def write_part(self, name: str, rows: pa.Table, unhashed: Collection[str] = ()) -> Part:
-        hashes = row_hashes(rows.drop_columns(list(unhashed)))
+        uri, hashes = storage.join(self.folder, name), row_hashes(rows.drop_columns(list(unhashed)))
+        sketch = _remembered(uri, content := in_order(hashes), Sketch.of(hashes))
         # Parquet's dictionaries already shrink the rows to a third. Compression would save a seventh of
         # the rest, and double the time to write and read them.
         with (
-            storage.open_write(storage.join(self.folder, name)) as stream,
+            storage.open_write(uri) as stream,
             pq.ParquetWriter(stream, rows.schema, compression="none", write_statistics=False) as writer,
         ):
             writer.write_table(rows, group_rows(len(rows)))
             # In the schema's own metadata it would be decoded each time that the part is opened.
-            writer.add_key_value_metadata({_SKETCH: base64.b64encode(Sketch.of(hashes).to_bytes())})
+            writer.add_key_value_metadata({_SKETCH: base64.b64encode(sketch.to_bytes())})
         statistics = {column: describe(rows[column]) for column in rows.column_names}
-        return Part(name=name, rows=len(rows), statistics=statistics, content=in_order(hashes))
+        return Part(name=name, rows=len(rows), statistics=statistics, content=content)
 
     def finish(self, manifest: Manifest) -> None:
         manifest.save(storage.join(self.folder, "day.json"))
@@ -149,7 +157,7 @@ class ParsedLog:
         return row_hashes(rows.drop_columns(list(self.manifest.unhashed)))
 
 
-@functools.lru_cache(maxsize=256)
-def _stored_sketch(uri: str, _content: int) -> Sketch:
-    with storage.open_read(uri) as stream:
-        return Sketch.from_bytes(base64.b64decode(pq.read_metadata(stream).metadata[_SKETCH]))
+def _remembered(uri: str, content: int, sketch: Sketch) -> Sketch:
+    if len(_sketches) >= _MOST_SKETCHES:
+        _sketches.clear()
+    return _sketches.setdefault((uri, content), sketch)
