@@ -58,7 +58,8 @@ class S3Bucket(Bucket):
 
     def copy(self, source: str, target: str, link: bool, is_small: bool) -> None:
         if not is_small:  # s3fs asks for the size, and copies a large object in parts.
-            return super().copy(source, target, link, is_small)
+            super().copy(source, target, link, is_small)
+            return
         (bucket, key, _), (to_bucket, to_key, _) = map(self.files.split_path, (source, target))
         with self.request(f"{source} -> {target}"):
             origin = {"Bucket": bucket, "Key": key}
