@@ -32,7 +32,7 @@ class TrainingConfig(Section):
     batch_size: int | None = Field(None, ge=1, le=1 << 24)
     """Rows in each step, over all replicas. The default follows the row count, from 32 to 4,096."""
     epochs: float | None = Field(None, gt=0, le=100_000)
-    """Passes over the data: 1. On a small log, 3 for a new model without counters, and 2 with live counts."""
+    """Passes over the data: 1. For a new model on a small log, 3 without counters and 2 with live counts."""
     max_steps: int | None = Field(None, ge=0)
     """Stop after this many steps, even within a pass."""
     learning_rate: float | None = Field(None, gt=0)

@@ -65,8 +65,9 @@ def plan_fit(job: TrainingJob, cluster: Cluster, earlier: SavedState | None) -> 
     # In a second pass the ids' own rows would take over from their counts, and serve the next period worse.
     counts = bool(job.config.counter_layout)
     is_small = rows <= _SMALL_LOG_ROWS and not (earlier or counts or settings.epochs)
-    # The dense layers need more steps to learn the live counts. The tables take those at half their rate.
-    twice = bool(job.config.live_layout) and rows <= _FEW_LIVE_ROWS and not settings.epochs
+    # New dense layers need more steps to learn the live counts. The tables take those at half their rate.
+    # Were each warm start to do the same, the model would come to trust the ids more with every period.
+    twice = bool(job.config.live_layout) and rows <= _FEW_LIVE_ROWS and not (earlier or settings.epochs)
     epochs = settings.epochs or (_SMALL_LOG_PASSES if is_small else 2 if twice else 1)
     l2, averaged = _against_overfitting(job.config) if is_small else (0, 0)
     steps = math.ceil(rows * epochs / batch)
