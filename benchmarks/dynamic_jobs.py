@@ -13,8 +13,9 @@ import tensorflow as tf
 
 from clickrank.config import Config
 from clickrank.logs.reader import read_log
-from clickrank.runs.training_job import STATE_DIR, Shard, TrainingJob
+from clickrank.runs.training_job import STATE_DIR, TrainingJob
 from clickrank.schema.feature_spec import FILE_NAME, Feature, FeatureSpec, Table
+from tests.trainer.jobs import write_shards
 
 Columns = dict[str, np.ndarray]
 _BUCKETS, _SHARD_ROWS = 32, 16_384
@@ -68,11 +69,6 @@ def write_job(
     folder: Path, config: Config, spec: FeatureSpec, columns: Columns, after: TrainingJob | None = None
 ) -> TrainingJob:
     spec.save(str(folder / FILE_NAME))
-    shards = []
-    for start in range(0, len(columns["label"]), _SHARD_ROWS):
-        own = {name: array[start : start + _SHARD_ROWS] for name, array in columns.items()}
-        shards.append(Shard(uri=str(folder / f"rows-{start}.arrow"), rows=len(own["label"])))
-        shards[-1].write([own])
     warm_start = None
     if after:
         state_dir = f"{after.output_dir}/{STATE_DIR}"
@@ -80,7 +76,7 @@ def write_job(
     return TrainingJob(
         config=config,
         features_dir=str(folder),
-        shards=shards,
+        shards=write_shards(folder / "rows", columns, _SHARD_ROWS),
         output_dir=str(folder / "out"),
         warm_start_dir=warm_start,
     )
